@@ -1,0 +1,1 @@
+"""Textbook classifiers, written from scratch on NumPy and Numba."""

@@ -1,0 +1,1 @@
+"""What every fast kernel stands on: compiling, threads and vector types."""

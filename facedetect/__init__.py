@@ -1,0 +1,1 @@
+"""A Viola-Jones face detector."""

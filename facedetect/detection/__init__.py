@@ -1,0 +1,1 @@
+"""From a grey array to boxes: pyramid, channels, integral images, cascade, grouping."""

@@ -1,0 +1,1 @@
+"""Learning a cascade from photos, and measuring it."""
