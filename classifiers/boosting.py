@@ -1,0 +1,66 @@
+"""The rules of boosting, shared by `AdaBoost` and by anything else that boosts stumps.
+
+Boosting minimises the exponential loss ``sum_i exp(-m_i)``, where the margin ``m_i = y_i F(x_i)`` is positive when
+the ensemble ``F`` gets example ``i`` right. Each round weighs the examples by their loss, fits a weak learner to
+them, and adds it to ``F``: with one vote in discrete AdaBoost, with a real value for each side in Gentle AdaBoost.
+"""
+
+import math
+
+import numpy as np
+
+from classifiers.runtime.kernel import kernel
+
+_LEAST_ERROR = 1e-10  # gives a flawless learner a large, finite vote
+
+
+def example_weights(margins: np.ndarray) -> np.ndarray:
+    """``w_i = exp(-m_i) / sum_j exp(-m_j)``. Margins in float32 give weights in float32."""
+    weights = np.subtract(margins.min(), margins, dtype=np.result_type(margins, np.float32))  # at most 0: no overflow
+    np.exp(weights, out=weights)
+    weights *= 1 / weights.sum()
+    return weights
+
+
+def discrete_vote(error: float, n_classes: int = 2) -> float:
+    """The vote of a learner with weighted error ``e``: ``ln((1 - e) / e) + ln(K - 1)`` for ``K`` classes (SAMME).
+
+    With two classes this is the textbook's ``ln((1 - e) / e)``. It is positive while the learner beats guessing.
+    """
+    error = min(max(error, _LEAST_ERROR), 1 - _LEAST_ERROR)
+    return math.log((1 - error) / error * (n_classes - 1))
+
+
+def discrete_margins(correct: np.ndarray, vote: float) -> np.ndarray:
+    """What a learner adds to each margin: ``vote / 2`` where it is right and ``-vote / 2`` where it is wrong.
+
+    Its mistakes thus gain weight by ``exp(vote)`` against the other examples.
+    """
+    return (correct - 0.5) * vote
+
+
+def gentle_leaves(
+    goes_right: np.ndarray, signs: np.ndarray, weights: np.ndarray, shrinkage: float = 1.0
+) -> tuple[float, float]:
+    """A stump's (left, right) outputs in Gentle AdaBoost: ``shrinkage * sum(w y) / sum(w)`` over each side.
+
+    `goes_right` is boolean and `signs` holds each ``y``, +1 or -1. A side without weight gives 0.
+    """
+    if goes_right.ndim != 1 or not goes_right.shape == signs.shape == weights.shape:
+        raise ValueError("goes_right, signs and weights must be one-dimensional and equally long")
+    left, right = _side_means(goes_right, signs, weights)
+    return shrinkage * left, shrinkage * right
+
+
+@kernel(fastmath={"reassoc", "nsz"})
+def _side_means(goes_right: np.ndarray, signs: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    left_sum = left_weight = right_sum = right_weight = 0.0
+    for i in range(len(weights)):
+        weight = np.float64(weights[i])
+        right = weight if goes_right[i] else 0.0
+        left = weight - right
+        left_sum += left * signs[i]
+        left_weight += left
+        right_sum += right * signs[i]
+        right_weight += right
+    return left_sum / left_weight if left_weight > 0 else 0.0, right_sum / right_weight if right_weight > 0 else 0.0
