@@ -1,0 +1,60 @@
+"""What the commands share: how they end, and how users' text is printed."""
+
+import functools
+import os
+import re
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from facedetect.errors import InputError, describe
+
+INTERRUPTED = 130  # as a shell reports death by SIGINT and by SIGPIPE
+PIPE_CLOSED = 141
+
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+
+
+class Main(Protocol):
+    def __call__(self, argv: Sequence[str] | None = None) -> int: ...
+
+
+def command(main: Callable[..., int]) -> Main:
+    """Make ``main(argv)`` end cleanly: one line and status 1 for bad input, no noise for Ctrl-C or a closed pipe."""
+
+    @functools.wraps(main)
+    def run(argv: Sequence[str] | None = None) -> int:
+        try:
+            status = main(argv)
+            sys.stdout.flush()
+            return status
+        except KeyboardInterrupt:
+            return INTERRUPTED
+        except BrokenPipeError:
+            # Python flushes stdout again on exit, which would complain of the same pipe.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return PIPE_CLOSED
+        except (InputError, OSError, MemoryError) as error:
+            print(error_line(describe(error)), file=sys.stderr)
+            return 1
+
+    return run
+
+
+def error_line(message: str) -> str:
+    """`message` as one line that starts with the name of the command."""
+    return f"{Path(sys.argv[0]).name}: {printable(message)}"
+
+
+def printable(text: str) -> str:
+    """`text` with control characters and undecodable bytes escaped, so that it cannot break a line or a terminal."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def csv_text(text: str) -> str:
+    """`text` for a CSV cell, with an apostrophe in front if a spreadsheet would otherwise run it as a formula.
+
+    Text that starts with an apostrophe gets one too, so removing one always gives the text back.
+    """
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r", "\n", "'")) else text

@@ -1,0 +1,83 @@
+"""From pixels of any usual type and layout to the 8-bit grey array that a model searches."""
+
+import numpy as np
+
+from classifiers.runtime.kernel import inline, kernel
+from classifiers.runtime.threads import thread_ranges
+from facedetect.errors import ImageError
+from facedetect.media.depth import to_8_bits
+
+_RED, _GREEN, _BLUE = 9798, 19235, 3735  # ITU-R BT.601 in units of 2**-15, which rounds as OpenCV's cvtColor does
+_TRANSPARENT_GREY = 128
+_PIXELS_PER_THREAD = 1 << 19
+_PIXELS_PER_BAND = 1 << 16  # the copy of a strided band stays in the cache
+
+
+def to_grey(pixels: np.ndarray, bgr: bool = False, threads: int | None = None) -> np.ndarray:
+    """Grey, grey and alpha, RGB or RGBA pixels of any numeric type, as uint8 (H, W).
+
+    Fully transparent pixels become one flat grey, whatever colour they hide.
+    """
+    if pixels.ndim == 2:
+        pixels = pixels[:, :, None]
+    if pixels.ndim != 3 or not 1 <= pixels.shape[2] <= 4:
+        raise ImageError(f"an image array has shape (height, width) or (height, width, 1 to 4), not {pixels.shape}")
+    if pixels.dtype.kind not in "buif":
+        raise ImageError(f"an image array holds integers or floats, not {pixels.dtype}")
+    n_channels = pixels.shape[2]
+    if n_channels <= 2:
+        grey = to_8_bits(pixels[:, :, 0])
+    elif pixels.dtype == np.uint8:
+        return _weigh_channels(pixels, bgr, threads, flatten_transparent=True)
+    else:
+        grey = rgb_to_grey(to_8_bits(pixels[:, :, :3]), bgr, threads)
+    return grey if n_channels % 2 else np.where(pixels[:, :, -1] == 0, np.uint8(_TRANSPARENT_GREY), grey)
+
+
+def rgb_to_grey(pixels: np.ndarray, bgr: bool = False, threads: int | None = None) -> np.ndarray:
+    """``(9798 R + 19235 G + 3735 B + 16384) >> 15`` for uint8 (H, W, 3 or 4), as uint8 (H, W). Alpha is ignored."""
+    if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] not in (3, 4):
+        raise ImageError(f"colour pixels are uint8 (height, width, 3 or 4), not {pixels.dtype} {pixels.shape}")
+    return _weigh_channels(pixels, bgr, threads, flatten_transparent=False)
+
+
+def _weigh_channels(pixels: np.ndarray, bgr: bool, threads: int | None, flatten_transparent: bool) -> np.ndarray:
+    height, width, n_channels = pixels.shape
+    grey = np.empty((height, width), np.uint8)
+    if grey.size == 0:
+        return grey
+    if n_channels == 3 and pixels.strides[2] < 0:  # frame[:, :, ::-1] is read in place
+        pixels, bgr = pixels[:, :, ::-1], not bgr
+    first, last = (_BLUE, _RED) if bgr else (_RED, _BLUE)
+    band_height = height if pixels.flags.c_contiguous else max(1, _PIXELS_PER_BAND // width)
+
+    def convert(start: int, stop: int) -> None:
+        for top in range(start, stop, band_height):
+            rows = slice(top, min(top + band_height, stop))
+            band = pixels[rows].ravel()
+            band.flags.writeable = False  # one compiled signature serves writable and read-only input
+            _weigh(band, n_channels, first, last, flatten_transparent, grey[rows].ravel())
+
+    thread_ranges(convert, height, threads, grain=_PIXELS_PER_THREAD // width)
+    return grey
+
+
+@inline
+def _luma(pixels: np.ndarray, at: int, first: int, last: int) -> np.uint8:
+    total = np.uint16(first) * pixels[at] + _GREEN * pixels[at + 1] + np.uint16(last) * pixels[at + 2]
+    return np.uint8(np.uint32(np.uint32(total) + 16384) >> 15)
+
+
+@kernel
+def _weigh(
+    pixels: np.ndarray, n_channels: int, first: int, last: int, flatten_transparent: bool, grey: np.ndarray
+) -> None:
+    # A loop for each stride, because LLVM vectorises interleaved loads only when the stride is a constant.
+    if n_channels == 3:
+        for index in range(grey.size):
+            grey[index] = _luma(pixels, 3 * index, first, last)
+    else:
+        for index in range(grey.size):
+            value = _luma(pixels, 4 * index, first, last)
+            hidden = flatten_transparent & (pixels[4 * index + 3] == 0)
+            grey[index] = _TRANSPARENT_GREY if hidden else value

@@ -1,0 +1,158 @@
+"""Reading still images, page by page, the way up that a viewer shows them."""
+
+import functools
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from facedetect.media.deep_colour import read_deep_colour
+from facedetect.media.depth import to_8_bits
+from facedetect.media.grey import to_grey
+from facedetect.media.orientation import upright
+from facedetect.media.source import FileLike, Source, UnknownFormatError, open_source
+
+# Raster formats only: given the chance, Pillow would hand PostScript to Ghostscript.
+_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "TIFF", "AVIF", "JPEG2000", "QOI")
+_ARRAY_MODES = {"L", "LA", "RGB", "RGBA", "I", "I;16", "I;16L", "I;16B", "I;16N", "F"}
+_MPO_ENTRIES = 0xB002
+_PIXELS_PER_BAND = 1 << 20
+
+
+@dataclass(frozen=True)
+class Page:
+    """One picture of a file, not yet decoded. It can be read once, and only until the next page is taken.
+
+    `number` and `time` are as in `facedetect.face.Frame`.
+    """
+
+    source: Source
+    image: Image.Image
+    number: int | None
+    time: float | None
+
+    def grey(self, threads: int | None = None) -> np.ndarray:
+        """The picture as displayed, as uint8 (H, W)."""
+        image = self.image
+        with self.source.decoding():
+            if image.format == "JPEG":
+                image.draft("L", None)  # JPEG stores luma apart, so the colour need not be rebuilt
+            if image.format == "JPEG" and image.mode == "L":
+                grey = _decode_in_place(image)
+            else:
+                grey = _stored_grey(self.decode(), threads)
+        return upright(grey, orientation(image), threads)
+
+    def decode(self) -> Image.Image:
+        """The picture as stored; `orientation` of this page's `image` then says how to turn it."""
+        with self.source.decoding():
+            deep = read_deep_colour(self.image, self.source.stream)
+            if deep is None:
+                self.image.load()
+                return self.image
+            colour = to_8_bits(deep[:, :, :3])
+            alpha = (deep[:, :, 3:] >> 8).astype(np.uint8)
+            return Image.fromarray(np.concatenate([colour, alpha], axis=2) if alpha.size else colour)
+
+
+def read_grey(file: FileLike, threads: int | None = None) -> np.ndarray:
+    """The first page of an image file as displayed, as uint8 (H, W). Raises ImageError."""
+    with open_source(file) as source:
+        return next(read_pages(source)).grey(threads)
+
+
+def image_grey(image: Image.Image, threads: int | None = None) -> np.ndarray:
+    """The current frame of a PIL image as displayed, as uint8 (H, W)."""
+    return upright(_stored_grey(image, threads), orientation(image), threads)
+
+
+def read_pages(source: Source) -> Iterator[Page]:
+    """Every page or frame. Raises UnknownFormatError at once if `source` is not a still image."""
+    return _pages(source, _open(source))
+
+
+def orientation(image: Image.Image) -> int:
+    """The EXIF orientation, 1 to 8, of an image that has been loaded. Like a viewer, this ignores damaged EXIF."""
+    try:
+        value = image.getexif().get(ExifTags.Base.Orientation)
+    except (SyntaxError, ValueError, TypeError, OSError, struct.error):
+        return 1
+    return int(value) if value in range(1, 9) else 1
+
+
+def array_mode(image: Image.Image) -> str:
+    """The nearest mode to the image's own in which an array of its pixels is grey or RGB, with alpha if it has any."""
+    if image.has_transparency_data and image.mode[0] not in "IF":
+        return "LA" if image.mode in ("1", "L", "LA", "La") else "RGBA"
+    return image.mode if image.mode in _ARRAY_MODES else "L" if image.mode == "1" else "RGB"
+
+
+def image_bands(image: Image.Image, mode: str) -> Iterator[tuple[slice, np.ndarray]]:
+    """The pixels in `mode`, a few rows at a time: Pillow would make two more copies to export a whole image."""
+    band_height = max(1, _PIXELS_PER_BAND // max(image.width, 1))
+    for top in range(0, image.height, band_height):
+        bottom = min(top + band_height, image.height)
+        band = image if bottom - top == image.height else image.crop((0, top, image.width, bottom))
+        yield slice(top, bottom), np.asarray(band if band.mode == mode else band.convert(mode))
+
+
+def _stored_grey(image: Image.Image, threads: int | None) -> np.ndarray:
+    image.load()
+    mode = array_mode(image)
+    if mode[0] in "IF":  # the range of deep pixels is judged on the whole picture
+        return to_grey(np.asarray(image))
+    grey = np.empty((image.height, image.width), np.uint8)
+    for rows, band in image_bands(image, mode):
+        grey[rows] = to_grey(band, threads=threads)
+    return grey
+
+
+def _decode_in_place(image: Image.Image) -> np.ndarray:
+    """Have Pillow decode a grey JPEG straight into an array, since exporting one holds the GIL for two copies."""
+    grey = np.empty((image.height, image.width), np.uint8)
+    memory = image.im = Image.frombuffer("L", image.size, grey, "raw", "L", 0, 1).im
+    image.load()
+    assert image.im is memory
+    return grey
+
+
+def _open(source: Source) -> Image.Image:
+    formats: tuple[str, ...] = _FORMATS
+    if source.head(8).endswith(b"ftyp"):
+        formats += (_register_heif(),)
+    with source.decoding():
+        try:
+            return Image.open(source.stream, formats=formats)
+        except UnidentifiedImageError:
+            raise UnknownFormatError(f"{source.name}: not an image in a known format") from None
+
+
+@functools.cache
+def _register_heif() -> str:
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
+    return "HEIF"
+
+
+def _pages(source: Source, image: Any) -> Iterator[Page]:
+    with source.decoding():
+        indices = _page_indices(image)
+    time = 0.0
+    for number, index in enumerate(indices):
+        with source.decoding():
+            image.seek(index)
+        source.check_size(*image.size)
+        animated = len(indices) > 1 and image.format in ("GIF", "PNG", "WEBP", "AVIF")
+        yield Page(source, image, number if len(indices) > 1 else None, time if animated else None)
+        time += image.info.get("duration", 0) / 1000
+
+
+def _page_indices(image: Any) -> list[int] | range:
+    if image.format == "MPO":  # cameras append previews and gain maps, which are not pictures of their own
+        kinds = [entry["Attribute"]["MPType"] for entry in image.mpinfo[_MPO_ENTRIES]]
+        return [index for index, kind in enumerate(kinds) if index == 0 or not kind.startswith("Large Thumbnail")]
+    return range(getattr(image, "n_frames", 1))
