@@ -1,0 +1,275 @@
+"""Vectors for kernels: a fixed number of lanes of one type, which LLVM maps on to any processor's registers.
+
+Numba widens small integers to 64 bits and so cannot be trusted to vectorise 16-bit loops. These vectors never
+widen: integer lanes wrap round. They take the usual operators, with a scalar on either side standing for a vector
+of copies; comparisons give vectors of booleans. Lane counts must be constants.
+
+`load`, `store` and `gather` count elements from the start of an array's memory, whatever its shape, and check nothing.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic as numba_intrinsic
+
+intrinsic = numba_intrinsic(prefer_literal=True)
+_INDEX = ir.IntType(32)
+
+
+class Vector(types.Type):
+    """The Numba type of `lanes` values of `dtype`."""
+
+    def __init__(self, dtype: Any, lanes: int) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"Vector({dtype} x {lanes})")
+
+    @property
+    def kind(self) -> str:
+        """NumPy's letter for the lanes' type: f for real, i for signed, u for unsigned or boolean."""
+        return "f" if isinstance(self.dtype, types.Float) else "i" if getattr(self.dtype, "signed", False) else "u"
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.lanes))
+
+
+def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INDEX, len(order)), order))
+
+
+def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vector) -> Any:
+    if isinstance(given, Vector):
+        return value
+    blank = ir.Constant(context.get_value_type(wanted), ir.Undefined)
+    first = builder.insert_element(blank, context.cast(builder, value, given, wanted.dtype), _INDEX(0))
+    return _shuffle(builder, first, blank, [0] * wanted.lanes)
+
+
+def _call(builder: Any, name: str, *operands: Any, result: Any = None) -> Any:
+    """Call one of LLVM's own functions, whose name ends in the type of its first operand."""
+    vector = operands[0].type
+    signature = ir.FunctionType(result or vector, [operand.type for operand in operands])
+    full_name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, full_name), operands)
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, pointee: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [index]), pointee.as_pointer())
+
+
+def _common(left: Any, right: Any) -> Vector | None:
+    """The type of a binary operation's operands, or None where they do not suit one."""
+    vectors = {operand for operand in (left, right) if isinstance(operand, Vector)}
+    usable = all(isinstance(operand, Vector | types.Number | types.Boolean) for operand in (left, right))
+    return vectors.pop() if usable and len(vectors) == 1 else None
+
+
+def _define_binary(function: Any, emit: Callable[..., Any], compares: bool = False) -> None:
+    def typer(left: Any, right: Any) -> Vector | None:
+        vector = _common(left, right)
+        return Vector(types.boolean, vector.lanes) if vector and compares else vector
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = _common(*signature.args)
+        assert vector is not None
+        operands = [_as_vector(context, builder, *pair, vector) for pair in zip(values, signature.args, strict=True)]
+        return emit(builder, vector.kind, *operands)
+
+    type_callable(function)(lambda context: typer)
+    for operands in (Vector, types.Any), (types.Number, Vector), (types.Boolean, Vector):
+        lower_builtin(function, *operands)(lower)
+
+
+def _instruction(**by_kind: str) -> Callable[..., Any]:
+    return lambda builder, kind, left, right: getattr(builder, by_kind[kind])(left, right)
+
+
+def _comparison(symbol: str) -> Callable[..., Any]:
+    names = {"f": "fcmp_ordered", "i": "icmp_signed", "u": "icmp_unsigned"}
+    return lambda builder, kind, left, right: getattr(builder, names[kind])(symbol, left, right)
+
+
+def _choice(symbol: str) -> Callable[..., Any]:
+    return lambda builder, kind, a, b: builder.select(_comparison(symbol)(builder, kind, a, b), a, b)
+
+
+def minimum(left: Any, right: Any) -> Any:
+    """The smaller of each pair of lanes."""
+
+
+def maximum(left: Any, right: Any) -> Any:
+    """The larger of each pair of lanes."""
+
+
+def saturating_add(left: Any, right: Any) -> Any:
+    """Integer addition that stops at the ends of the lanes' range."""
+
+
+for _name, _emit in {
+    "add": _instruction(f="fadd", i="add", u="add"),
+    "sub": _instruction(f="fsub", i="sub", u="sub"),
+    "mul": _instruction(f="fmul", i="mul", u="mul"),
+    "truediv": _instruction(f="fdiv"),
+    "and": _instruction(i="and_", u="and_"),
+    "or": _instruction(i="or_", u="or_"),
+    "xor": _instruction(i="xor", u="xor"),
+    "lshift": _instruction(i="shl", u="shl"),
+    "rshift": _instruction(i="ashr", u="lshr"),
+}.items():
+    _define_binary(getattr(operator, f"__{_name}__"), _emit)
+    _define_binary(getattr(operator, f"__i{_name}__"), _emit)
+for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}.items():
+    _define_binary(getattr(operator, _name), _comparison(_symbol), compares=True)
+_define_binary(minimum, _choice("<"))
+_define_binary(maximum, _choice(">"))
+_define_binary(saturating_add, lambda builder, kind, *pair: _call(builder, f"{'us'[kind == 'i']}add.sat", *pair))
+
+
+@intrinsic
+def full(typing: Any, value: Any, dtype: Any, lanes: Any) -> Any:
+    """`lanes` copies of `value`, as `dtype` (such as ``np.int16``)."""
+    vector = Vector(dtype.instance_type, lanes.literal_value)
+    return vector(value, dtype, lanes), lambda context, builder, _, v: _as_vector(context, builder, v[0], value, vector)
+
+
+@intrinsic
+def arange(typing: Any, dtype: Any, lanes: Any) -> Any:
+    """0, 1, 2 and so on."""
+    vector = Vector(dtype.instance_type, lanes.literal_value)
+    return vector(dtype, lanes), lambda context, *_: context.get_value_type(vector)(list(range(vector.lanes)))
+
+
+@intrinsic
+def load(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """The `lanes` elements from `index` on."""
+    vector = Vector(array.dtype, lanes.literal_value)
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, array, *values[:2], context.get_value_type(vector)), align=1)
+
+    return vector(array, types.intp, lanes), lower
+
+
+@intrinsic
+def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Write every lane, from `index` on."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, array, *values[:2], values[2].type), align=1)
+
+    return (types.none(array, types.intp, vector), lower) if array.dtype == vector.dtype else None
+
+
+@intrinsic
+def gather(typing: Any, array: Any, indices: Any, start: Any, dtype: Any, lanes: Any) -> Any:
+    """Lane i is the `dtype` stored at element ``indices[start + i]``; a wider `dtype` takes in the next elements."""
+    vector = Vector(dtype.instance_type, lanes.literal_value)
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        result = ir.Constant(context.get_value_type(vector), ir.Undefined)
+        for lane in range(vector.lanes):
+            position = builder.add(values[2], values[2].type(lane))
+            index_type = context.get_value_type(indices.dtype)
+            index = builder.load(_address(context, builder, indices, values[1], position, index_type))
+            index = context.cast(builder, index, indices.dtype, types.intp)
+            element = builder.load(_address(context, builder, array, values[0], index, result.type.element), align=1)
+            result = builder.insert_element(result, element, _INDEX(lane))
+        return result
+
+    return vector(array, indices, types.intp, dtype, lanes), lower
+
+
+@intrinsic
+def astype(typing: Any, vector: Any, dtype: Any) -> Any:
+    """Each lane converted; integers wrap round and reals are cut towards zero."""
+    result = Vector(dtype.instance_type, vector.lanes)
+    wider = result.dtype.bitwidth > getattr(vector.dtype, "bitwidth", 1)
+    if "f" in (vector.kind, result.kind):
+        names = {"if": "sitofp", "uf": "uitofp", "fi": "fptosi", "fu": "fptoui", "ff": "fpext" if wider else "fptrunc"}
+        name = names[vector.kind + result.kind]
+    else:
+        name = ("sext" if vector.kind == "i" else "zext") if wider else "trunc"
+    return result(vector, dtype), lambda c, builder, _, v: getattr(builder, name)(v[0], c.get_value_type(result))
+
+
+@intrinsic
+def reinterpret(typing: Any, vector: Any, dtype: Any) -> Any:
+    """The same bits as lanes of `dtype`."""
+    result = Vector(dtype.instance_type, vector.lanes * vector.dtype.bitwidth // dtype.instance_type.bitwidth)
+    return result(vector, dtype), lambda context, builder, _, v: builder.bitcast(v[0], context.get_value_type(result))
+
+
+@intrinsic
+def where(typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
+    """`chosen` in the lanes where `mask` is true and `otherwise` elsewhere. Two scalars keep the first one's type."""
+    vector = _common(chosen, otherwise) or Vector(types.unliteral(chosen), mask.lanes)
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first, second = (_as_vector(context, builder, values[i], signature.args[i], vector) for i in (1, 2))
+        return builder.select(values[0], first, second)
+
+    return vector(mask, chosen, otherwise), lower
+
+
+@intrinsic
+def absolute(typing: Any, vector: Any) -> Any:
+    """The magnitude of each lane."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return (
+            _call(builder, "fabs", *values) if vector.kind == "f" else _call(builder, "abs", *values, cgutils.false_bit)
+        )
+
+    return vector(vector), lower
+
+
+@intrinsic
+def sqrt(typing: Any, vector: Any) -> Any:
+    """The correctly rounded square root of each real lane."""
+    return vector(vector), lambda context, builder, _, values: _call(builder, "sqrt", *values)
+
+
+@intrinsic
+def any_true(typing: Any, mask: Any) -> Any:
+    """Whether any lane is true."""
+    return types.boolean(mask), lambda c, builder, _, v: _call(builder, "vector.reduce.or", *v, result=cgutils.bool_t)
+
+
+@intrinsic
+def lane(typing: Any, vector: Any, index: Any) -> Any:
+    """One lane, as a scalar."""
+    return vector.dtype(vector, types.intp), lambda context, builder, _, values: builder.extract_element(*values)
+
+
+@intrinsic
+def cumsum(typing: Any, vector: Any) -> Any:
+    """Running totals of integer lanes, in log2(lanes) steps.
+
+    Each step adds the last lane of every other block to the block after it, which keeps the early steps inside
+    the 128-bit halves that x86 shuffles quickly.
+    """
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (total,), block = values, 1
+        while block < vector.lanes:
+            order = [i // block * block - 1 if i // block % 2 else vector.lanes for i in range(vector.lanes)]
+            total = builder.add(total, _shuffle(builder, total, total.type(None), order))
+            block *= 2
+        return total
+
+    return vector(vector), lower
+
+
+@intrinsic
+def last(typing: Any, vector: Any) -> Any:
+    """The last lane, copied to every lane."""
+    order = [vector.lanes - 1] * vector.lanes
+    return vector(vector), lambda context, builder, _, values: _shuffle(builder, values[0], values[0], order)

@@ -1,0 +1,114 @@
+"""The AdaBoost cascade: stumps on Haar features, added into one running sum that can reject a window early.
+
+    sum = sum of (right leaf if value > threshold x contrast else left leaf), over the stumps so far
+
+After each stage of four stumps, a window whose sum is below that stage's floor is dropped. Unlike Viola and
+Jones's stages, these do not start again from zero (a soft cascade: Bourdev and Brandt 2005).
+
+The stages form a trunk, which every window enters, and then one branch for each view of the object. A branch
+carries on from the trunk's sum, and a window that reaches the end of a branch is a hit for that view.
+"""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from classifiers.runtime import simd
+from classifiers.runtime.kernel import inline
+
+from .channels import CELL
+from .haar import COMPILED_SIZE, compile_features, contrast_feature, exceeds, feature_values
+
+STAGE_SIZE = 4
+UNIT = 256
+"""Leaves, floors and sums are int16, in 256ths."""
+_THRESHOLD, _LEFT, _RIGHT, _FLOOR = range(COMPILED_SIZE, COMPILED_SIZE + 4)
+
+
+@dataclass(frozen=True, eq=False)
+class Stages:
+    """A run of stumps, as int16 arrays."""
+
+    features: np.ndarray  # (n_stumps, 3, 6), as in `haar`
+    thresholds: np.ndarray  # (n_stumps,)
+    leaves: np.ndarray  # (n_stumps, 2): left, right
+    floors: np.ndarray  # (n_stumps / STAGE_SIZE,)
+
+    @classmethod
+    def empty(cls) -> "Stages":
+        return cls(*(np.zeros(shape, np.int16) for shape in [(0, 3, 6), 0, (0, 2), 0]))
+
+    def __len__(self) -> int:
+        return len(self.thresholds)
+
+    def __add__(self, later: "Stages") -> "Stages":
+        return Stages(*map(np.concatenate, zip(vars(self).values(), vars(later).values(), strict=True)))
+
+    def compile(self, strides: tuple[int, int, int]) -> np.ndarray:
+        """A row of int32 for each stump, for `run_stages` on tables of these strides."""
+        floors = np.repeat(self.floors, STAGE_SIZE)
+        return np.column_stack([compile_features(self.features, strides), self.thresholds, self.leaves, floors])
+
+
+@dataclass(frozen=True)
+class Window:
+    """The window's size in pixels, and the size of the object that it is centred on."""
+
+    width: int
+    height: int
+    object_width: float
+    object_height: float
+
+    @property
+    def n_columns(self) -> int:
+        return self.width // CELL
+
+    @property
+    def n_rows(self) -> int:
+        return self.height // CELL
+
+    @property
+    def object_size(self) -> float:
+        """Wherever an object has one size, it is the mean of its width and height."""
+        return (self.object_width + self.object_height) / 2
+
+    def compile_contrast(self, strides: tuple[int, int, int]) -> np.ndarray:
+        return compile_features(contrast_feature(self.n_columns, self.n_rows), strides)
+
+
+@dataclass(frozen=True, eq=False)
+class Cascade:
+    """A trunk and one or more branches, any of which may be empty."""
+
+    window: Window
+    trunk: Stages
+    branches: tuple[Stages, ...]
+
+    @functools.cached_property
+    def stages(self) -> Stages:
+        """The trunk, then each branch."""
+        return sum(self.branches, self.trunk)
+
+    @functools.cached_property
+    def ends(self) -> np.ndarray:
+        """Where in `stages` the trunk and each branch end."""
+        return np.cumsum([len(part) for part in (self.trunk, *self.branches)], dtype=np.int64)
+
+
+@inline
+def run_stages(
+    table: np.ndarray, origin: int, stumps: np.ndarray, start: int, stop: int, contrast: Any, sums: Any, alive: Any
+) -> tuple[Any, Any]:
+    """Take a vector of windows through compiled `stumps` until none is `alive`; return their sums and who is."""
+    for first in range(start, stop, STAGE_SIZE):
+        for step in range(STAGE_SIZE):
+            stump = np.uintp(first + step)
+            right = exceeds(feature_values(table, origin, stumps, stump), contrast, stumps[stump, _THRESHOLD])
+            leaves = simd.where(right, np.int16(stumps[stump, _RIGHT]), np.int16(stumps[stump, _LEFT]))
+            sums = simd.saturating_add(sums, leaves)
+        alive &= sums >= stumps[np.uintp(first), _FLOOR]
+        if not simd.any_true(alive):
+            break
+    return sums, alive

@@ -1,0 +1,71 @@
+"""The six channels on which Haar features are measured, with one value for each cell of 2x2 pixels.
+
+With gx and gy the central differences at a pixel, and x+ = max(x, 0), the pixel gives
+
+    grey        its value
+    magnitude   |gx| + |gy| + max(|gx|, |gy|), within 12% of proportional to the gradient's length
+    vertical    (|gx| - |gy|)+               horizontal    (|gy| - |gx|)+
+    rising      (|gx + gy| - |gx - gy|)+     falling       (|gx - gy| - |gx + gy|)+
+
+A cell holds the square root of its four pixels' total, scaled to 0..127. The root keeps strong edges from drowning
+weak ones, and since every channel takes it, a change of exposure scales them all alike.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from classifiers.runtime import simd
+from classifiers.runtime.kernel import inline
+
+CELL = 2
+CELL_MAX = 127
+CHANNELS = ("grey", "magnitude", "vertical", "horizontal", "rising", "falling")
+N_CHANNELS = len(CHANNELS)
+GREY, MAGNITUDE = 0, 1
+LANES = 32
+"""How many neighbouring cells, or windows, one vector holds."""
+_PIXEL_LANES = CELL * LANES
+
+
+@inline
+def cell_channels(pixels: np.ndarray, start: int, pitch: int) -> tuple[Any, ...]:
+    """The channels of `LANES` cells in a row. `start` is the pixel one above and one left of the first cell."""
+    _, top1, top2, _ = _four_columns(pixels, start)
+    upper0, upper1, upper2, upper3 = _four_columns(pixels, start + pitch)
+    lower0, lower1, lower2, lower3 = _four_columns(pixels, start + 2 * pitch)
+    _, bottom1, bottom2, _ = _four_columns(pixels, start + 3 * pitch)
+    a = _gradient_parts(upper2 - upper0, lower1 - top1)
+    b = _gradient_parts(upper3 - upper1, lower2 - top2)
+    c = _gradient_parts(lower2 - lower0, bottom1 - upper1)
+    d = _gradient_parts(lower3 - lower1, bottom2 - upper2)
+    return (
+        _root(upper1 + upper2 + lower1 + lower2, 4 * 255),
+        _root(a[0] + b[0] + c[0] + d[0], 4 * 765),
+        _root(a[1] + b[1] + c[1] + d[1], 4 * 255),
+        _root(a[2] + b[2] + c[2] + d[2], 4 * 255),
+        _root(a[3] + b[3] + c[3] + d[3], 4 * 510),
+        _root(a[4] + b[4] + c[4] + d[4], 4 * 510),
+    )
+
+
+@inline
+def _four_columns(pixels: np.ndarray, start: int) -> tuple[Any, ...]:
+    """For each cell, the pixel to its left, its own two and the pixel to its right."""
+    left = simd.reinterpret(simd.load(pixels, start, _PIXEL_LANES), np.int16)
+    right = simd.reinterpret(simd.load(pixels, start + CELL, _PIXEL_LANES), np.int16)
+    return left & 255, (left >> 8) & 255, right & 255, (right >> 8) & 255
+
+
+@inline
+def _gradient_parts(gx: Any, gy: Any) -> tuple[Any, ...]:
+    across, down = simd.absolute(gx), simd.absolute(gy)
+    rising, falling = simd.absolute(gx + gy), simd.absolute(gx - gy)
+    straight, diagonal = simd.maximum(across, down), simd.maximum(rising, falling)
+    return diagonal + straight, straight - down, straight - across, diagonal - falling, diagonal - rising
+
+
+@inline
+def _root(total: Any, largest: int) -> Any:
+    scaled = simd.astype(total, np.float32) * np.float32((CELL_MAX + 0.5) ** 2 / largest)
+    return simd.astype(simd.astype(simd.sqrt(scaled), np.int32), np.int16)

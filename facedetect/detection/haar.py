@@ -1,0 +1,78 @@
+"""Haar features: weighted sums of up to three rectangles of cells, each on one channel.
+
+    value = sum(A) + b sum(B) + c sum(C)
+
+    two rectangles     A is the whole, B one half, b = -2
+    three rectangles   A is the whole, B the middle third, b = -3
+    four rectangles    A is the whole, B and C opposite quarters, b = c = -2
+
+A single box (b = c = 0), and two boxes apart or on different channels (b = -1), take the same form. A feature is
+an int16 array of shape (3, 6): for each rectangle its channel, x, y, width, height and weight.
+
+Values are compared in units of the window's contrast, its total gradient magnitude, so that exposure does not matter.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from classifiers.runtime import simd
+from classifiers.runtime.kernel import inline
+
+from .channels import LANES, MAGNITUDE
+
+CHANNEL, X, Y, WIDTH, HEIGHT, WEIGHT = range(6)
+N_RECTANGLES = 3
+_B_WEIGHT, _C_WEIGHT = 12, 13
+COMPILED_SIZE = 14
+CONTRAST_FLOOR = 256
+"""Added to the contrast, so that the noise of a flat window is not blown up into structure."""
+
+
+def compile_features(features: np.ndarray, strides: tuple[int, int, int]) -> np.ndarray:
+    """Features as rows of 12 corner offsets and the weights b and c, for tables of these (y, channel, x) strides."""
+    channel, x, y, width, height, weight = np.moveaxis(features.astype(np.int32), -1, 0)
+    first = y * strides[0] + channel * strides[1] + x * strides[2]
+    right, down = width * strides[2], height * strides[0]
+    corners = np.stack([first, first + right, first + down, first + right + down], axis=-1)
+    return np.hstack([corners.reshape(-1, 4 * N_RECTANGLES), weight[:, 1:]])
+
+
+def contrast_feature(n_columns: int, n_rows: int) -> np.ndarray:
+    """The gradient magnitude of a whole window, as an array of one feature."""
+    feature = np.zeros((1, N_RECTANGLES, 6), np.int16)
+    feature[0, 0] = MAGNITUDE, 0, 0, n_columns, n_rows, 1
+    return feature
+
+
+@inline
+def _rectangle_sums(table: np.ndarray, origin: int, compiled: np.ndarray, row: int, first: int) -> Any:
+    top = simd.load(table, origin + compiled[row, first + 1], LANES)
+    top -= simd.load(table, origin + compiled[row, first], LANES)
+    bottom = simd.load(table, origin + compiled[row, first + 3], LANES)
+    bottom -= simd.load(table, origin + compiled[row, first + 2], LANES)
+    return bottom - top
+
+
+@inline
+def feature_values(table: np.ndarray, origin: int, compiled: np.ndarray, row: int) -> Any:
+    """One compiled feature on the `LANES` windows whose top left entries follow one another from `origin`."""
+    row = np.uintp(row)  # spares Numba's test for negative indices
+    values = _rectangle_sums(table, origin, compiled, row, 0)
+    values += _rectangle_sums(table, origin, compiled, row, 4) * compiled[row, _B_WEIGHT]
+    if compiled[row, _C_WEIGHT]:
+        values += _rectangle_sums(table, origin, compiled, row, 8) * compiled[row, _C_WEIGHT]
+    return values
+
+
+@inline
+def window_contrast(table: np.ndarray, origin: int, compiled_contrast: np.ndarray) -> Any:
+    """The contrast of `LANES` windows; doubled, which lets thresholds reach the whole of it."""
+    total = _rectangle_sums(table, origin, compiled_contrast, 0, 0)
+    return simd.saturating_add(simd.saturating_add(total, CONTRAST_FLOOR), total)
+
+
+@inline
+def exceeds(values: Any, contrast: Any, threshold: int) -> Any:
+    """Where value > threshold x contrast / 65,536."""
+    return values > simd.astype((simd.astype(contrast, np.int32) * np.int16(threshold)) >> 16, np.int16)

@@ -1,0 +1,44 @@
+"""The image pyramid: the window keeps its size, and the image shrinks so that larger objects fit it.
+
+The image is halved into octaves, and each level is resized from the nearest larger octave. A level is never held
+whole: the scan resizes one tile of it at a time.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .resize import halve, kernel_ready
+
+LEVELS_PER_OCTAVE = 4
+
+
+class Level(NamedTuple):
+    octave: int
+    width: int
+    height: int
+    scale_x: float  # image pixels to a pixel of this level
+    scale_y: float
+
+
+def plan_levels(width: int, height: int, smallest_scale: float, largest_scale: float) -> list[Level]:
+    """Levels from `smallest_scale` up, until one is within half a step of `largest_scale`."""
+    levels = []
+    for step in range(round(LEVELS_PER_OCTAVE * math.log2(largest_scale / smallest_scale)) + 1):
+        scale = smallest_scale * 2 ** (step / LEVELS_PER_OCTAVE)
+        octave = max(0, math.floor(math.log2(scale) + 1e-9))
+        covered_width, covered_height = width >> octave << octave, height >> octave << octave
+        level_width, level_height = round(covered_width / scale), round(covered_height / scale)
+        if level_width and level_height:
+            scales = covered_width / level_width, covered_height / level_height
+            levels.append(Level(octave, level_width, level_height, *scales))
+    return levels
+
+
+def build_octaves(grey: np.ndarray, n_octaves: int, threads: int | None) -> list[np.ndarray]:
+    """The image, then its half, its quarter and so on."""
+    octaves = [kernel_ready(grey)]
+    while len(octaves) < n_octaves:
+        octaves.append(halve(octaves[-1], threads))
+    return octaves
