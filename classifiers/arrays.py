@@ -1,0 +1,29 @@
+"""Small array helpers that several models share."""
+
+from typing import Any
+
+import numpy as np
+
+
+def frozen(array: Any, dtype: Any = None) -> np.ndarray:
+    """A C-ordered, read-only view (or copy). Numba compiles a kernel anew for each layout, so kernels get this one."""
+    view = np.ascontiguousarray(array, dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+def is_sparse(X: Any) -> bool:
+    """Whether `X` is one of SciPy's sparse matrices, which are used through their methods alone."""
+    return hasattr(X, "tocsr")
+
+
+def row_blocks(n_rows: int, row_size: int, block_size: int = 1 << 17) -> list[slice]:
+    """Slices of about `block_size` values each, so that temporary arrays stay in the processor's cache."""
+    step = max(1, block_size // max(row_size, 1))
+    return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
+
+
+def row_lengths(X: Any) -> np.ndarray:
+    """The Euclidean length of each row of a dense or sparse matrix; 1 for a row of zeros, so that it can divide."""
+    squares = X.multiply(X) @ np.ones(X.shape[1]) if is_sparse(X) else np.einsum("ij,ij->i", X, X)
+    return np.sqrt(np.where(squares > 0, squares, 1), dtype=np.float64)
