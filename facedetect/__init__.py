@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 from facedetect.errors import ImageError, InputError, ModelError
 
 if TYPE_CHECKING:
-    from facedetect.detector import Detector, detect
+    from facedetect.detector import Detector, Tracker, detect
+    from facedetect.editing import crop_faces, draw_faces, hide_faces
     from facedetect.face import Face, Frame
     from facedetect.opencv.classifier import CascadeClassifier
     from facedetect.opencv.grouping import groupRectangles
@@ -23,8 +24,12 @@ __all__ = [
     "ImageError",
     "InputError",
     "ModelError",
+    "Tracker",
+    "crop_faces",
     "detect",
+    "draw_faces",
     "groupRectangles",
+    "hide_faces",
 ]
 
 # Imported on first use: Numba takes a third of a second to load, which `detect-faces --help` should not pay.
@@ -33,8 +38,12 @@ _MODULES = {
     "Detector": "detector",
     "Face": "face",
     "Frame": "face",
+    "Tracker": "detector",
+    "crop_faces": "editing",
     "detect": "detector",
+    "draw_faces": "editing",
     "groupRectangles": "opencv.grouping",
+    "hide_faces": "editing",
 }
 
 

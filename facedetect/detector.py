@@ -1,20 +1,28 @@
-"""The Python interface: `detect` for one call, `Detector` to keep settings and a model."""
+"""The Python interface to searching: `detect` for one call, `Detector` to keep settings, `Tracker` for live video."""
 
-import io
+import copy
 import os
-from numbers import Integral, Real
-from typing import Any
+import time as clock
+from collections.abc import Callable, Iterator
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PIL import Image
 
+from classifiers.runtime.threads import thread_count
 from facedetect.defaults import THRESHOLD
 from facedetect.errors import InputError
-from facedetect.face import Face, clipped_face
+from facedetect.face import Face, Frame, clipped_faces
 from facedetect.media.grey import to_grey
-from facedetect.media.images import image_grey, read_grey
-from facedetect.media.source import FileLike, Source
+from facedetect.media.images import Page, image_grey, read_grey, read_pages
+from facedetect.media.source import FileLike, UnknownFormatError, check_size, codec_errors, open_source
+from facedetect.media.tracking import LINGER, WEAK_FRACTION, Detections, Tracked, Tracks, track_recording, tracked_faces
 from facedetect.models import load_model
+from facedetect.ordered import ordered_map
+
+if TYPE_CHECKING:
+    from facedetect.media.video import Video, VideoFrame
 
 ImageLike = FileLike | Image.Image | np.ndarray
 
@@ -35,7 +43,7 @@ class Detector:
         max_size: int | None = None,
         threads: int | None = None,
     ) -> None:
-        if not isinstance(threshold, Real) or not 0 <= threshold <= 1:
+        if not isinstance(threshold, int | float | np.number) or not 0 <= threshold <= 1:
             raise InputError(f"threshold must be from 0 to 1, not {threshold!r}")
         for name, value in {"min_size": min_size, "max_size": max_size, "threads": threads}.items():
             if value is not None and (not isinstance(value, Integral) or value < 1):
@@ -55,9 +63,47 @@ class Detector:
         `bgr` says that an array has OpenCV's channel order. Of a file with several pages, this searches the first.
         """
         grey = _grey(image, bgr, self.threads)
-        height, width = grey.shape
-        rows = self.model.find(grey, self.threshold, self.min_size, self.max_size, self.threads)
-        return [face for row in rows.tolist() if (face := clipped_face(row, width, height))]
+        return clipped_faces(_find(self, grey, self.threshold, self.threads), grey.shape[1], grey.shape[0])
+
+    def detect_frames(self, file: FileLike) -> Iterator[Frame]:
+        """Every page of an image file or frame of a video, in order. In a video, faces are tracked and have ids."""
+        with open_source(file) as source:
+            try:
+                pages = read_pages(source)
+            except UnknownFormatError:
+                from facedetect.media.video import open_video
+
+                with open_video(source, thread_count(self.threads)) as video:
+                    yield from (tracked.frame for tracked in search_video(self, video))
+            else:
+                yield from (search_page(self, page) for page in pages)
+
+    def replace(self, **settings: Any) -> "Detector":
+        """A detector with the same model and some other settings."""
+        other = copy.copy(self)
+        vars(other).update(settings)
+        return other
+
+
+class Tracker:
+    """Follows faces through live video, giving each a steady id and box. Use one for each stream."""
+
+    def __init__(self, detector: Detector | None = None) -> None:
+        self.detector = detector or Detector()
+        self._tracks = Tracks()
+
+    def update(self, image: ImageLike, time: float | None = None, bgr: bool = False) -> list[Face]:
+        """The faces in the next frame, best first. One that goes unseen keeps its last box for half a second.
+
+        `time` is that of the frame in seconds; None means now.
+        """
+        time = clock.monotonic() if time is None else time
+        detector = self.detector
+        grey = _grey(image, bgr, detector.threads)
+        rows = _find(detector, grey, WEAK_FRACTION * detector.threshold, detector.threads)
+        self._tracks.update(rows, time, detector.threshold)
+        recent = {track.id: track.row for track in self._tracks.latest.values() if time - track.time <= LINGER}
+        return tracked_faces(recent, grey.shape[1], grey.shape[0])
 
 
 def detect(
@@ -74,15 +120,46 @@ def detect(
     return Detector(model, threshold, min_size, max_size, threads).detect(image, bgr)
 
 
+def search_page(detector: Detector, page: Page) -> Frame:
+    """Decode and search one page."""
+    grey = page.grey(detector.threads)
+    return Frame(grey.shape[1], grey.shape[0], detector.detect(grey), page.number, page.time)
+
+
+def search_video(detector: Detector, video: "Video", step: Callable[[], object] | None = None) -> Iterator[Tracked]:
+    """Search a frame a thread, and track. `step` is called after each frame."""
+
+    def search(frame: "VideoFrame") -> Detections:
+        with codec_errors(video.name):
+            grey = frame.grey()
+        width, height = frame.size
+        rows = _find(detector, grey, WEAK_FRACTION * detector.threshold, 1)
+        if grey.shape != (height, width):  # it was stretched to square pixels
+            across, down = width / grey.shape[1], height / grey.shape[0]
+            rows = [[x * across, y * down, w * across, h * down, score] for x, y, w, h, score in rows]
+        return Detections(width, height, frame.number, frame.time, rows)
+
+    n_threads = thread_count(detector.threads)
+    found = ordered_map(search, video.frames(), n_threads, ahead=2 * n_threads)
+    for tracked in track_recording(found, detector.threshold):
+        if step:
+            step()
+        yield tracked
+
+
+def _find(detector: Detector, grey: np.ndarray, threshold: float, threads: int | None) -> list[list[float]]:
+    return detector.model.find(grey, threshold, detector.min_size, detector.max_size, threads).tolist()
+
+
 def _grey(image: Any, bgr: bool, threads: int | None) -> np.ndarray:
     if isinstance(image, Image.Image):
-        source = Source(io.BytesIO(), os.fsdecode(getattr(image, "filename", "")) or "the image")
-        source.check_size(*image.size)
-        with source.decoding():
+        name = os.fsdecode(getattr(image, "filename", "")) or "the image"
+        check_size(name, *image.size)
+        with codec_errors(name):
             return image_grey(image, threads)
     if hasattr(image, "__array__"):
         pixels = np.asarray(image)
         if pixels.ndim >= 2:
-            Source(io.BytesIO(), "the array").check_size(pixels.shape[1], pixels.shape[0])
+            check_size("the array", pixels.shape[1], pixels.shape[0])
         return to_grey(pixels, bgr, threads)
     return read_grey(image, threads)

@@ -40,11 +40,14 @@ class Frame:
     time: float | None = None
 
 
-def clipped_face(row: Sequence[float], width: int, height: int, face_id: int | None = None) -> Face | None:
-    """The face for an exact ``x, y, width, height, score``, or None if no pixel of it is inside the image."""
-    x, y, box_width, box_height, score = row
-    left, top = max(round(x), 0), max(round(y), 0)
-    right, bottom = min(round(x + box_width), width), min(round(y + box_height), height)
-    if right <= left or bottom <= top:
-        return None
-    return Face(left, top, right - left, bottom - top, score, id=face_id)
+def clipped_faces(
+    rows: Sequence[Sequence[float]], width: int, height: int, ids: Sequence[int] | None = None
+) -> list[Face]:
+    """The faces for exact rows of ``x, y, width, height, score``, less those with no pixel inside the image."""
+    faces = []
+    for index, (x, y, box_width, box_height, score) in enumerate(rows):
+        left, top = max(round(x), 0), max(round(y), 0)
+        right, bottom = min(round(x + box_width), width), min(round(y + box_height), height)
+        if right > left and bottom > top:
+            faces.append(Face(left, top, right - left, bottom - top, score, id=ids[index] if ids else None))
+    return faces

@@ -6,13 +6,15 @@ import secrets
 from collections.abc import Iterator
 from pathlib import Path
 
+TEMPORARY_PREFIX = ".partial-"
+
 
 @contextlib.contextmanager
 def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     """A temporary path to write to, which replaces `path` once the block succeeds. Missing folders are made."""
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
-    temporary = target.with_name(f".partial-{secrets.token_hex(6)}{target.suffix}")
+    temporary = target.with_name(f"{TEMPORARY_PREFIX}{secrets.token_hex(6)}{target.suffix}")
     try:
         yield temporary
         temporary.replace(target)

@@ -9,13 +9,22 @@ from typing import IO, Any
 import numpy as np
 from PIL import Image
 
+from facedetect.media.depth import to_8_bits
+
 _OTHER_BYTE = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
 _LARGEST_HIGH_BYTE_OF_14_BITS = 63
 
 
-def read_deep_colour(image: Any, stream: IO[bytes]) -> np.ndarray | None:
-    """The uint16 (H, W, 3 or 4) pixels of a page that is not yet loaded, or None if Pillow's 8 bits serve."""
-    if image.mode not in ("RGB", "RGBA") or not image.tile:
+def read_deep_colour(image: Image.Image, stream: IO[bytes]) -> Image.Image | None:
+    """A page that is not yet loaded, scaled from all its bits to 8; None if Pillow's own 8 bits serve."""
+    deep = _deep_pixels(image, stream)
+    if deep is None:
+        return None
+    return Image.fromarray(np.dstack([to_8_bits(deep[:, :, :3]), to_8_bits(deep[:, :, 3:])]))
+
+
+def _deep_pixels(image: Any, stream: IO[bytes]) -> np.ndarray | None:
+    if image.mode not in ("RGB", "RGBA") or not getattr(image, "tile", None):
         return None
     tile = image.tile[0]
     if tile.codec_name == "ppm" and tile.args[-1] > 255:  # which Pillow also decodes a pixel at a time, in Python

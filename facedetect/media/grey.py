@@ -13,17 +13,23 @@ _PIXELS_PER_THREAD = 1 << 19
 _PIXELS_PER_BAND = 1 << 16  # the copy of a strided band stays in the cache
 
 
-def to_grey(pixels: np.ndarray, bgr: bool = False, threads: int | None = None) -> np.ndarray:
-    """Grey, grey and alpha, RGB or RGBA pixels of any numeric type, as uint8 (H, W).
-
-    Fully transparent pixels become one flat grey, whatever colour they hide.
-    """
+def as_channels(pixels: np.ndarray) -> np.ndarray:
+    """`pixels` as (H, W, channels), if they are an image."""
     if pixels.ndim == 2:
         pixels = pixels[:, :, None]
     if pixels.ndim != 3 or not 1 <= pixels.shape[2] <= 4:
         raise ImageError(f"an image array has shape (height, width) or (height, width, 1 to 4), not {pixels.shape}")
     if pixels.dtype.kind not in "buif":
         raise ImageError(f"an image array holds integers or floats, not {pixels.dtype}")
+    return pixels
+
+
+def to_grey(pixels: np.ndarray, bgr: bool = False, threads: int | None = None) -> np.ndarray:
+    """Grey, grey and alpha, RGB or RGBA pixels of any numeric type, as uint8 (H, W).
+
+    Fully transparent pixels become one flat grey, whatever colour they hide.
+    """
+    pixels = as_channels(pixels)
     n_channels = pixels.shape[2]
     if n_channels <= 2:
         grey = to_8_bits(pixels[:, :, 0])

@@ -1,30 +1,42 @@
 """Reading still images, page by page, the way up that a viewer shows them."""
 
 import functools
+import logging
+import re
 import struct
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
+from facedetect.errors import ImageError
 from facedetect.media.deep_colour import read_deep_colour
-from facedetect.media.depth import to_8_bits
 from facedetect.media.grey import to_grey
 from facedetect.media.orientation import upright
-from facedetect.media.source import FileLike, Source, UnknownFormatError, open_source
+from facedetect.media.source import (
+    MAX_PIXELS,
+    FileLike,
+    Source,
+    UnknownFormatError,
+    check_size,
+    codec_errors,
+    open_source,
+)
 
 # Raster formats only: given the chance, Pillow would hand PostScript to Ghostscript.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "TIFF", "AVIF", "JPEG2000", "QOI")
 _ARRAY_MODES = {"L", "LA", "RGB", "RGBA", "I", "I;16", "I;16L", "I;16B", "I;16N", "F"}
+_SIGNATURES = re.compile(rb"\xff\xd8\xff|\x89PNG|GIF8|II\*\0|MM\0\*|RIFF....WEBP|....ftyp(hei.|mif1|avif)", re.DOTALL)
 _MPO_ENTRIES = 0xB002
 _PIXELS_PER_BAND = 1 << 20
 
 
-@dataclass(frozen=True)
+@dataclass
 class Page:
-    """One picture of a file, not yet decoded. It can be read once, and only until the next page is taken.
+    """One picture of a file, not yet decoded. It can be read only until the next page is taken.
 
     `number` and `time` are as in `facedetect.face.Frame`.
     """
@@ -33,14 +45,19 @@ class Page:
     image: Image.Image
     number: int | None
     time: float | None
+    _decoded: Image.Image | None = None
+
+    @property
+    def has_luma(self) -> bool:
+        """Whether `grey` reads the luma that JPEG stores apart, after which the colour can no longer be decoded."""
+        return self.image.format in ("JPEG", "MPO") and self.image.mode != "CMYK" and self.number is None
 
     def grey(self, threads: int | None = None) -> np.ndarray:
         """The picture as displayed, as uint8 (H, W)."""
         image = self.image
-        with self.source.decoding():
-            if image.format == "JPEG":
-                image.draft("L", None)  # JPEG stores luma apart, so the colour need not be rebuilt
-            if image.format == "JPEG" and image.mode == "L":
+        with codec_errors(self.source.name):
+            if self.has_luma:
+                image.draft("L", None)
                 grey = _decode_in_place(image)
             else:
                 grey = _stored_grey(self.decode(), threads)
@@ -48,14 +65,18 @@ class Page:
 
     def decode(self) -> Image.Image:
         """The picture as stored; `orientation` of this page's `image` then says how to turn it."""
-        with self.source.decoding():
-            deep = read_deep_colour(self.image, self.source.stream)
-            if deep is None:
-                self.image.load()
-                return self.image
-            colour = to_8_bits(deep[:, :, :3])
-            alpha = (deep[:, :, 3:] >> 8).astype(np.uint8)
-            return Image.fromarray(np.concatenate([colour, alpha], axis=2) if alpha.size else colour)
+        if self._decoded is None:
+            with codec_errors(self.source.name):
+                self._decoded = read_deep_colour(self.image, self.source.stream) or self.image
+                self._decoded.load()
+        return self._decoded
+
+
+def configure_pillow() -> None:
+    """For a process of our own: make Pillow's size limit ours, and quiet its remarks on damaged metadata."""
+    Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2  # it warns above this, and refuses above twice this
+    warnings.filterwarnings("ignore", module="PIL")
+    logging.getLogger("PIL").setLevel(logging.CRITICAL)
 
 
 def read_grey(file: FileLike, threads: int | None = None) -> np.ndarray:
@@ -77,7 +98,7 @@ def read_pages(source: Source) -> Iterator[Page]:
 def orientation(image: Image.Image) -> int:
     """The EXIF orientation, 1 to 8, of an image that has been loaded. Like a viewer, this ignores damaged EXIF."""
     try:
-        value = image.getexif().get(ExifTags.Base.Orientation)
+        value = image.getexif().get(ExifTags.Base.Orientation, 1)
     except (SyntaxError, ValueError, TypeError, OSError, struct.error):
         return 1
     return int(value) if value in range(1, 9) else 1
@@ -122,16 +143,22 @@ def _decode_in_place(image: Image.Image) -> np.ndarray:
 def _open(source: Source) -> Image.Image:
     formats: tuple[str, ...] = _FORMATS
     if source.head(8).endswith(b"ftyp"):
-        formats += (_register_heif(),)
-    with source.decoding():
+        formats += (register_heif(),)
+    with codec_errors(source.name):
         try:
             return Image.open(source.stream, formats=formats)
         except UnidentifiedImageError:
+            if _SIGNATURES.match(source.head(12)):
+                raise ImageError(f"{source.name}: cannot be decoded: the header is damaged or unsupported") from None
             raise UnknownFormatError(f"{source.name}: not an image in a known format") from None
+        except Image.DecompressionBombError as error:
+            limit = min(2 * (Image.MAX_IMAGE_PIXELS or MAX_PIXELS), MAX_PIXELS) // 10**6
+            raise ImageError(f"{source.name}: the picture is over the limit of {limit} megapixels") from error
 
 
 @functools.cache
-def _register_heif() -> str:
+def register_heif() -> str:
+    """Teach Pillow to read and write HEIC, and return its name for the format."""
     import pillow_heif
 
     pillow_heif.register_heif_opener()
@@ -139,20 +166,32 @@ def _register_heif() -> str:
 
 
 def _pages(source: Source, image: Any) -> Iterator[Page]:
-    with source.decoding():
-        indices = _page_indices(image)
+    with codec_errors(source.name):
+        indices = _page_indices(source, image)
     time = 0.0
     for number, index in enumerate(indices):
-        with source.decoding():
-            image.seek(index)
-        source.check_size(*image.size)
+        if len(indices) > 1:
+            with codec_errors(source.name):
+                image.seek(index)
+        check_size(source.name, *image.size)
         animated = len(indices) > 1 and image.format in ("GIF", "PNG", "WEBP", "AVIF")
         yield Page(source, image, number if len(indices) > 1 else None, time if animated else None)
         time += image.info.get("duration", 0) / 1000
 
 
-def _page_indices(image: Any) -> list[int] | range:
-    if image.format == "MPO":  # cameras append previews and gain maps, which are not pictures of their own
-        kinds = [entry["Attribute"]["MPType"] for entry in image.mpinfo[_MPO_ENTRIES]]
-        return [index for index, kind in enumerate(kinds) if index == 0 or not kind.startswith("Large Thumbnail")]
+def _page_indices(source: Source, image: Any) -> Sequence[int]:
+    if image.format == "MPO":
+        return [0, *(index for index in range(1, image.n_frames) if _is_mpo_view(_open(source), index))]
     return range(getattr(image, "n_frames", 1))
+
+
+def _is_mpo_view(image: Any, index: int) -> bool:
+    """Whether an image appended to a JPEG is a picture of its own. Cameras also append previews and gain maps."""
+    kind = image.mpinfo[_MPO_ENTRIES][index]["Attribute"]["MPType"]
+    if kind.startswith("Large Thumbnail"):
+        return False
+    try:
+        image.seek(index)
+        return not re.search(rb"hdrgm:|HDRGainMap|AuxiliaryImageType", image.info.get("xmp", b""))
+    except (OSError, ValueError, SyntaxError):  # editors cut these images off and leave their index behind
+        return False

@@ -3,18 +3,15 @@
 import contextlib
 import io
 import os
-import shutil
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO
 
-from facedetect.errors import ImageError
+from facedetect.errors import ImageError, describe
 
 FileLike = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
 
 MAX_PIXELS = 250_000_000
-_PIPE_BYTES_IN_MEMORY = 64 << 20
 
 
 class UnknownFormatError(ImageError):
@@ -35,21 +32,23 @@ class Source:
         self.stream.seek(0)
         return head
 
-    def check_size(self, width: int, height: int) -> None:
-        """Refuse a picture that is over the limit, before it is decoded."""
-        if width * height > MAX_PIXELS:
-            raise ImageError(f"{self.name}: {width}x{height} is over the limit of {MAX_PIXELS // 10**6} megapixels")
 
-    @contextlib.contextmanager
-    def decoding(self) -> Iterator[None]:
-        """Report what a decoder raises as an ImageError. On damaged files, decoders raise errors of every type."""
-        try:
-            yield
-        except ImageError:
-            raise
-        except Exception as error:
-            cause = " ".join((getattr(error, "strerror", None) or str(error) or type(error).__name__).split())
-            raise ImageError(f"{self.name}: cannot be decoded: {cause}") from error
+def check_size(name: str, width: int, height: int) -> None:
+    """Refuse a picture that is over the limit, before it is decoded."""
+    if width * height > MAX_PIXELS:
+        raise ImageError(f"{name}: {width}x{height} is over the limit of {MAX_PIXELS // 10**6} megapixels")
+
+
+@contextlib.contextmanager
+def codec_errors(name: str, failure: str = "cannot be decoded") -> Iterator[None]:
+    """Report what a codec raises as an ImageError. On damaged files, codecs raise errors of every type."""
+    try:
+        yield
+    except ImageError:
+        raise
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or describe(error) or type(error).__name__
+        raise ImageError(f"{name}: {failure}: {' '.join(cause.split())}") from error
 
 
 @contextlib.contextmanager
@@ -73,8 +72,7 @@ def open_source(file: FileLike, name: str | None = None) -> Iterator[Source]:
             raise ImageError(f"an image is a path, bytes, a file, a PIL image or an array, not {type(file).__name__}")
         name = name or str(getattr(stream, "name", "the data"))
         if not (hasattr(stream, "seekable") and stream.seekable()):
-            pipe, stream = stream, stack.enter_context(tempfile.SpooledTemporaryFile(_PIPE_BYTES_IN_MEMORY))
-            shutil.copyfileobj(pipe, stream)
+            stream = io.BytesIO(stream.read())
         source = Source(stream, name)
         if not source.head(1):
             raise UnknownFormatError(f"{name}: the file is empty")

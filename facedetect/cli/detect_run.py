@@ -1,0 +1,207 @@
+"""Carrying out the arguments of detect-faces, and printing what comes of them."""
+
+import argparse
+import contextlib
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from facedetect.cli.common import error_line, printable
+from facedetect.cli.progress import Progress
+from facedetect.cli.report import Report, counted
+from facedetect.defaults import CROP_MARGIN, HIDING_MARGIN, HIDING_THRESHOLD, THRESHOLD
+from facedetect.detector import Detector
+from facedetect.errors import InputError
+from facedetect.jobs.destinations import plan_destinations
+from facedetect.jobs.inputs import STDIN, Input, find_inputs, read_path_list
+from facedetect.jobs.job import Job, Outcome
+from facedetect.jobs.journal import Journal, open_journal
+from facedetect.jobs.local import run_locally
+from facedetect.media.images import configure_pillow
+from facedetect.media.painting import Style
+from facedetect.media.pictures import Crop
+
+NO_FACE = 3
+_RESUMED_SETTINGS = ("format", "threshold", "min_size", "max_size", "biggest", "hide", "margin", "crop_size")
+
+
+def run(args: argparse.Namespace) -> int:
+    """Returns the exit status."""
+    configure_pillow()
+    return _run_batch(args) if args.camera is None else _run_camera(args)
+
+
+def _detector(args: argparse.Namespace, hiding: bool) -> Detector:
+    threshold = args.threshold if args.threshold is not None else HIDING_THRESHOLD if hiding else THRESHOLD
+    return Detector(args.model, threshold, args.min_size, args.max_size, args.threads)
+
+
+def _style(args: argparse.Namespace, default: str) -> Style:
+    return Style(args.hide or default, HIDING_MARGIN if args.margin is None else args.margin)
+
+
+def _run_camera(args: argparse.Namespace) -> int:
+    from facedetect.jobs.window import LiveView, show_camera
+
+    view = LiveView(_detector(args, False), _detector(args, True), _style(args, "blur"), bool(args.hide), args.biggest)
+    report = args.format and Report(sys.stdout.buffer, args.format)
+    try:
+        for frame in show_camera(args.camera, view, Path(args.output or ".")):
+            if report:
+                report.add(args.camera, frame)
+                report.stream.flush()
+    finally:
+        if report:
+            report.close()
+    return 0
+
+
+def _run_batch(args: argparse.Namespace) -> int:
+    detector = _detector(args, bool(args.hide))
+    with contextlib.ExitStack() as stack:
+        writes_pictures = args.output is not None or args.crop is not None
+        paths, repeatable = _paths(args, stack, writes_pictures)
+        job = Job(
+            detector,
+            args.biggest,
+            plan_destinations(paths, args.output, args.crop) if writes_pictures else None,
+            _style(args, "box"),
+            args.crop and Crop(CROP_MARGIN if args.margin is None else args.margin, args.crop_size),
+        )
+        journal = stack.enter_context(_open_results(args, job)) if args.results else None
+        report = None
+        if journal:
+            report = Report(journal.results, args.format, continued=journal.n_done > 0)
+        elif not args.quiet:
+            report = Report(sys.stdout.buffer, args.format)
+        if report:
+            stack.callback(report.close)
+
+        many = args.files_from is not None or len(args.inputs) > 1 or os.path.isdir(args.inputs[0])
+        count = (lambda: sum(1 for _ in find_inputs(paths(), read_pipes=False))) if repeatable else None
+        progress = stack.enter_context(contextlib.closing(Progress(not args.quiet, many, count)))
+        printer = _Printer(report, journal, progress, args.quiet, job.style.hides, journal.n_faces if journal else 0)
+        inputs = printer.still_to_do(find_inputs(paths()))
+        if args.scheduler:
+            from facedetect.jobs.cluster import run_on_cluster
+
+            outcomes = run_on_cluster(job, inputs, args.scheduler)
+        else:
+            outcomes = run_locally(job, inputs, progress.frames)
+        for outcome in stack.enter_context(contextlib.closing(outcomes)):
+            printer.print(outcome)
+    return printer.finish()
+
+
+def _paths(
+    args: argparse.Namespace, stack: contextlib.ExitStack, repeat: bool
+) -> tuple[Callable[[], Iterable[str]], bool]:
+    """A function that lists the paths given, and whether it can be called again, which it can if `repeat`."""
+
+    def given() -> Iterator[str]:
+        yield from args.inputs
+        if args.files_from is not None:
+            yield from read_path_list(args.files_from, args.null)
+
+    repeatable = args.files_from is None or (args.files_from != STDIN and os.path.isfile(args.files_from))
+    if repeatable or not repeat:
+        if args.files_from not in (None, STDIN):
+            os.stat(args.files_from)  # a missing list must stop the run before the results file is started
+        return given, repeatable
+    spool = Path(stack.enter_context(tempfile.TemporaryDirectory()), "paths")
+    with spool.open("w") as lines:
+        lines.writelines(json.dumps(path) + "\n" for path in given())
+
+    def spooled() -> Iterator[str]:
+        with spool.open() as lines:
+            yield from map(json.loads, lines)
+
+    return spooled, True
+
+
+def _open_results(args: argparse.Namespace, job: Job) -> contextlib.AbstractContextManager[Journal]:
+    path = Path(args.results)
+    if path.exists():
+        given = [name for name in (*args.inputs, args.files_from, args.model) if name and os.path.exists(name)]
+        if not path.is_file():
+            raise InputError(f"{path}: --results needs an ordinary file")
+        with path.open("rb") as old:
+            if any(map(path.samefile, given)) or b"\0" in old.read(64):  # a photo by another name, perhaps
+                raise InputError(f"{path}: this is an input or not a results file, and is never overwritten")
+    settings: dict[str, Any] = {f"--{name.replace('_', '-')}": getattr(args, name) for name in _RESUMED_SETTINGS}
+    settings["--blur, --pixelate or --fill"] = settings.pop("--hide")
+    for name in ("model", "output", "crop"):
+        settings[f"--{name}"] = getattr(args, name) and os.path.abspath(getattr(args, name))
+    settings["common folder of the inputs"] = job.destinations and job.destinations.root
+    return open_journal(path, settings, args.resume)
+
+
+@dataclass
+class _Printer:
+    """Prints each outcome, and keeps the tally that decides the exit status."""
+
+    report: Report | None
+    journal: Journal | None
+    progress: Progress
+    quiet: bool
+    hiding: bool
+    n_faces: int
+    n_resumed: int = 0
+    n_searched: int = 0
+    n_failed: int = 0
+    n_skipped: int = 0
+
+    def still_to_do(self, inputs: Iterable[Input]) -> Iterator[Input]:
+        for item in inputs:
+            if self.journal and self.journal.was_done(item):
+                self.n_resumed += 1
+                self.progress.file_done()
+            else:
+                yield item
+
+    def print(self, outcome: Outcome) -> None:
+        name = outcome.item.name
+        n_frames = n_faces = 0
+        ids: set[int | None] = set()
+        on_terminal = self.report is not None and self.report.stream.isatty()
+        for frame in outcome.frames:
+            n_frames += 1
+            n_faces += len(frame.faces)
+            ids.update(face.id for face in frame.faces if self.hiding)
+            if self.report:
+                with self.progress.cleared() if on_terminal else contextlib.nullcontext():
+                    self.report.add(name, frame)
+                    self.report.stream.flush()
+        if self.journal and n_frames:  # an input that failed before its first line is tried again on resuming
+            self.journal.record(outcome.item, n_faces)
+        self.n_faces += n_faces
+        self.n_searched += n_frames > 0
+        self.n_skipped += outcome.skipped
+        if outcome.error:
+            self.n_failed += 1
+            self.progress.say(error_line(outcome.error))
+        elif self.hiding and outcome.copy and not self.quiet:
+            faces = counted(n_faces if None in ids else len(ids), "face")
+            frames = f" in {n_frames} frames" if n_frames > 1 else ""
+            self.progress.say(printable(f"{name}: {faces} hidden{frames}, written to {_short(outcome.copy)}"))
+        self.progress.file_done()
+
+    def finish(self) -> int:
+        notes = {
+            f"{counted(self.n_resumed, 'file')} already done": self.n_resumed,
+            f"{counted(self.n_skipped, 'file')} skipped as neither image nor video": self.n_skipped,
+            f"{counted(self.n_failed, 'file')} failed": self.n_failed and self.n_failed + self.n_searched > 1,
+            "no images or videos found": not (self.n_resumed or self.n_searched or self.n_failed),
+        }
+        if not self.quiet and any(notes.values()):
+            print(error_line("; ".join(note for note, applies in notes.items() if applies)), file=sys.stderr)
+        return 1 if self.n_failed else NO_FACE if self.quiet and not self.n_faces else 0
+
+
+def _short(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

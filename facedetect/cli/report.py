@@ -1,0 +1,81 @@
+"""Printing results as text, JSON, JSON Lines or CSV, a frame at a time."""
+
+import csv
+import io
+import json
+from typing import IO, Any
+
+from facedetect.cli.common import csv_text, printable
+from facedetect.face import Face, Frame
+
+FORMATS = ("text", "json", "jsonl", "csv")
+_CSV_COLUMNS = ("image", "x", "y", "width", "height", "score", "frame", "time", "id")
+
+
+class Report:
+    """Writes UTF-8 to `stream`. A `continued` report already has its beginning and at least one record."""
+
+    def __init__(self, stream: IO[bytes], format_name: str, continued: bool = False) -> None:
+        self.stream = stream
+        self._format = format_name
+        self._separator = ",\n" if continued else "\n"
+        if not continued:
+            self._write({"json": "[", "csv": ",".join(_CSV_COLUMNS) + "\n"}.get(format_name, ""))
+
+    def add(self, name: str, frame: Frame) -> None:
+        if self._format == "text":
+            self._write(_text(name, frame))
+        elif self._format == "csv":
+            self._write(_csv(name, frame))
+        elif self._format == "jsonl":
+            self._write(json.dumps(_record(name, frame)) + "\n")
+        else:
+            self._write(self._separator + json.dumps(_record(name, frame)))
+            self._separator = ",\n"
+
+    def close(self) -> None:
+        if self._format == "json":
+            self._write("\n]\n")
+        self.stream.flush()
+
+    def _write(self, text: str) -> None:
+        self.stream.write(text.encode(errors="surrogateescape"))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" + "s" * (count != 1)
+
+
+def _face_fields(face: Face) -> dict[str, Any]:
+    fields = {"x": face.x, "y": face.y, "width": face.width, "height": face.height, "score": round(face.score, 6)}
+    return fields if face.id is None else fields | {"id": face.id}
+
+
+def _position(frame: Frame) -> dict[str, Any]:
+    position: dict[str, Any] = {} if frame.number is None else {"frame": frame.number}
+    return position if frame.time is None else position | {"time": round(frame.time, 6)}
+
+
+def _record(name: str, frame: Frame) -> dict[str, Any]:
+    faces = [_face_fields(face) for face in frame.faces]
+    return {"image": name, **_position(frame), "width": frame.width, "height": frame.height, "faces": faces}
+
+
+def _text(name: str, frame: Frame) -> str:
+    place = "" if frame.number is None else f" frame {frame.number}"
+    place += "" if frame.time is None else f" at {frame.time:.3f} s"
+    lines = [f"{printable(name)}{place}: {counted(len(frame.faces), 'face')}\n"]
+    for face in frame.faces:
+        fields = _face_fields(face) | {"score": f"{face.score:.3f}"}
+        lines.append("  " + " ".join(f"{key}={value}" for key, value in fields.items()) + "\n")
+    return "".join(lines)
+
+
+def _csv(name: str, frame: Frame) -> str:
+    text = io.StringIO()
+    # The csv module quotes a carriage return only if the terminator holds one.
+    quoting: Any = csv.QUOTE_ALL if "\r" in name else csv.QUOTE_MINIMAL
+    writer = csv.DictWriter(text, _CSV_COLUMNS, lineterminator="\n", quoting=quoting)
+    shared = {"image": csv_text(name), **_position(frame)}
+    writer.writerows([shared | _face_fields(face) for face in frame.faces] or [shared])
+    return text.getvalue()

@@ -1,0 +1,167 @@
+"""Reading video files through PyAV."""
+
+import contextlib
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import av
+import numpy as np
+from PIL import Image
+
+from facedetect.errors import ImageError
+from facedetect.media.orientation import upright
+from facedetect.media.source import Source, UnknownFormatError, check_size, codec_errors
+
+# Left to itself FFmpeg also plays text files, and follows playlists to other files and hosts.
+_CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,dv,ivf,yuv4mpegpipe,h264,hevc,m4v,mpegvideo"
+_DEFAULT_RATE = Fraction(25)
+# By the signs of a, b, c and d in the display matrix, which takes (x, y) to (a x + c y, b x + d y).
+_ORIENTATIONS = {
+    (-1, 0, 0, 1): 2,
+    (-1, 0, 0, -1): 3,
+    (1, 0, 0, -1): 4,
+    (0, 1, 1, 0): 5,
+    (0, 1, -1, 0): 6,
+    (0, -1, -1, 0): 7,
+    (0, -1, 1, 0): 8,
+}
+
+
+@dataclass(frozen=True)
+class VideoFrame:
+    """A decoded frame. `pixel_aspect` is the width of a stored pixel over its height."""
+
+    stored: Any
+    number: int
+    time: float
+    orientation: int
+    pixel_aspect: float
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height, as displayed but for `pixel_aspect`."""
+        width, height = self.stored.width, self.stored.height
+        return (height, width) if self.orientation >= 5 else (width, height)
+
+    def grey(self) -> np.ndarray:
+        """The frame as displayed, in square pixels, as uint8 (H, W)."""
+        frame = self.stored
+        if not (frame.format.name.startswith(("yuv", "nv")) and frame.format.is_planar and sample_bits(frame) == 8):
+            frame = frame.reformat(format="gray", threads=1)
+        grey = plane_array(frame, 0)
+        if abs(self.pixel_aspect - 1) > 0.1:
+            grey = np.asarray(
+                Image.fromarray(grey).resize((self._square_width, frame.height), Image.Resampling.BILINEAR)
+            )
+        return upright(grey, self.orientation, threads=1)
+
+    def picture(self) -> Image.Image:
+        """The frame as displayed, in colour."""
+        return Image.fromarray(upright(self.stored.to_ndarray(format="rgb24"), self.orientation))
+
+    @property
+    def _square_width(self) -> int:
+        return max(1, round(self.stored.width * min(self.pixel_aspect, 4)))
+
+
+class Video:
+    """The main picture stream of an open file."""
+
+    def __init__(self, container: Any, name: str, threads: int) -> None:
+        streams = [s for s in container.streams.video if not s.disposition & av.stream.Disposition.attached_pic]
+        if not streams:
+            raise UnknownFormatError(f"{name}: the file holds no video")
+        self.container, self.name = container, name
+        self.stream = best if (best := container.streams.best("video")) in streams else streams[0]
+        if self.stream.codec_context is None:
+            raise ImageError(f"{name}: there is no decoder for this video")
+        check_size(name, self.stream.width, self.stream.height)
+        self.stream.thread_type = "AUTO"
+        self.stream.thread_count = min(threads, 16)  # FFmpeg's own ceiling
+        self.rate: Fraction = self.stream.guessed_rate or self.stream.average_rate or _DEFAULT_RATE
+        self.matrix: list[int] | None = None
+        self._n_read = 0
+        self._first_pts = self._last_pts = 0
+
+    @property
+    def n_frames(self) -> int | None:
+        """An estimate, for showing progress."""
+        return self.stream.frames or round((self.container.duration or 0) / av.time_base * self.rate) or None
+
+    def frames(self) -> Iterator[VideoFrame]:
+        """Every frame, in the order shown."""
+        return (item for item in self.read([]) if isinstance(item, VideoFrame))
+
+    def read(self, other_streams: list[Any]) -> Iterator[Any]:
+        """Every frame as a VideoFrame, and between them the packets of `other_streams`, in the order of the file."""
+        with codec_errors(self.name):
+            for packet in self.container.demux([self.stream, *other_streams]):
+                if packet.stream is self.stream:
+                    yield from map(self._numbered, packet.decode())
+                else:
+                    yield packet
+        if self._n_read == 0:
+            raise ImageError(f"{self.name}: cannot be decoded: the video has no frames")
+
+    def _numbered(self, frame: Any) -> VideoFrame:
+        check_size(self.name, frame.width, frame.height)
+        time_base = frame.time_base = self.stream.time_base
+        if self._n_read == 0:
+            self._first_pts = frame.pts = frame.pts or 0
+            if (side_data := frame.side_data.get("DISPLAYMATRIX")) is not None:
+                self.matrix = np.frombuffer(side_data, np.int32).tolist()
+        elif frame.pts is None or frame.pts <= self._last_pts:  # bare streams have no times, and joined ones restart
+            frame.pts = self._last_pts + max(1, frame.duration or round(1 / (self.rate * time_base)))
+        self._last_pts = frame.pts
+        self._n_read += 1
+        time = float((frame.pts - self._first_pts) * time_base)
+        return VideoFrame(frame, self._n_read - 1, time, self._orientation, float(self.stream.sample_aspect_ratio or 1))
+
+    @property
+    def _orientation(self) -> int:
+        if self.matrix is None:
+            return 1
+        a, b, _, c, d = self.matrix[:5]
+        return _ORIENTATIONS.get(tuple(np.sign((a, 0, 0, d) if abs(a) >= abs(b) else (0, b, c, 0)).tolist()), 1)
+
+
+@contextlib.contextmanager
+def open_video(source: Source, threads: int) -> Iterator[Video]:
+    """Raises UnknownFormatError if `source` is not a video."""
+    is_video = source.head(8).startswith(b"\x1aE\xdf\xa3") or source.head(8).endswith(b"ftyp")
+    try:
+        options = {"format_whitelist": _CONTAINERS}
+        container = av.open(_Nameless(source), "r", container_options=options, metadata_errors="replace")
+    except (av.FFmpegError, OSError, ValueError):
+        if is_video:
+            raise ImageError(f"{source.name}: cannot be decoded: the video is damaged or cut short") from None
+        raise UnknownFormatError(f"{source.name}: not an image or a video in a known format") from None
+    with container:
+        yield Video(container, source.name, threads)
+
+
+def sample_bits(frame: Any) -> int:
+    return frame.format.components[0].bits
+
+
+def plane_array(frame: Any, index: int) -> np.ndarray:
+    """A view of one plane of a planar frame."""
+    plane = frame.planes[index]
+    dtype = np.dtype(np.uint8 if sample_bits(frame) == 8 else "<u2")
+    return np.ndarray((plane.height, plane.width), dtype, plane, strides=(plane.line_size, dtype.itemsize))
+
+
+class _Nameless:
+    """A stream without the name from whose extension FFmpeg would guess the format."""
+
+    def __init__(self, source: Source) -> None:
+        self.read, self.tell, self._seek = source.stream.read, source.stream.tell, source.stream.seek
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        try:
+            return self._seek(offset, whence)
+        except (OSError, ValueError):  # a damaged index: PyAV would print the traceback
+            return -1
