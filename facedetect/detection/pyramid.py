@@ -23,9 +23,9 @@ class Level(NamedTuple):
 
 
 def plan_levels(width: int, height: int, smallest_scale: float, largest_scale: float) -> list[Level]:
-    """Levels from `smallest_scale` up, until one is within half a step of `largest_scale`."""
+    """Levels from `smallest_scale` up to `largest_scale`."""
     levels = []
-    for step in range(round(LEVELS_PER_OCTAVE * math.log2(largest_scale / smallest_scale)) + 1):
+    for step in range(math.floor(LEVELS_PER_OCTAVE * math.log2(largest_scale / smallest_scale) + 1e-9) + 1):
         scale = smallest_scale * 2 ** (step / LEVELS_PER_OCTAVE)
         octave = max(0, math.floor(math.log2(scale) + 1e-9))
         covered_width, covered_height = width >> octave << octave, height >> octave << octave

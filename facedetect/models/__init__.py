@@ -1,0 +1,38 @@
+"""Models: the shipped face model, and loading any other."""
+
+import functools
+import os
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from .file_format import read_model
+
+FACE_MODEL = Path(__file__).with_name("face.npz")
+
+
+class Model(Protocol):
+    """What a `Detector` runs. Models are immutable, picklable and safe to share between threads."""
+
+    def find(
+        self, grey: np.ndarray, threshold: float, min_size: int | None, max_size: int | None, threads: int | None
+    ) -> np.ndarray:
+        """Rows of x, y, width, height and score for a 2-D uint8 image: best first, neither rounded nor clipped."""
+        ...
+
+
+def load_model(path: str | os.PathLike[str] | None) -> Model:
+    """The shipped face model for None, one of our own for a name that ends in .npz, or else an OpenCV cascade."""
+    if path is None:
+        return _face_model()
+    if Path(path).suffix.lower() == ".npz":
+        return read_model(path)
+    from facedetect.opencv.model import load_xml_model  # here, so that the usual start does not pay for it
+
+    return load_xml_model(path)
+
+
+@functools.cache
+def _face_model() -> Model:
+    return read_model(FACE_MODEL)

@@ -1,0 +1,111 @@
+"""Adding stumps to a cascade by Gentle AdaBoost, on one set of positive and negative patches."""
+
+import numpy as np
+
+from classifiers.boosting import example_weights, gentle_leaves
+from classifiers.stump_search import search_stumps
+from facedetect.detection.cascade import STAGE_SIZE, UNIT, Stages, Window
+
+from .feature_pool import nudged_candidates, random_candidates, to_features
+from .recipe import Recipe
+from .samples import N_BINS, Samples
+
+_SCREEN_SAMPLES = 10_000
+_SHORTLIST = 256
+_NO_FLOOR = np.iinfo(np.int16).min
+_LEAST_MARGIN = -3.0  # bounds a sample's weight, because the very hardest samples are often wrongly labelled
+
+
+class Booster:
+    """Grows the stages that follow `earlier`, which must have accepted every patch."""
+
+    def __init__(
+        self,
+        positives: np.ndarray,
+        negatives: np.ndarray,
+        earlier: Stages,
+        window: Window,
+        recipe: Recipe,
+        rng: np.random.Generator,
+        threads: int | None,
+    ) -> None:
+        self._window, self._recipe, self._rng, self._threads = window, recipe, rng, threads
+        self._patches = np.concatenate([negatives, positives])
+        self._samples = Samples(self._patches, window, threads)
+        self._labels = np.repeat([0, 1], [len(negatives), len(positives)])
+        self._signs = (2 * self._labels - 1).astype(np.float32)
+        sums, self._alive = self._samples.run(earlier)
+        self._sums = sums.astype(np.int32)
+        self._offset = self._balancing_offset()
+        self._owed = 0.0
+
+    def grow(self, miss_rates: np.ndarray, climbs: int) -> Stages:
+        """A stage for each of `miss_rates`, the share of positives that it may reject, all from one shortlist."""
+        features = self._choose_features(climbs)
+        bins, thresholds = self._samples.bins(features)
+        grown = Stages.empty()
+        for miss_rate in miss_rates:
+            stumps = [self._add_stump(features, bins, thresholds) for _ in range(STAGE_SIZE)]
+            chosen, cuts, leaves = (np.array(column, np.int16) for column in zip(*stumps, strict=True))
+            grown += Stages(features[chosen], cuts, leaves, np.array([self._set_floor(miss_rate)], np.int16))
+        return grown
+
+    def surviving_negatives(self) -> np.ndarray:
+        """The negative patches that no stage has rejected, hardest first."""
+        indices = np.flatnonzero(self._alive & (self._labels == 0))
+        return self._patches[indices[np.argsort(-self._sums[indices], kind="stable")]]
+
+    def _weights(self) -> np.ndarray:
+        margins = self._signs * (self._sums.astype(np.float32) / UNIT - self._offset)
+        # A rejected positive is lost for good. A rejected negative still shows where the boundary must not go.
+        return example_weights(np.maximum(margins, _LEAST_MARGIN)) * (self._alive | (self._labels == 0))
+
+    def _balancing_offset(self) -> np.float32:
+        """The sum at which the classes weigh the same. Each round of mining raises it."""
+        sums = self._sums[self._alive] / UNIT
+        low, high, signs = sums.min() - 10, sums.max() + 10, self._signs[self._alive]
+        for _ in range(20):
+            middle = (low + high) / 2
+            excess = (example_weights(np.maximum(signs * (sums - middle), _LEAST_MARGIN)) * signs).sum()
+            low, high = (low, middle) if excess > 0 else (middle, high)
+        return np.float32(low)
+
+    def _choose_features(self, climbs: int) -> np.ndarray:
+        """Screen many candidates on a few samples drawn by weight, and keep the best for the search on all."""
+        totals = np.cumsum(self._weights(), dtype=np.float64)
+        n_drawn = min(_SCREEN_SAMPLES, len(totals))
+        marks = (np.arange(n_drawn) + self._rng.random()) * (totals[-1] / n_drawn)
+        drawn, counts = np.unique(np.searchsorted(totals[:-1], marks), return_counts=True)
+        screen = Samples(self._patches[drawn], self._window, self._threads)
+        candidates = random_candidates(self._window, self._recipe.features, self._rng)
+        for _ in range(climbs + 1):
+            bins, _ = screen.bins(to_features(candidates))
+            gains = search_stumps(bins, self._labels[drawn], counts, N_BINS, threads=self._threads).gains
+            _, distinct = np.unique(-gains, return_index=True)  # equal gains are the same feature twice
+            best = candidates[distinct[:_SHORTLIST]]
+            candidates = np.vstack([best, nudged_candidates(best, self._window, self._recipe.features // 2, self._rng)])
+        return to_features(best)
+
+    def _add_stump(self, features: np.ndarray, bins: np.ndarray, thresholds: np.ndarray) -> tuple[int, int, np.ndarray]:
+        weights = self._weights()
+        search = search_stumps(bins, self._labels, weights, N_BINS, threads=self._threads)
+        best = int(search.gains.argmax())
+        threshold = thresholds[best, search.cuts[best]]
+        # The bins only approximate the detector's integer comparison, so the detector's own code has the last word.
+        goes_right = self._samples.goes_right(features[best], threshold)
+        leaves = np.rint(UNIT * np.array(gentle_leaves(goes_right, self._signs, weights, self._recipe.shrinkage)))
+        self._sums += int(leaves[0]) + int(leaves[1] - leaves[0]) * goes_right.astype(np.int32)
+        self._sums.clip(_NO_FLOOR, -_NO_FLOOR - 1, out=self._sums)
+        return best, threshold, leaves
+
+    def _set_floor(self, miss_rate: float) -> int:
+        """The highest floor that loses no more positives than this stage's allowance and what earlier ones left."""
+        sums = self._sums[self._alive & (self._labels == 1)]
+        self._owed += miss_rate * len(sums)
+        rank = min(int(self._owed), len(sums) - 1)
+        if rank == 0:  # a floor under the lowest of n positives still loses one in n + 1 of those to come
+            return _NO_FLOOR
+        floor = int(np.partition(sums, rank - 1)[rank - 1])
+        self._owed -= (sums < floor).sum() + 1
+        self._alive &= self._sums >= floor
+        return floor

@@ -1,0 +1,52 @@
+"""Calibration: turning evidence into a score from 0 to 1, on examples that boosting has not seen.
+
+A logistic curve is fitted to the evidence of found objects and of false alarms (Platt 1999). The two are weighted as
+if there were one object in every `PIXELS_PER_OBJECT`, so that 0.5 means the same for every model: in such photos, a
+box with that score is as likely to be right as wrong.
+"""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from classifiers.logistic_regression import LogisticRegression
+from classifiers.runtime.threads import thread_map
+from facedetect.detection.cascade import UNIT, Cascade
+from facedetect.detection.grouping import overlaps
+from facedetect.models.cascade_model import LEAST_STRENGTH, CascadeModel, ViewScale
+
+from .dataset import Dataset, Photo, Positive
+from .mining import NEGATIVE_OVERLAP
+
+PIXELS_PER_OBJECT = 200_000
+_FOUND_OVERLAP = 0.5
+
+
+def calibrate(cascade: Cascade, names: tuple[str, ...], held_out: Dataset, threads: int | None) -> CascadeModel:
+    """The cascade as a model whose scores suit the `held_out` data."""
+    floors = [(cascade.trunk + branch).floors[-1] / UNIT for branch in cascade.branches]
+    views = tuple(ViewScale(name, float(floor), 1.0) for name, floor in zip(names, floors, strict=True))
+    model = CascadeModel(cascade, views, slope=1.0, intercept=0.0)
+    found = np.concatenate(thread_map(lambda positive: _found(model, positive), held_out.positives, threads))
+    wrong = np.concatenate(thread_map(lambda photo: _false_alarms(model, photo), held_out.photos, threads))
+    # One made-up example at each end keeps the fit finite where the data is scarce or separates cleanly.
+    found, wrong = np.append(found, found.max(initial=1.0)), np.append(wrong, LEAST_STRENGTH)
+    n_objects = sum(photo.pixels.size for photo in held_out.photos) / PIXELS_PER_OBJECT
+    labels = np.repeat([0, 1], [len(wrong), len(found)])
+    weights = np.where(labels, max(n_objects, 1) / len(held_out.positives), 1.0)
+    fit = LogisticRegression().fit(np.log(np.concatenate([wrong, found]))[:, None], labels, sample_weight=weights)
+    slope, intercept = np.round([max(fit.coef_[0, 0], 0.1), fit.intercept_[0]], 3).tolist()
+    return dataclasses.replace(model, slope=slope, intercept=intercept)
+
+
+def _found(model: CascadeModel, positive: Positive) -> np.ndarray:
+    """The evidence for the object, or nothing if it is missed."""
+    size = (positive.box[2] + positive.box[3]) / 2
+    groups = model.evidence(positive.pixels, size / 1.5, size * 1.5, threads=1)
+    return groups[overlaps(groups, np.array([positive.box]))[:, 0] >= _FOUND_OVERLAP, 4][:1]
+
+
+def _false_alarms(model: CascadeModel, photo: Photo) -> np.ndarray:
+    groups = model.evidence(photo.pixels, model.cascade.window.object_size, math.inf, threads=1)
+    return groups[overlaps(groups, photo.boxes).max(axis=1, initial=0) < NEGATIVE_OVERLAP, 4]

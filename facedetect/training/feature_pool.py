@@ -1,0 +1,79 @@
+"""Candidate Haar features. A window has millions, so the search samples them and then tries neighbours of the best.
+
+A candidate is a row of small integers that can be nudged one at a time: its kind, and the channel, x, y, width and
+height of two boxes. A classic feature is a grid of copies of the first box; a pair is the two boxes themselves.
+"""
+
+import numpy as np
+
+from facedetect.detection.cascade import Window
+from facedetect.detection.channels import N_CHANNELS
+from facedetect.detection.haar import CHANNEL, HEIGHT, N_RECTANGLES, WEIGHT, WIDTH, X, Y
+from facedetect.detection.integral import MAX_CELLS
+
+# Columns and rows of the grid, then the column, row and weight of B and of C, and how often the kind is drawn.
+_KINDS = np.array(
+    [
+        (1, 1, 0, 0, 0, 0, 0, 0, 2),  # one box
+        (2, 1, 1, 0, -2, 0, 0, 0, 3),  # two rectangles
+        (1, 2, 0, 1, -2, 0, 0, 0, 3),
+        (3, 1, 1, 0, -3, 0, 0, 0, 2),  # three rectangles
+        (1, 3, 0, 1, -3, 0, 0, 0, 2),
+        (2, 2, 1, 0, -2, 0, 1, -2, 1),  # four rectangles
+        (3, 3, 1, 1, -9, 0, 0, 0, 1),  # centre against surround
+        (1, 1, 0, 0, -1, 0, 0, 0, 6),  # a pair's difference
+        (1, 1, 0, 0, 1, 0, 0, 0, 2),  # a pair's sum
+    ]
+)
+_FIRST_PAIR = 7
+_CHANNEL_SHARES = np.array([3, 2, 1.25, 1.25, 1.25, 1.25]) / 10
+
+
+def random_candidates(window: Window, count: int, rng: np.random.Generator) -> np.ndarray:
+    """About `count` candidates, with small boxes likelier than large ones."""
+    cells = np.array([window.n_columns, window.n_rows])
+    kinds = rng.choice(len(_KINDS), count, p=_KINDS[:, -1] / _KINDS[:, -1].sum())
+    grid = _KINDS[kinds, :2]
+    sizes = ((cells // grid + 1) ** rng.random((count, 2)) ** 1.3).astype(int)
+    first, elsewhere = rng.integers(0, cells - grid * sizes + 1, (2, count, 2))
+    channels, other_channels = rng.choice(N_CHANNELS, (2, count), p=_CHANNEL_SHARES)
+    mirrored = np.column_stack([cells[0] - sizes[:, 0] - first[:, 0], first[:, 1]])
+    near = np.clip(first + rng.integers(-3, 4, (count, 2)), 0, cells - sizes)
+    place = rng.integers(4, size=count)
+    second = np.choose(place[:, None], [first, mirrored, near, elsewhere])
+    other_channels = np.where((place == 0) | (rng.random(count) < 0.25), other_channels, channels)
+    return _fitting(np.column_stack([kinds, channels, first, sizes, other_channels, second, sizes]), window)
+
+
+def nudged_candidates(parents: np.ndarray, window: Window, count: int, rng: np.random.Generator) -> np.ndarray:
+    """About `count` copies of `parents`, each with a box or two moved or resized by a cell."""
+    children = parents[rng.integers(len(parents), size=count)]
+    steps = rng.choice([-1, 0, 1], (count, 2, 4), p=[0.15, 0.7, 0.15])
+    steps[:, 1, 2:] = steps[:, 0, 2:]  # a pair's boxes stay equal in size, so that what they share cancels
+    children[:, [2, 3, 4, 5, 7, 8, 9, 10]] += steps.reshape(count, 8)
+    return _fitting(children, window)
+
+
+def to_features(candidates: np.ndarray) -> np.ndarray:
+    """The candidates as features of `facedetect.detection.haar`."""
+    kinds, box = _KINDS[candidates[:, 0]], candidates[:, 1:6]
+    features = np.zeros((len(candidates), N_RECTANGLES, 6), np.int16)
+    features[:, :, :WEIGHT] = box[:, None]
+    features[:, 0, WIDTH : HEIGHT + 1] *= kinds[:, :2]
+    features[:, 0, WEIGHT] = 1
+    for rectangle, columns in (1, kinds[:, 2:5]), (2, kinds[:, 5:8]):
+        features[:, rectangle, X : Y + 1] += columns[:, :2] * box[:, WIDTH:]
+        features[:, rectangle, WEIGHT] = columns[:, 2]
+    pairs = candidates[:, 0] >= _FIRST_PAIR
+    features[pairs, 1, CHANNEL:WEIGHT] = candidates[pairs, 6:]
+    features[features[:, :, WEIGHT] == 0] = 0
+    return features
+
+
+def _fitting(candidates: np.ndarray, window: Window) -> np.ndarray:
+    """Those that lie in the window and whose values cannot overflow."""
+    features = to_features(candidates).astype(int)
+    corners, sizes = features[:, :, X : Y + 1], features[:, :, WIDTH : HEIGHT + 1]
+    inside = ((corners >= 0) & (corners + sizes <= (window.n_columns, window.n_rows))).all(axis=(1, 2))
+    positive_area = (sizes.prod(axis=2) * (features[:, :, WEIGHT] > 0)).sum(axis=1)
+    return candidates[inside & (sizes[:, 0] > 0).all(axis=1) & (positive_area <= MAX_CELLS)]

@@ -1,0 +1,90 @@
+"""Hard-negative mining: the detector's own scan finds the background windows that the cascade still accepts."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from classifiers.runtime.threads import thread_map
+from facedetect.detection.cascade import Cascade, Window
+from facedetect.detection.grouping import overlaps
+from facedetect.detection.resize import LANES, resize_region
+from facedetect.detection.sliding_window import VIEW, Scan, Scanner
+
+from .dataset import Photo
+from .distortion import ANGLE, CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y, distort, move_boxes, random_distortions
+from .samples import patch_shape
+
+NEGATIVE_OVERLAP = 0.3
+"""A window that overlaps every labelled box by less is a negative, so parts of objects and loose boxes are too."""
+_BATCH = 64  # photos between counts; fixed, so that the result does not depend on the number of threads
+_LEAST_PHOTOS = 1500  # no photo may give more than its share of this many, so that the negatives are varied
+_LEAST_PASS = 500  # a pass over fewer photos than this goes round again, with other distortions
+
+
+def mine_negatives(
+    cascade: Cascade,
+    photos: Sequence[Photo],
+    wanted: Sequence[int],
+    passes: float,
+    rng: np.random.Generator,
+    threads: int | None = None,
+) -> tuple[list[np.ndarray], int]:
+    """For each branch, up to its `wanted` number of patches that it wrongly accepts; and how many photos that took."""
+    scanner = Scanner(cascade)
+    n_photos = math.ceil(passes * max(len(photos), _LEAST_PASS))
+    order = np.resize(rng.permutation(len(photos)), n_photos)
+    jobs = list(zip(order.tolist(), rng.integers(1 << 63, size=n_photos).tolist(), strict=True))
+    most = max(24, math.ceil(max(wanted) / min(len(photos), _LEAST_PHOTOS)))
+    found = [[np.empty((0, *patch_shape(cascade.window)), np.uint8)] for _ in wanted]
+    missing = np.array(wanted)
+    n_scanned = 0
+
+    def mine_photo(job: tuple[int, int]) -> list[np.ndarray]:
+        return _mine_photo(scanner, photos[job[0]], np.clip(missing, 0, most), np.random.default_rng(job[1]))
+
+    while n_scanned < n_photos and missing.max() > 0:
+        batch = jobs[n_scanned : n_scanned + _BATCH]
+        n_scanned += len(batch)
+        for by_view in thread_map(mine_photo, batch, threads):
+            for view, patches in enumerate(by_view):
+                found[view].append(patches)
+                missing[view] -= len(patches)
+    return [np.concatenate(parts)[:count] for parts, count in zip(found, wanted, strict=True)], n_scanned
+
+
+def cut_patches(scan: Scan, hits: np.ndarray, window: Window) -> np.ndarray:
+    """The pixels that the scan saw at each hit."""
+    height, width = patch_shape(window)
+    patches = np.empty((len(hits), height, -(-width // LANES) * LANES), np.uint8)
+    for patch, (index, left, top, *_) in zip(patches, hits.tolist(), strict=True):
+        level = scan.levels[index]
+        resize_region(scan.octaves[level.octave], level.width, level.height, left - 1, top - 1, patch)
+    return patches[:, :, :width].copy()
+
+
+def _mine_photo(scanner: Scanner, photo: Photo, quotas: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+    pixels, boxes = _vary(photo, scanner.window, rng)
+    scan = scanner.scan(pixels, scanner.window.object_size, math.inf, threads=1)
+    by_view = []
+    for view, quota in enumerate(quotas):
+        accepted = np.flatnonzero(scan.hits[:, VIEW] == view)
+        hits = scan.hits[rng.choice(accepted, min(len(accepted), 16 * quota), replace=False)]
+        if len(boxes):
+            hits = hits[overlaps(scan._replace(hits=hits).boxes(scanner.window), boxes).max(axis=1) < NEGATIVE_OVERLAP]
+        by_view.append(cut_patches(scan, hits[:quota], scanner.window))
+    return by_view
+
+
+def _vary(photo: Photo, window: Window, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The photo mirrored, turned, zoomed and re-lit at random, so that each pass over it finds new mistakes."""
+    height, width = photo.pixels.shape
+    distortion = random_distortions(1, rng)[0]
+    roomy = width >= 2 * window.width and height >= 2 * window.height  # a mere patch has nothing to turn into view
+    zoom = 2 ** rng.uniform(-0.7 if roomy else 0, 0.3) * np.exp(rng.uniform(-0.1, 0.1, 2))
+    distortion[[CENTRE_X, CENTRE_Y]] = width / 2, height / 2
+    distortion[[ZOOM_X, ZOOM_Y]] = zoom * (rng.choice([-1, 1]), 1)
+    distortion[ANGLE] = rng.choice([0, 0.3, np.pi if roomy else 0.1], p=[0.35, 0.45, 0.2]) * rng.uniform(-1, 1)
+    pixels = np.empty((math.ceil(height * zoom[1]), math.ceil(width * zoom[0])), np.uint8)
+    distort(photo.pixels, distortion, int(rng.integers(1 << 16)), pixels)
+    return pixels, move_boxes(photo.boxes, distortion, pixels.shape)

@@ -1,0 +1,74 @@
+"""Positive patches: each object drawn afresh, as far from centred as the nearest window of a scan may be."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from classifiers.runtime.threads import thread_ranges
+from facedetect.detection.cascade import Window
+from facedetect.detection.channels import CELL
+from facedetect.detection.pyramid import LEVELS_PER_OCTAVE
+from facedetect.detection.sliding_window import OVERHANG
+from facedetect.errors import InputError
+
+from .dataset import Positive
+from .distortion import ANGLE, CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y, distort, random_distortions
+from .recipe import View
+from .samples import patch_shape
+
+_CUT_SHARE = 0.06  # of patches, which are made to look cut by the image's edge
+_STRETCH = 0.06
+
+
+def draw_positives(
+    positives: Sequence[Positive],
+    views: Sequence[View],
+    mirror: bool,
+    window: Window,
+    count: int,
+    rng: np.random.Generator,
+    threads: int | None = None,
+) -> np.ndarray:
+    """`count` patches, divided among `views` by their shares."""
+    turns = np.array([positive.turn for positive in positives])
+    turns = np.concatenate([turns, -turns]) if mirror else turns
+    shares = np.array([view.share for view in views])
+    chosen, tilts = [], []
+    for view, n_drawn in zip(views, rng.multinomial(count, shares / shares.sum()), strict=True):
+        suitable = np.flatnonzero((view.turn[0] <= turns) & (turns <= view.turn[1]))
+        if not len(suitable):
+            raise InputError(f"no positive has the turn of view {view.name!r}; turn comes from a nose_x column")
+        chosen.append(np.resize(rng.permutation(suitable), n_drawn))
+        tilts.append(rng.triangular(view.tilt[0] - 1e-9, np.mean(view.tilt), view.tilt[1], n_drawn))
+    mirrored, indices = np.divmod(np.concatenate(chosen), len(positives))
+
+    boxes = np.array([positives[index].box for index in indices.tolist()])
+    zoom = window.object_size / boxes[:, 2:].mean(axis=1) * 2 ** (rng.uniform(-0.5, 0.5, count) / LEVELS_PER_OCTAVE)
+    stretch = np.exp(rng.uniform(-_STRETCH, _STRETCH, count))
+    distortions = random_distortions(count, rng)
+    shifts = rng.uniform(-CELL / 2, CELL / 2, (count, 2)) / zoom[:, None]
+    distortions[:, [CENTRE_X, CENTRE_Y]] = boxes[:, :2] + boxes[:, 2:] / 2 + shifts
+    distortions[:, ZOOM_X] = zoom * stretch * (1 - 2 * mirrored)
+    distortions[:, ZOOM_Y] = zoom / stretch
+    distortions[:, ANGLE] = np.radians(np.concatenate(tilts))
+
+    patches = np.empty((count, *patch_shape(window)), np.uint8)
+    noise_starts = rng.integers(1 << 16, size=count).tolist()
+
+    def draw(start: int, stop: int) -> None:
+        for i in range(start, stop):
+            distort(positives[indices[i]].pixels, distortions[i], noise_starts[i], patches[i])
+
+    thread_ranges(draw, count, threads, grain=1000)
+    _cut_some(patches, window, rng)
+    return patches
+
+
+def _cut_some(patches: np.ndarray, window: Window, rng: np.random.Generator) -> None:
+    """Repeat one line of pixels out to a side, as the scan does past the image's edge."""
+    for index in np.flatnonzero(rng.random(len(patches)) < _CUT_SHARE):
+        side = rng.integers(4)
+        patch = np.rot90(patches[index], side)
+        extent = window.object_width if side % 2 else window.object_height
+        edge = max(0, round((len(patch) - extent) / 2 + rng.uniform(0, OVERHANG) * extent))
+        patch[:edge] = patch[edge]
