@@ -149,8 +149,8 @@ def arange(typing: Any, dtype: Any, lanes: Any) -> Any:
 
 @intrinsic
 def load(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
-    """The `lanes` elements from `index` on."""
-    vector = Vector(array.dtype, lanes.literal_value)
+    """The `lanes` elements from `index` on. A vector as `lanes` stands for its own number of lanes."""
+    vector = Vector(array.dtype, lanes.lanes if isinstance(lanes, Vector) else lanes.literal_value)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, array, *values[:2], context.get_value_type(vector)), align=1)
@@ -241,6 +241,17 @@ def sqrt(typing: Any, vector: Any) -> Any:
 def any_true(typing: Any, mask: Any) -> Any:
     """Whether any lane is true."""
     return types.boolean(mask), lambda c, builder, _, v: _call(builder, "vector.reduce.or", *v, result=cgutils.bool_t)
+
+
+@intrinsic
+def first_true(typing: Any, mask: Any) -> Any:
+    """The number of the first true lane, or the number of lanes if none is."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = builder.bitcast(values[0], ir.IntType(mask.lanes))
+        return builder.zext(builder.cttz(bits, cgutils.false_bit), cgutils.intp_t)
+
+    return types.intp(mask), lower
 
 
 @intrinsic

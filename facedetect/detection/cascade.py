@@ -105,7 +105,7 @@ def run_stages(
     for first in range(start, stop, STAGE_SIZE):
         for step in range(STAGE_SIZE):
             stump = np.uintp(first + step)
-            right = exceeds(feature_values(table, origin, stumps, stump), contrast, stumps[stump, _THRESHOLD])
+            right = exceeds(feature_values(table, origin, stumps, stump, sums), contrast, stumps[stump, _THRESHOLD])
             leaves = simd.where(right, np.int16(stumps[stump, _RIGHT]), np.int16(stumps[stump, _LEFT]))
             sums = simd.saturating_add(sums, leaves)
         alive &= sums >= stumps[np.uintp(first), _FLOOR]

@@ -46,29 +46,29 @@ def contrast_feature(n_columns: int, n_rows: int) -> np.ndarray:
 
 
 @inline
-def _rectangle_sums(table: np.ndarray, origin: int, compiled: np.ndarray, row: int, first: int) -> Any:
-    top = simd.load(table, origin + compiled[row, first + 1], LANES)
-    top -= simd.load(table, origin + compiled[row, first], LANES)
-    bottom = simd.load(table, origin + compiled[row, first + 3], LANES)
-    bottom -= simd.load(table, origin + compiled[row, first + 2], LANES)
+def _rectangle_sums(table: np.ndarray, origin: int, compiled: np.ndarray, row: int, first: int, lanes: Any) -> Any:
+    top = simd.load(table, origin + compiled[row, first + 1], lanes)
+    top -= simd.load(table, origin + compiled[row, first], lanes)
+    bottom = simd.load(table, origin + compiled[row, first + 3], lanes)
+    bottom -= simd.load(table, origin + compiled[row, first + 2], lanes)
     return bottom - top
 
 
 @inline
-def feature_values(table: np.ndarray, origin: int, compiled: np.ndarray, row: int) -> Any:
-    """One compiled feature on the `LANES` windows whose top left entries follow one another from `origin`."""
+def feature_values(table: np.ndarray, origin: int, compiled: np.ndarray, row: int, lanes: Any) -> Any:
+    """One compiled feature on as many windows as the vector `lanes` holds, whose corners follow on from `origin`."""
     row = np.uintp(row)  # spares Numba's test for negative indices
-    values = _rectangle_sums(table, origin, compiled, row, 0)
-    values += _rectangle_sums(table, origin, compiled, row, 4) * compiled[row, _B_WEIGHT]
+    values = _rectangle_sums(table, origin, compiled, row, 0, lanes)
+    values += _rectangle_sums(table, origin, compiled, row, 4, lanes) * compiled[row, _B_WEIGHT]
     if compiled[row, _C_WEIGHT]:
-        values += _rectangle_sums(table, origin, compiled, row, 8) * compiled[row, _C_WEIGHT]
+        values += _rectangle_sums(table, origin, compiled, row, 8, lanes) * compiled[row, _C_WEIGHT]
     return values
 
 
 @inline
 def window_contrast(table: np.ndarray, origin: int, compiled_contrast: np.ndarray) -> Any:
     """The contrast of `LANES` windows; doubled, which lets thresholds reach the whole of it."""
-    total = _rectangle_sums(table, origin, compiled_contrast, 0, 0)
+    total = _rectangle_sums(table, origin, compiled_contrast, 0, 0, simd.full(0, np.int16, LANES))
     return simd.saturating_add(simd.saturating_add(total, CONTRAST_FLOOR), total)
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from classifiers.runtime import simd
-from classifiers.runtime.kernel import kernel
+from classifiers.runtime.kernel import inline, kernel
 from classifiers.runtime.threads import thread_map
 
 from .cascade import Cascade, Window, run_stages
@@ -27,8 +27,11 @@ TILE = 8 * LANES
 MAX_WINDOW_SIDE = CELL * (LANES - 1)
 OVERHANG = 0.25
 """How much of an object may lie past the image's edge."""
+_FEW = 8
+_WIDE_STUMPS = 64
 _PLANE = TILE + LANES
 _STRIDES = (N_CHANNELS * _PLANE, _PLANE, 1)
+_CONTRAST, _SUMS, _ALIVE = range(0, 3 * _PLANE, _PLANE)
 LEVEL, LEFT, TOP, VIEW, SUM = range(5)
 """The columns of a hit. Left and top are the window's, in pixels of its level."""
 
@@ -120,26 +123,78 @@ def _scan_tile(
     cell_rows, cell_columns = n_rows - 1 + window_rows, n_columns - 1 + window_columns
     pixels = np.empty(pixels_needed(cell_rows, cell_columns), np.uint8)
     resize_region(octave, level_width, level_height, left - 1, top - 1, pixels)
-    table = np.empty((cell_rows + 1, N_CHANNELS, _PLANE), np.int16)
+    table = np.empty((cell_rows + 2, N_CHANNELS, _PLANE), np.int16)  # a spare row, for lanes past the last window
     integrate(pixels, cell_rows, cell_columns, table)
 
-    hits = [np.int32(0) for _ in range(0)]
-    zero = simd.full(0, np.int16, LANES)
+    row = np.zeros((3, _PLANE), np.int16)
+    hits, n_hits = np.empty((64, 5), np.int32), 0
     for y in range(n_rows):
-        for x in range(0, n_columns, LANES):
-            origin = y * _STRIDES[0] + x
-            contrast = window_contrast(table, origin, contrast_corners)
-            inside = simd.arange(np.int16, LANES) < n_columns - x
-            trunk_sums, entering = run_stages(table, origin, stumps, 0, ends[0], contrast, zero, inside)
-            if not simd.any_true(entering):
-                continue
+        if len(hits) < n_hits + n_columns * len(ends):
+            grown = np.empty((2 * n_hits + n_columns * len(ends), 5), np.int32)
+            for at in range(5 * n_hits):
+                grown.flat[at] = hits.flat[at]
+            hits = grown
+        _start_row(table, y, n_columns, stumps, ends, contrast_corners, row)
+        n_hits = _finish_row(table, y, n_columns, stumps, ends, row, level, left, top, hits, n_hits)
+    return hits[:n_hits].copy()
+
+
+@inline
+def _start_row(
+    table: np.ndarray,
+    y: int,
+    n_columns: int,
+    stumps: np.ndarray,
+    ends: np.ndarray,
+    corners: np.ndarray,
+    row: np.ndarray,
+) -> None:
+    """Run the first stumps on a row of windows, in full vectors, and note each window's state in `row`."""
+    zero = simd.full(0, np.int16, LANES)
+    for x in range(0, n_columns, LANES):
+        origin = y * _STRIDES[0] + x
+        contrast = window_contrast(table, origin, corners)
+        inside = simd.arange(np.int16, LANES) < n_columns - x
+        sums, alive = run_stages(table, origin, stumps, 0, min(_WIDE_STUMPS, ends[0]), contrast, zero, inside)
+        simd.store(row, _CONTRAST + x, contrast)
+        simd.store(row, _SUMS + x, sums)
+        simd.store(row, _ALIVE + x, simd.astype(alive, np.int16))
+
+
+@inline
+def _finish_row(
+    table: np.ndarray,
+    y: int,
+    n_columns: int,
+    stumps: np.ndarray,
+    ends: np.ndarray,
+    row: np.ndarray,
+    level: int,
+    left: int,
+    top: int,
+    hits: np.ndarray,
+    n_hits: int,
+) -> int:
+    """Take the survivors through the rest. They come in small clusters, which short vectors read more cheaply."""
+    x = 0
+    while x < n_columns:
+        gap = simd.first_true(simd.load(row, _ALIVE + x, LANES) != 0)
+        x += gap
+        if gap == LANES:
+            continue
+        origin = y * _STRIDES[0] + x
+        contrast, sums = simd.load(row, _CONTRAST + x, _FEW), simd.load(row, _SUMS + x, _FEW)
+        alive = simd.load(row, _ALIVE + x, _FEW) != 0
+        sums, alive = run_stages(table, origin, stumps, min(_WIDE_STUMPS, ends[0]), ends[0], contrast, sums, alive)
+        if simd.any_true(alive):
             for view in range(len(ends) - 1):
-                start, stop = ends[view], ends[view + 1]
-                sums, alive = run_stages(table, origin, stumps, start, stop, contrast, trunk_sums, entering)
-                if simd.any_true(alive):
-                    for lane in range(LANES):
-                        if simd.lane(simd.astype(alive, np.int16), lane):
-                            hit = level, left + CELL * (x + lane), top + CELL * y, view, np.intp(simd.lane(sums, lane))
-                            for value in hit:
-                                hits.append(np.int32(value))
-    return np.array(hits).reshape(-1, 5)
+                totals, passed = run_stages(table, origin, stumps, ends[view], ends[view + 1], contrast, sums, alive)
+                while simd.any_true(passed):
+                    lane = simd.first_true(passed)
+                    passed &= simd.arange(np.int16, _FEW) != lane
+                    hit = hits[n_hits]
+                    hit[LEVEL], hit[LEFT], hit[TOP] = level, left + CELL * (x + lane), top + CELL * y
+                    hit[VIEW], hit[SUM] = view, simd.lane(totals, lane)
+                    n_hits += 1
+        x += _FEW
+    return n_hits

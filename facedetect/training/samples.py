@@ -134,7 +134,7 @@ def _goes_right(
     for block in range(start, stop):
         origin = block * tables[0].size
         contrast = window_contrast(tables, origin, contrast_corners)
-        right = exceeds(feature_values(tables, origin, compiled, 0), contrast, threshold)
+        right = exceeds(feature_values(tables, origin, compiled, 0, contrast), contrast, threshold)
         simd.store(out, block * LANES, simd.astype(right, np.uint8))
 
 
@@ -151,7 +151,7 @@ def _values(
         origin = block * tables[0].size
         scale = _per_contrast(tables, origin, contrast_corners)
         for feature in range(len(compiled)):
-            values = simd.astype(feature_values(tables, origin, compiled, feature), np.float32) * scale
+            values = simd.astype(feature_values(tables, origin, compiled, feature, scale), np.float32) * scale
             simd.store(out, feature * out.shape[1] + block * LANES, values)
 
 
@@ -170,7 +170,7 @@ def _bins(
         origin = block * tables[0].size
         scale = _per_contrast(tables, origin, contrast_corners)
         for feature in range(len(compiled)):
-            values = simd.astype(feature_values(tables, origin, compiled, feature), np.float32) * scale
+            values = simd.astype(feature_values(tables, origin, compiled, feature, scale), np.float32) * scale
             position = simd.minimum(simd.maximum((values - low[feature]) * per_step[feature], 0), N_BINS - 1)
             simd.store(
                 out, feature * out.shape[1] + block * LANES, simd.astype(simd.astype(position, np.int32), np.uint8)
