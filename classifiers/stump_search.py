@@ -7,13 +7,13 @@ Running sums of the histograms then give the weight of each class on both sides 
 Weights are added up as 64-bit fixed-point numbers. That is quicker than floating point, and the sums are exact.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import uint64
 
-from classifiers.impurity import CRITERIA, GINI, TIE, add_class, weighted_impurity
 from classifiers.arrays import frozen
+from classifiers.impurity import CRITERIA, GINI, TIE, add_class, weighted_impurity
 from classifiers.runtime.kernel import inline, kernel
 from classifiers.runtime.threads import thread_count, thread_ranges
 
@@ -67,7 +67,7 @@ class StumpSearcher:
         if labels.size == 0 or labels.min() < 0 or labels.max() >= n_classes:
             raise ValueError(f"labels must be class indices from 0 to {n_classes - 1}, and at least one")
         starts = np.concatenate(([0], np.flatnonzero(labels[1:] != labels[:-1]) + 1))
-        self._runs = np.column_stack((labels[starts], starts, np.append(starts[1:], len(labels)))).astype(np.uint64)
+        self.runs = np.column_stack((labels[starts], starts, np.append(starts[1:], len(labels)))).astype(np.uint64)
         self._bins = frozen(bins)
         self._settings = int(n_bins), int(n_classes), CRITERIA[criterion]
         work = len(bins) * (len(labels) + n_bins * n_classes)
@@ -79,11 +79,11 @@ class StumpSearcher:
         if weights.shape != bins.shape[1:]:
             raise ValueError("there must be one weight for each sample")
         units, totals = np.empty(len(weights), np.int64), np.zeros(self._settings[1], np.int64)
-        _to_fixed_point(weights, self._runs, units, totals)
+        _to_fixed_point(weights, self.runs, units, totals)
         gains, cuts = np.empty(len(bins)), np.empty(len(bins), np.intp)
 
         def search_features(start: int, stop: int) -> None:
-            _search(bins, start, stop, self._runs, units, totals, *self._settings, gains, cuts)
+            _search(bins, start, stop, self.runs, units, totals, *self._settings, gains, cuts)
 
         if self._threads == 1:
             search_features(0, len(bins))
@@ -172,7 +172,7 @@ def _best_cut(histograms: np.ndarray, totals: np.ndarray, criterion: int, sides:
             right_terms[b] = add_class(right_terms[b] if label else 0.0, on_right, criterion)
     whole = left[n_bins - 1]
     before = weighted_impurity(whole, left_terms[n_bins - 1], criterion)
-    best_bits = 0
+    best_bits: Any = 0
     for b in range(n_bins):
         after = weighted_impurity(left[b], left_terms[b], criterion)
         gain = before - after - weighted_impurity(whole - left[b], right_terms[b], criterion)

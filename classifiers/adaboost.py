@@ -1,0 +1,216 @@
+"""AdaBoost: the rounds of boosting, by the rules in `classifiers.boosting`."""
+
+import inspect
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from classifiers.base import TrainingSet, clone, model
+from classifiers.boosting import discrete_margins, discrete_vote, example_weights, gentle_leaves
+from classifiers.categories import CategoricalInput
+from classifiers.decision_stump import DecisionStump
+from classifiers.errors import ConvergenceWarning, warn
+from classifiers.impurity import TIE
+from classifiers.probability import ProbabilisticClassifier, log_sigmoid
+from classifiers.stumps import StumpChooser, Stumps, first_highest
+from classifiers.validation import as_labels, as_weights, check_choice, check_count, check_number, random_generator
+
+
+@model
+class AdaBoost(CategoricalInput, ProbabilisticClassifier):
+    """A weighted vote of weak learners, each fitted with more weight on the mistakes of those before it.
+
+    "discrete" is the textbook's algorithm, in its SAMME form for ``K`` classes. Each round fits a learner to the
+    weights ``w``, finds its weighted error ``e``, gives it the vote ``a = ln((1 - e) / e) + ln(K - 1)``, and
+    multiplies the weights of its mistakes by ``exp(a)``. It stops early at a learner that is flawless or no better
+    than guessing. `estimator` is any model whose `fit` takes `sample_weight`; None means a `DecisionStump`.
+
+    "gentle" is Gentle AdaBoost (Friedman, Hastie and Tibshirani 2000), on stumps only. Each side of a stump outputs
+    the weighted mean ``f`` of its labels ``y = +1 or -1``, and ``w`` is multiplied by ``exp(-y f)``. With more than
+    two classes, each round adds one stump for each class against the rest.
+
+    `learning_rate` scales the votes and outputs; `random_state` seeds the weak learners. Learns, for each round,
+    ``estimators_``, ``estimator_errors_`` and the votes ``estimator_weights_``. See also `example_weights`.
+    """
+
+    estimator: Any = None
+    n_estimators: int = 50
+    learning_rate: float = 1.0
+    algorithm: str = "discrete"
+    random_state: Any = None
+    threads: int | None = None
+
+    @property
+    def estimators_(self) -> list[Any]:
+        """The weak learners. Gentle stumps give their real outputs in ``stumps_.leaves``."""
+        self._check_fitted()
+        if self.stumps_ is None:
+            return self.learners_
+        stumps = [clone(self._stump()) for _ in self.learners_]
+        for index, (stump, found) in enumerate(zip(stumps, self.learners_, strict=True)):
+            for name in {"classes_", "categories_", "n_features_in_", "feature_names_in_"} & vars(self).keys():
+                setattr(stump, name, getattr(self, name))
+            if self._stumps_a_round() > 1:
+                stump.classes_ = np.array([f"not {(name := self.classes_[index % len(self.classes_)])}", f"{name}"])
+            stump._adopt(*found)
+        return stumps
+
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """The predictions after each round."""
+        return map(self._decide, self._running_scores(self._samples(X)))
+
+    def example_weights(self, X: Any, y: Any, sample_weight: Any = None) -> np.ndarray:
+        """The weights that each learner was fitted to, of shape (n_learners, n_samples), given the training data.
+
+        They are worked out again, as keeping them would make the model far larger than its learners.
+        """
+        X = self._samples(X)
+        members = as_labels(y, len(X))[:, None] == self.classes_
+        with np.errstate(divide="ignore"):
+            start = -np.log(as_weights(sample_weight, len(X)))
+        margins, weights = np.tile(start, (self._stumps_a_round(), 1)), []
+        for vote, scores in zip(self.estimator_weights_[:: len(margins)], self._round_scores(X), strict=True):
+            weights += [example_weights(row) for row in margins]
+            if self.algorithm == "gentle":
+                margins += (np.where(members[:, -len(margins) :], 0.5, -0.5) * scores.reshape(len(X), -1)).T
+            else:
+                margins += discrete_margins(self._decide(scores) == as_labels(y), vote)
+        return np.reshape(weights, (-1, len(X)))
+
+    def _stump(self) -> Any:
+        """The weak learner if it is our stump, which can share one sorting of the features between all rounds."""
+        if self.estimator is None:
+            return DecisionStump()
+        return self.estimator if type(self.estimator) is DecisionStump else None
+
+    def _stumps_a_round(self) -> int:
+        return len(self.classes_) if self.algorithm == "gentle" and len(self.classes_) > 2 else 1
+
+    def _learn_encoding(self, table: Any) -> None:
+        if self._stump():
+            super()._learn_encoding(table)
+
+    def _encode(self, table: Any) -> Any:
+        return super()._encode(table) if hasattr(self, "categories_") else table  # other learners read it themselves
+
+    def _fit(self, data: TrainingSet) -> None:
+        check_choice("algorithm", self.algorithm, ("discrete", "gentle"))
+        check_count("n_estimators", self.n_estimators)
+        check_number("learning_rate", self.learning_rate)
+        self.learners_: list[Any] = []
+        self.stumps_: Stumps | None = None
+        if self.algorithm == "gentle":
+            self._boost_gently(data)
+        elif self._stump():
+            self._boost_stumps(data)
+        else:
+            self._boost_learners(data)
+        if not self.learners_:
+            warn(ConvergenceWarning, "the first weak learner is no better than guessing, so AdaBoost learnt nothing")
+
+    def _boost(self, fit_learner: Any, initial_weights: np.ndarray) -> None:
+        """Discrete AdaBoost. ``fit_learner(weights)`` returns a learner, its error, and the samples it gets right."""
+        n_classes, errors, votes = len(self.classes_), [], []
+        margins = -np.log(initial_weights)
+        for _ in range(self.n_estimators):
+            learner, error, correct = fit_learner(example_weights(margins))
+            if error >= 1 - 1 / n_classes - TIE:
+                break
+            self.learners_.append(learner)
+            errors.append(error)
+            votes.append(self.learning_rate * discrete_vote(error, n_classes))
+            if error == 0:
+                break
+            margins += discrete_margins(correct, votes[-1])
+        self.estimator_errors_, self.estimator_weights_ = np.array(errors), np.array(votes)
+
+    def _boost_learners(self, data: TrainingSet) -> None:
+        if "sample_weight" not in inspect.signature(getattr(self.estimator, "fit", lambda: None)).parameters:
+            raise ValueError(f"the weak learner {self.estimator!r} has no fit that takes sample_weight")
+        y, total, random = self.classes_[data.labels], data.weights.sum(), random_generator(self.random_state)
+
+        def fit_learner(weights: np.ndarray) -> tuple[Any, float, np.ndarray]:
+            learner = clone(self.estimator)
+            if getattr(learner, "random_state", 0) is None:
+                learner.set_params(random_state=int(random.integers(2**31)))
+            # Weights of the usual size keep a penalty such as C meaning the same; none may vanish with its class.
+            learner.fit(data.X, y, sample_weight=np.maximum(weights * total, 1e-100))
+            correct = learner.predict(data.X) == y
+            return learner, float(weights[~correct].sum()), correct
+
+        self._boost(fit_learner, data.weights)
+
+    def _bin(self, data: TrainingSet) -> Any:
+        return self._stump()._bin(data, self._is_categorical(), max(256, 1024 // data.n_classes), self.threads)
+
+    def _boost_stumps(self, data: TrainingSet) -> None:
+        binned = self._bin(data)
+        chooser = StumpChooser(binned, binned.labels, data.n_classes, self._stump().criterion, self.threads)
+        members = binned.labels == np.arange(data.n_classes)[:, None]
+        winners = []
+
+        def fit_stump(weights: np.ndarray) -> tuple[Any, float, np.ndarray]:
+            test, gain, goes_right = chooser.choose(weights)
+            sides = chooser.class_weights(goes_right, weights)
+            left, right = first_highest(sides[0]), first_highest(sides[1])
+            winners.append((left, right))
+            wrong = sides.tolist()
+            wrong[0][left] = wrong[1][right] = 0.0
+            correct = (members[right] & goes_right) | (members[left] & ~goes_right)
+            return (test, gain, sides), sum(wrong[0]) + sum(wrong[1]), correct
+
+        self._boost(fit_stump, data.weights[binned.order])
+        chosen = np.array(winners[: len(self.learners_)], np.intp).reshape(-1, 2)
+        leaves = self._ballots()[chosen] * self.estimator_weights_[:, None, None]
+        self.stumps_ = Stumps.from_tests([test for test, _, _ in self.learners_], leaves)
+
+    def _boost_gently(self, data: TrainingSet) -> None:
+        if not self._stump():
+            raise ValueError("Gentle AdaBoost boosts stumps; leave estimator as None or give a DecisionStump")
+        binned = self._bin(data)
+        all_signs = data.signs()[:, binned.order].copy()
+        choosers = [StumpChooser(binned, signs > 0, 2, "squared", self.threads) for signs in all_signs]
+        margins = np.tile(-np.log(data.weights[binned.order]), (len(all_signs), 1))
+        leaves = np.zeros((self.n_estimators * len(all_signs), 2, len(all_signs)))
+        for index in range(len(leaves)):
+            output = index % len(all_signs)
+            chooser, signs, weights = choosers[output], all_signs[output], example_weights(margins[output])
+            test, gain, goes_right = chooser.choose(weights)
+            left, right = gentle_leaves(goes_right, signs, weights, self.learning_rate)
+            margins[output] += signs * (left + (right - left) * goes_right)
+            leaves[index, :, output] = 2 * left, 2 * right  # boosting estimates half the log-odds
+            self.learners_.append((test, gain, chooser.class_weights(goes_right, weights)))
+        self.stumps_ = Stumps.from_tests([test for test, _, _ in self.learners_], leaves)
+        self.estimator_errors_ = np.array([sides for _, _, sides in self.learners_]).min(axis=2).sum(axis=1)
+        self.estimator_weights_ = np.full(len(leaves), float(self.learning_rate))
+
+    def _ballots(self) -> np.ndarray:
+        """Row ``k`` is what a vote of 1 for class ``k`` adds to the scores."""
+        return np.array([[-1.0], [1.0]]) if len(self.classes_) == 2 else np.eye(len(self.classes_))
+
+    def _round_scores(self, X: Any) -> Iterator[np.ndarray]:
+        """What each round adds to the scores."""
+        step = self._stumps_a_round()
+        for index in range(0, len(self.learners_), step):
+            if self.stumps_ is not None:
+                yield _squeezed(self.stumps_.part(index, index + step).total(X, self.threads))
+            else:
+                chosen = np.searchsorted(self.classes_, self.learners_[index].predict(X))
+                yield _squeezed(self._ballots()[chosen] * self.estimator_weights_[index])
+
+    def _running_scores(self, X: Any) -> Iterator[np.ndarray]:
+        total: Any = 0.0
+        for scores in self._round_scores(X):
+            yield (total := total + scores)
+
+    def _scores(self, X: Any) -> np.ndarray:
+        if self.stumps_ is None:
+            nothing = _squeezed(np.zeros((len(X), self._ballots().shape[1])))
+            return sum(self._round_scores(X), nothing)
+        scores = _squeezed(self.stumps_.total(X, self.threads))
+        return log_sigmoid(scores) if self._stumps_a_round() > 1 else scores
+
+
+def _squeezed(scores: np.ndarray) -> np.ndarray:
+    return scores[:, 0] if scores.shape[1] == 1 else scores

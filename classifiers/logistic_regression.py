@@ -1,0 +1,91 @@
+"""Logistic regression."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+
+from classifiers import lbfgs
+from classifiers.arrays import is_sparse
+from classifiers.base import TrainingSet, model
+from classifiers.errors import ConvergenceWarning, warn
+from classifiers.linear import LinearClassifier
+from classifiers.moments import class_variances, scatter_matrix, weighted_mean
+from classifiers.probability import ProbabilisticClassifier, cross_entropy
+from classifiers.validation import check_count, check_number
+
+_MOST_FEATURES_TO_DECORRELATE = 256  # beyond this, the covariance costs more than the steps that it saves
+
+
+@model
+class LogisticRegression(LinearClassifier, ProbabilisticClassifier):
+    """``P(second class | x) = 1 / (1 + exp(-(w . x + b)))``; with more classes, the softmax of one such score each.
+
+    L-BFGS minimises ``-sum_i weight_i ln P(y_i | x_i) + |w|^2 / (2 C)``. It allows for the features' scales, so they
+    need no scaling to converge. `X` may be sparse.
+
+    Parameters: `C`, where smaller values shrink ``w`` more and ``math.inf`` not at all; `tol`, on the gradient of the
+    mean loss; `max_iter`. Learns ``coef_``, ``intercept_`` and ``n_iter_``.
+    """
+
+    C: float = 1.0
+    tol: float = 1e-5
+    max_iter: int = 1000
+
+    _takes_sparse: ClassVar[bool] = True
+
+    def _fit(self, data: TrainingSet) -> None:
+        penalty = 1 / (check_number("C", self.C, infinity=True) * data.weights.sum())
+        tol, max_iter = check_number("tol", self.tol, zero=True), check_count("max_iter", self.max_iter)
+        X, signs, shares = data.X.astype(np.float64, copy=False), data.signs(), data.weights / data.weights.sum()
+        found, self.n_iter_, converged = lbfgs.minimise(
+            lambda parameters: penalised_loss(parameters, X, signs, shares, penalty),
+            np.zeros((len(signs), X.shape[1] + 1)),
+            _inverse_curvature(X, data.weights, penalty),
+            tol,
+            max_iter,
+        )
+        if not converged:
+            warn(ConvergenceWarning, f"LogisticRegression did not converge in {max_iter} steps; raise max_iter")
+        self._set_hyperplanes(found[:, :-1], found[:, -1])
+
+
+def penalised_loss(
+    parameters: np.ndarray, X: Any, signs: np.ndarray, weights: np.ndarray, penalty: float
+) -> tuple[float, np.ndarray]:
+    """The cross-entropy plus ``penalty |w|^2 / 2``, and its gradient. Each row of `parameters` is ``w`` and ``b``."""
+    coef = parameters[:, :-1]
+    loss, slopes = cross_entropy(np.add(coef @ X.T, parameters[:, -1:], order="C"), signs, weights)
+    gradient = np.empty_like(parameters)
+    gradient[:, :-1] = slopes @ X + penalty * coef
+    gradient[:, -1] = slopes.sum(axis=1)
+    return loss + penalty / 2 * float(np.vdot(coef, coef)), gradient
+
+
+def _inverse_curvature(X: Any, weights: np.ndarray, penalty: float) -> Callable[[np.ndarray], np.ndarray]:
+    """A guess at the inverse Hessian. Using it amounts to centring and whitening the features."""
+    curvature, total = 0.1, weights.sum()  # P (1 - P) is 1/4 at the start, and falls
+    inverse = None
+    if is_sparse(X):
+        mean = weights @ X / total
+        variances = np.maximum(weights @ X.multiply(X) / total - mean**2, 0)
+    else:
+        mean = weighted_mean(X, weights)
+        if X.shape[1] <= _MOST_FEATURES_TO_DECORRELATE:
+            covariance = scatter_matrix(X, mean, weights) / total
+            ridge = penalty + 1e-8 * covariance.diagonal()  # keeps duplicate features invertible
+            inverse = np.linalg.inv(curvature * covariance + np.diag(np.where(ridge > 0, ridge, 1)))
+        else:
+            variances = class_variances(X, np.zeros(len(X), np.intp), weights, mean[None])[0]
+    if inverse is None:
+        diagonal = curvature * variances + penalty
+        diagonal[diagonal == 0] = 1
+
+    def precondition(gradient: np.ndarray) -> np.ndarray:
+        centred = gradient[:, :-1] - gradient[:, -1:] * mean
+        step = np.empty_like(gradient)
+        step[:, :-1] = centred / diagonal if inverse is None else centred @ inverse
+        step[:, -1] = gradient[:, -1] / curvature - step[:, :-1] @ mean
+        return step
+
+    return precondition

@@ -1,0 +1,152 @@
+import numpy as np
+import pytest
+from sklearn import datasets
+from sklearn.ensemble import AdaBoostClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+from classifiers import AdaBoost, ConvergenceWarning, DecisionStump, LogisticRegression
+from classifiers.boosting import discrete_vote, example_weights, gentle_leaves
+
+
+def noisy(n_classes, n_samples=120):
+    random = np.random.default_rng(n_classes)
+    y = random.integers(0, n_classes, n_samples)
+    X = random.normal(size=(n_samples, 4)) + random.normal(size=(n_classes, 4))[y]
+    X[:, 0] = X[:, 0].round()
+    return X, y, random.random(n_samples) + 0.1
+
+
+def all_splits(X):
+    return [column > value for column in X.T for value in np.unique(column)[:-1]]
+
+
+def naive_stump(X, y, weights):
+    """The predictions of the stump with the least Gini impurity, and its split."""
+
+    def purity(right):
+        sides = [np.bincount(y[side], weights[side]) for side in (~right, right)]
+        return sum((sums**2).sum() / sums.sum() for sums in sides)
+
+    right = max(all_splits(X), key=purity)
+    return np.where(right, *(np.bincount(y[side], weights[side]).argmax() for side in (right, ~right))), right
+
+
+def test_example_weights_do_not_overflow_and_keep_float32():
+    weights = example_weights(np.array([-1000, -1000 + np.log(3), 1000], np.float32))
+    assert weights.dtype == np.float32
+    np.testing.assert_allclose(weights, [0.75, 0.25, 0], atol=1e-4)
+
+
+def test_gentle_leaves_are_shrunken_means():
+    signs, weights = np.array([1, -1, 1, 1]), np.array([0.3, 0.1, 0.2, 0.4])
+    assert gentle_leaves(np.array([0, 0, 1, 1], bool), signs, weights, 0.5) == pytest.approx((0.25, 0.5))
+    assert gentle_leaves(np.zeros(4, bool), signs, weights, 1.0) == pytest.approx((0.8, 0))
+
+
+def test_a_guessing_learner_gets_no_vote():
+    assert discrete_vote(0.5) == 0
+    assert discrete_vote(0.75, 4) == pytest.approx(0)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_stump_matches_the_naive_one(n_classes):
+    X, y, weights = noisy(n_classes)
+    np.testing.assert_array_equal(DecisionStump().fit(X, y, weights).predict(X), naive_stump(X, y, weights)[0])
+
+
+def test_error_criterion_gives_the_least_error():
+    X, y, weights = noisy(2)
+    errors = [np.average(right != y, weights=weights) for right in all_splits(X)]
+    stump = DecisionStump("error").fit(X, y, weights)
+    assert stump.score(X, y, weights) == pytest.approx(max(1 - min(errors), max(errors)))
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+def test_stump_matches_scikit_learn_on_thousands_of_values(criterion):
+    X, y, _ = noisy(3, 5000)
+    ours, theirs = DecisionStump(criterion).fit(X, y), DecisionTreeClassifier(criterion=criterion, max_depth=1)
+    np.testing.assert_allclose(ours.predict_proba(X), theirs.fit(X, y).predict_proba(X))
+    assert ours.threshold_ == pytest.approx(theirs.tree_.threshold[0], abs=1e-6)
+
+
+def test_few_bins_still_find_a_rare_class():
+    random = np.random.default_rng(0)
+    x = random.random(5000)
+    y = (x > 0.99) | ((x < 0.5) & (random.random(5000) < 0.002))
+    assert DecisionStump(max_bins=8).fit(x[:, None], y).threshold_ == pytest.approx(0.99, abs=0.002)
+
+
+def test_stump_splits_neighbouring_floats():
+    X = np.array([[np.nextafter(1.0, 2)], [np.nextafter(np.nextafter(1.0, 2), 2)]])
+    assert DecisionStump().fit(X, ["a", "b"]).predict(X).tolist() == ["a", "b"]
+
+
+def test_stump_tests_a_category():
+    stump = DecisionStump().fit([["a", 1], ["b", 1], ["c", 1], ["b", 2]], ["no", "yes", "no", "yes"])
+    assert str(stump) == "if x[0] = b then yes else no"
+    assert stump.predict([["new", 2], ["b", 0]]).tolist() == ["no", "yes"]
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_discrete_rounds_match_the_textbook(n_classes):
+    X, y, start = noisy(n_classes)
+    model = AdaBoost(n_estimators=6).fit(X, y, start)
+    weights, votes = start / start.sum(), np.zeros((len(y), n_classes))
+    exposed = model.estimators_, model.estimator_errors_, model.estimator_weights_, model.example_weights(X, y, start)
+    for stump, error, vote, used, staged in zip(*exposed, model.staged_predict(X), strict=True):
+        predicted, _ = naive_stump(X, y, weights)
+        np.testing.assert_array_equal(stump.predict(X), predicted)
+        np.testing.assert_allclose(used, weights)
+        assert error == pytest.approx(weights[predicted != y].sum())
+        assert vote == pytest.approx(np.log((1 - error) / error) + np.log(n_classes - 1))
+        votes[np.arange(len(y)), predicted] += vote
+        np.testing.assert_array_equal(staged, votes.argmax(axis=1))
+        weights = weights * np.exp(vote * (predicted != y))
+        weights /= weights.sum()
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_gentle_rounds_match_the_paper(n_classes):
+    X, y, _ = noisy(n_classes)
+    model = AdaBoost(n_estimators=4, algorithm="gentle", learning_rate=0.7).fit(X, y)
+    used = model.example_weights(X, y).reshape(4, -1, len(y))
+    odds = []
+    for output, positive in enumerate(range(3) if n_classes == 3 else [1]):
+        signs, total = np.where(y == positive, 1, -1), np.zeros(len(y))
+        for round_ in range(4):
+            weights = np.exp(-signs * total)
+            np.testing.assert_allclose(used[round_, output], weights / weights.sum())
+            _, right = naive_stump(X, (signs > 0).astype(int), weights)
+            for side in right, ~right:
+                total[side] += 0.7 * np.average(signs[side], weights=weights[side])
+        odds.append(1 / (1 + np.exp(-2 * total)))
+    expected = np.array(odds if n_classes == 3 else [1 - odds[0], odds[0]])
+    np.testing.assert_allclose(model.predict_proba(X), (expected / expected.sum(axis=0)).T)
+
+
+@pytest.mark.parametrize("name", ["wine", "breast_cancer", "digits"])
+def test_matches_scikit_learn(name):
+    X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
+    ours, theirs = AdaBoost(n_estimators=30).fit(X, y), AdaBoostClassifier(n_estimators=30, random_state=0).fit(X, y)
+    np.testing.assert_allclose(ours.estimator_errors_, theirs.estimator_errors_)
+    np.testing.assert_allclose(ours.estimator_weights_, theirs.estimator_weights_)
+    np.testing.assert_array_equal(ours.predict(X), theirs.predict(X))
+
+
+def test_boosts_any_learner_that_takes_weights():
+    X, y, _ = noisy(3)
+    y = np.array(["a", "b", "c"])[y]
+    tree = DecisionTreeClassifier(max_depth=2, random_state=0)
+    ours, theirs = AdaBoost(tree, 5).fit(X, y), AdaBoostClassifier(tree, n_estimators=5).fit(X, y)
+    np.testing.assert_allclose(ours.estimator_weights_, theirs.estimator_weights_)
+    np.testing.assert_array_equal(ours.predict(X), theirs.predict(X))
+    first = AdaBoost(LogisticRegression(), 5).fit(X, y).estimators_[0]
+    np.testing.assert_allclose(first.coef_, LogisticRegression().fit(X, y).coef_)
+
+
+def test_stops_at_a_flawless_or_useless_learner():
+    square = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    assert AdaBoost().fit(square, [0, 0, 1, 1]).estimator_errors_.tolist() == [0]
+    with pytest.warns(ConvergenceWarning, match="no better than guessing"):
+        model = AdaBoost().fit(square, [0, 1, 1, 0])
+    np.testing.assert_allclose(model.predict_proba(square), 0.5)
