@@ -13,12 +13,15 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.extending import lower_builtin, models, register_model, type_callable
+from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic as numba_intrinsic
+from numba.extending import lower_builtin, models, register_model, type_callable
 
-intrinsic = numba_intrinsic(prefer_literal=True)
+intrinsic: Any = numba_intrinsic(prefer_literal=True)
 _INDEX = ir.IntType(32)
+_FEATURES = vars(config)["CPU_FEATURES"]  # None unless the user has chosen a processor
+REGISTER_BYTES = 64 if "+avx512f" in (codegen.get_host_cpu_features() if _FEATURES is None else _FEATURES) else 32
+"""The size of vector that suits the processor for which kernels are compiled. Narrower registers work in pairs."""
 
 
 class Vector(types.Type):
@@ -153,7 +156,8 @@ def load(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     vector = Vector(array.dtype, lanes.lanes if isinstance(lanes, Vector) else lanes.literal_value)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values[:2], context.get_value_type(vector)), align=1)
+        pointee = context.get_value_type(vector)
+        return builder.load(_address(context, builder, array, values[0], values[1], pointee), align=1)
 
     return vector(array, types.intp, lanes), lower
 
@@ -163,7 +167,7 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     """Write every lane, from `index` on."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, array, *values[:2], values[2].type), align=1)
+        builder.store(values[2], _address(context, builder, array, values[0], values[1], values[2].type), align=1)
 
     return (types.none(array, types.intp, vector), lower) if array.dtype == vector.dtype else None
 
@@ -284,3 +288,59 @@ def last(typing: Any, vector: Any) -> Any:
     """The last lane, copied to every lane."""
     order = [vector.lanes - 1] * vector.lanes
     return vector(vector), lambda context, builder, _, values: _shuffle(builder, values[0], values[0], order)
+
+
+@intrinsic
+def bits(typing: Any, mask: Any) -> Any:
+    """An integer whose bit i is set where lane i is true. `mask` has under 64 lanes."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.zext(builder.bitcast(values[0], ir.IntType(mask.lanes)), ir.IntType(64))
+
+    return types.int64(mask), lower
+
+
+@intrinsic
+def count_bits(typing: Any, integer: Any) -> Any:
+    """How many bits of an integer are set."""
+    return types.int64(types.int64), lambda context, builder, _, values: builder.ctpop(values[0])
+
+
+@intrinsic
+def lowest_bit(typing: Any, integer: Any) -> Any:
+    """The position of an integer's lowest set bit; 64 if there is none."""
+    return types.int64(types.int64), lambda context, builder, _, values: builder.cttz(values[0], cgutils.false_bit)
+
+
+@intrinsic
+def gather_four(typing: Any, array: Any, indices: Any, offset: Any, lanes: Any) -> Any:
+    """Four int32 vectors: lane i of vector j is the jth int32 stored from element ``indices[i] + offset`` on.
+
+    Each lane takes one 16-byte load, and the loads are transposed in fours, within 128-bit blocks.
+    """
+    count = lanes.literal_value
+    result = types.UniTuple(Vector(types.int32, count), 4)
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def block(lane: int) -> Any:
+            index_type = context.get_value_type(indices.dtype)
+            index = builder.load(_address(context, builder, indices, values[1], _INDEX(lane), index_type))
+            index = builder.add(context.cast(builder, index, indices.dtype, types.intp), values[2])
+            return builder.load(_address(context, builder, array, values[0], index, ir.VectorType(_INDEX, 4)), align=1)
+
+        def join(parts: list[Any]) -> Any:
+            if len(parts) == 1:
+                return parts[0]
+            half = len(parts) // 2
+            return _shuffle(builder, join(parts[:half]), join(parts[half:]), list(range(8 * half)))
+
+        def weave(pair: Any, pattern: list[int]) -> list[Any]:
+            orders = ([start + half + i for start in range(0, count, 4) for i in pattern] for half in (0, 2))
+            return [_shuffle(builder, pair[0], pair[1], order) for order in orders]
+
+        rows = [join([block(lane) for lane in range(first, count, 4)]) for first in range(4)]
+        pairs = (weave(rows[first : first + 2], [0, count, 1, count + 1]) for first in (0, 2))
+        columns = [column for pair in zip(*pairs, strict=True) for column in weave(pair, [0, 1, count, count + 1])]
+        return context.make_tuple(builder, result, columns)
+
+    return result(array, indices, types.intp, lanes), lower
