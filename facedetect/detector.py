@@ -75,6 +75,7 @@ class Detector:
 
                 with open_video(source, thread_count(self.threads)) as video:
                     yield from (tracked.frame for tracked in search_video(self, video))
+                    video.check()
             else:
                 yield from (search_page(self, page) for page in pages)
 

@@ -1,9 +1,13 @@
 """detect-faces: find, draw, crop and hide the faces in photos, folders, videos or a camera's picture."""
 
 import argparse
+import contextlib
+import gc
 import math
+import os
 import re
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 
 from facedetect.cli.common import command
 from facedetect.cli.report import FORMATS
@@ -24,16 +28,36 @@ exit status: 0 done, 1 an input failed, 2 bad usage, 3 no face (only with --quie
 @command
 def main(argv: Sequence[str] | None = None) -> int:
     args = parse_arguments(argv)
-    # Imported this late so that --help and usage errors do not wait for Numba.
-    from facedetect.cli.detect_run import run
+    with _quick_start():
+        # Imported this late so that --help and usage errors do not wait for Numba.
+        from facedetect.cli.detect_run import load_detector, run
 
-    return run(args)
+        detector = load_detector(args)
+    return run(args, detector)
+
+
+@contextlib.contextmanager
+def _quick_start() -> Iterator[None]:
+    """Loading Numba makes many lasting objects. Collecting among them, then and at exit, is a third of a short run."""
+    if "numba" in sys.modules:  # called from a program, whose settings are its own
+        yield
+        return
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # unused, and its threads spin as they start
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     """The arguments, checked against each other."""
     parser = _parser()
-    args = parser.parse_intermixed_args(argv)
+    words = list(sys.argv[1:] if argv is None else argv)
+    end = words.index("--") if "--" in words else len(words)  # which parse_intermixed_args overlooks
+    args = parser.parse_intermixed_args(words[:end])
+    args.inputs = args.inputs + words[end + 1 :]
     live, listed = args.camera is not None, args.files_from is not None
     batch_options = (args.inputs, listed, args.crop, args.results, args.scheduler, args.quiet)
     mistakes = {

@@ -11,12 +11,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from facedetect.cli.common import error_line, printable
 from facedetect.cli.progress import Progress
 from facedetect.cli.report import Report, counted
 from facedetect.defaults import CROP_MARGIN, HIDING_MARGIN, HIDING_THRESHOLD, THRESHOLD
 from facedetect.detector import Detector
 from facedetect.errors import InputError
+from facedetect.face import Frame
 from facedetect.jobs.destinations import plan_destinations
 from facedetect.jobs.inputs import STDIN, Input, find_inputs, read_path_list
 from facedetect.jobs.job import Job, Outcome
@@ -30,25 +33,33 @@ NO_FACE = 3
 _RESUMED_SETTINGS = ("format", "threshold", "min_size", "max_size", "biggest", "hide", "margin", "crop_size")
 
 
-def run(args: argparse.Namespace) -> int:
+def load_detector(args: argparse.Namespace) -> Detector:
+    """The detector that the arguments ask for, with its kernels loaded."""
+    detector = Detector(args.model, _threshold(args, bool(args.hide)), args.min_size, args.max_size, args.threads)
+    # Sizes that the model refuses stop the run here, not at every file, and workers need not each load the kernels.
+    detector.replace(threads=1).detect(np.zeros((2 * min(args.min_size or 64, 512),) * 2, np.uint8))
+    return detector
+
+
+def run(args: argparse.Namespace, detector: Detector) -> int:
     """Returns the exit status."""
     configure_pillow()
-    return _run_batch(args) if args.camera is None else _run_camera(args)
+    return _run_batch(args, detector) if args.camera is None else _run_camera(args, detector)
 
 
-def _detector(args: argparse.Namespace, hiding: bool) -> Detector:
-    threshold = args.threshold if args.threshold is not None else HIDING_THRESHOLD if hiding else THRESHOLD
-    return Detector(args.model, threshold, args.min_size, args.max_size, args.threads)
+def _threshold(args: argparse.Namespace, hiding: bool) -> float:
+    return args.threshold if args.threshold is not None else HIDING_THRESHOLD if hiding else THRESHOLD
 
 
 def _style(args: argparse.Namespace, default: str) -> Style:
     return Style(args.hide or default, HIDING_MARGIN if args.margin is None else args.margin)
 
 
-def _run_camera(args: argparse.Namespace) -> int:
+def _run_camera(args: argparse.Namespace, detector: Detector) -> int:
     from facedetect.jobs.window import LiveView, show_camera
 
-    view = LiveView(_detector(args, False), _detector(args, True), _style(args, "blur"), bool(args.hide), args.biggest)
+    ordinary, sensitive = (detector.replace(threshold=_threshold(args, hiding)) for hiding in (False, True))
+    view = LiveView(ordinary, sensitive, _style(args, "blur"), bool(args.hide), args.biggest)
     report = args.format and Report(sys.stdout.buffer, args.format)
     try:
         for frame in show_camera(args.camera, view, Path(args.output or ".")):
@@ -61,8 +72,7 @@ def _run_camera(args: argparse.Namespace) -> int:
     return 0
 
 
-def _run_batch(args: argparse.Namespace) -> int:
-    detector = _detector(args, bool(args.hide))
+def _run_batch(args: argparse.Namespace, detector: Detector) -> int:
     with contextlib.ExitStack() as stack:
         writes_pictures = args.output is not None or args.crop is not None
         paths, repeatable = _paths(args, stack, writes_pictures)
@@ -92,9 +102,9 @@ def _run_batch(args: argparse.Namespace) -> int:
 
             outcomes = run_on_cluster(job, inputs, args.scheduler)
         else:
-            outcomes = run_locally(job, inputs, progress.frames)
+            outcomes = run_locally(job, inputs)
         for outcome in stack.enter_context(contextlib.closing(outcomes)):
-            printer.print(outcome)
+            printer.print(outcome, job.frames(outcome, progress.frames))
     return printer.finish()
 
 
@@ -164,12 +174,12 @@ class _Printer:
             else:
                 yield item
 
-    def print(self, outcome: Outcome) -> None:
+    def print(self, outcome: Outcome, frames: Iterable[Frame]) -> None:
         name = outcome.item.name
         n_frames = n_faces = 0
         ids: set[int | None] = set()
         on_terminal = self.report is not None and self.report.stream.isatty()
-        for frame in outcome.frames:
+        for frame in frames:
             n_frames += 1
             n_faces += len(frame.faces)
             ids.update(face.id for face in frame.faces if self.hiding)
@@ -180,15 +190,15 @@ class _Printer:
         if self.journal and n_frames:  # an input that failed before its first line is tried again on resuming
             self.journal.record(outcome.item, n_faces)
         self.n_faces += n_faces
-        self.n_searched += n_frames > 0
+        self.n_searched += not (outcome.error or outcome.skipped)
         self.n_skipped += outcome.skipped
         if outcome.error:
             self.n_failed += 1
             self.progress.say(error_line(outcome.error))
-        elif self.hiding and outcome.copy and not self.quiet:
+        if self.hiding and outcome.copy and not self.quiet:
             faces = counted(n_faces if None in ids else len(ids), "face")
-            frames = f" in {n_frames} frames" if n_frames > 1 else ""
-            self.progress.say(printable(f"{name}: {faces} hidden{frames}, written to {_short(outcome.copy)}"))
+            span = f" in {n_frames} frames" if n_frames > 1 else ""
+            self.progress.say(printable(f"{name}: {faces} hidden{span}, written to {_short(outcome.copy)}"))
         self.progress.file_done()
 
     def finish(self) -> int:

@@ -3,17 +3,15 @@
 import dataclasses
 import logging
 import sys
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable
 from typing import Any
 
 from facedetect.errors import InputError
-from facedetect.jobs.inputs import Input
+from facedetect.jobs.inputs import Input, in_runs
 from facedetect.jobs.job import Job, Outcome
 from facedetect.media.images import configure_pillow
-from facedetect.media.suffixes import VIDEO_FORMATS, suffix
 from facedetect.ordered import submit_ahead
 
-_FILES_PER_TASK = 16  # the scheduler spends about as long on a task as a worker does on one photo
 _TASKS_AHEAD_PER_THREAD = 8
 _LEAST_TASKS_AHEAD = 256  # leaves work for workers that join later
 _CONNECT_SECONDS = 10
@@ -54,7 +52,7 @@ def run_on_cluster(job: Job, inputs: Iterable[Input], address: str) -> Generator
                 raise InputError(f"{address}: the cluster failed: {type(error).__name__}: {error}") from error
 
         ahead = max(_LEAST_TASKS_AHEAD, _TASKS_AHEAD_PER_THREAD * n_threads)
-        for future in submit_ahead(submit, _tasks(inputs), ahead):
+        for future in submit_ahead(submit, in_runs(inputs, max(n_threads, 2)), ahead):
             yield from outcomes(future)
 
 
@@ -65,18 +63,6 @@ class _Files:
         self.items = items
 
 
-def _tasks(inputs: Iterable[Input]) -> Iterator[list[Input]]:
-    """Runs of inputs. The first are short, so that a small batch spreads out too, and a video ends its run."""
-    items: list[Input] = []
-    for index, item in enumerate(inputs):
-        items.append(item)
-        if len(items) >= min(1 + index // 32, _FILES_PER_TASK) or suffix(item.name) in VIDEO_FORMATS:
-            yield items
-            items = []
-    if items:
-        yield items
-
-
 def _for_one_thread(job: Job) -> Job:
     return dataclasses.replace(job, detector=job.detector.replace(threads=job.detector.threads or 1))
 
@@ -85,5 +71,5 @@ def _run_task(job: Job, files: _Files) -> list[Outcome]:
     configure_pillow()
     outcomes = [job.run(item, job.detector.threads or 1) for item in files.items]
     for outcome in outcomes:
-        outcome.frames = list(outcome.frames)
+        outcome.frames = list(job.frames(outcome))
     return outcomes

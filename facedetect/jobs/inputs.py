@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 from facedetect.errors import InputError, describe
 from facedetect.files import TEMPORARY_PREFIX
-from facedetect.media.suffixes import has_media_suffix
+from facedetect.media.suffixes import VIDEO_FORMATS, has_media_suffix, suffix
 
 STDIN = "-"
+_LONGEST_RUN = 16
 OUTPUT_MARKER = ".facedetect-output"  # a folder that holds this file is left out of a search
 
 
@@ -43,6 +44,21 @@ def find_inputs(paths: Iterable[str], read_pipes: bool = True) -> Iterator[Input
                 yield Input(name, path, data=pipe.read())
         else:
             yield Input(name, path if name else "")
+
+
+def in_runs(inputs: Iterable[Input], n_workers: int) -> Iterator[list[Input]]:
+    """Inputs in runs to hand to other processes, since handing over one photo can cost as much as searching it.
+
+    Runs start short and grow slowly, so that the workers finish together however few files there are.
+    """
+    run: list[Input] = []
+    for index, item in enumerate(inputs):
+        run.append(item)
+        if len(run) >= min(1 + index // (16 * n_workers), _LONGEST_RUN) or suffix(item.name) in VIDEO_FORMATS:
+            yield run
+            run = []
+    if run:
+        yield run
 
 
 def read_path_list(file: str, null: bool) -> Iterator[str]:

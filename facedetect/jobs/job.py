@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -35,10 +35,11 @@ def no_meter(label: str, n_frames: int | None) -> contextlib.AbstractContextMana
 
 @dataclass
 class Outcome:
-    """What came of one input. A video is searched as `frames` is read, so the other fields hold only after that."""
+    """What came of one input. `is_pending` means that it is no still image, and has yet to be tried as a video."""
 
     item: Input
-    frames: Iterable[Frame] = ()
+    frames: Sequence[Frame] = ()
+    is_pending: bool = False
     copy: Path | None = None
     error: str | None = None
     skipped: bool = False
@@ -54,18 +55,23 @@ class Job:
     style: Style = dataclasses.field(default_factory=Style)
     crop: Crop | None = None
 
-    def run(self, item: Input, threads: int, meter: FrameMeter = no_meter) -> Outcome:
-        """Do an image at once, on `threads` threads. A video is left for the reader of `frames`, and the job's own."""
+    def run(self, item: Input, threads: int) -> Outcome:
+        """Do a still image, on `threads` threads. A video is left to `frames`."""
         outcome = Outcome(item, error=item.error)
         if item.error is None:
             with _recording_errors(outcome), _open(item) as source:
                 try:
                     pages = read_pages(source)
                 except UnknownFormatError:
-                    outcome.frames = self._video(outcome, meter)
+                    outcome.is_pending = True
                 else:
                     outcome.frames = self._image(outcome, source, pages, self.detector.replace(threads=threads))
         return outcome
+
+    def frames(self, outcome: Outcome, meter: FrameMeter = no_meter) -> Iterator[Frame]:
+        """The frames of an outcome. A pending one is done now, on all the job's threads, and `outcome` is updated."""
+        was_pending, outcome.is_pending = outcome.is_pending, False
+        return self._video(outcome, meter) if was_pending else iter(outcome.frames)
 
     def _image(self, outcome: Outcome, source: Source, pages: Iterator[Page], detector: Detector) -> list[Frame]:
         first = next(pages)
@@ -119,6 +125,7 @@ class Job:
                 search = search_video(self.detector, video, step)
                 if self.destinations is None:
                     yield from (self._chosen(tracked.frame) for tracked in search)
+                    video.check()
                     return
                 # A second pass paints: holding frames back while the tracker looks ahead would take gigabytes.
                 found = [Tracked(self._chosen(tracked.frame), tracked.to_hide) for tracked in search]
@@ -126,6 +133,7 @@ class Job:
                 self._write_video(outcome.item, video, found, copy, step)
             outcome.copy = copy
             yield from (tracked.frame for tracked in found)
+            video.check()
 
     def _write_video(
         self, item: Input, video: Any, found: list[Tracked], copy: Path | None, step: Callable[[], object]

@@ -49,11 +49,12 @@ def open_journal(path: Path, settings: dict[str, Any], resume: bool) -> Iterator
     log_path = path.with_name(f".{path.name}.journal")
     header = json.dumps(settings).encode() + b"\n"
     entries = np.zeros((0, 3), np.uint64)
-    if resume and path.exists() and path.stat().st_size > 0:
-        entries = _finished_entries(path, log_path, settings)
     path.parent.mkdir(parents=True, exist_ok=True)
     with open(log_path, "a+b") as log, open(path, "ab") as results:
         _lock(log, path)
+        if resume and path.stat().st_size > 0:
+            log.seek(0)
+            entries = _finished_entries(path, log.read(), settings)
         if len(entries):
             log.seek(0)
             log.truncate(len(log.readline()) + len(entries) * _ENTRY.size)
@@ -65,12 +66,14 @@ def open_journal(path: Path, settings: dict[str, Any], resume: bool) -> Iterator
         yield Journal(results, log, entries)
 
 
-def _finished_entries(path: Path, log_path: Path, settings: dict[str, Any]) -> np.ndarray:
+def _finished_entries(path: Path, journal: bytes, settings: dict[str, Any]) -> np.ndarray:
     try:
-        header, _, body = log_path.read_bytes().partition(b"\n")
+        header, _, body = journal.partition(b"\n")
         earlier = dict(json.loads(header))
-    except (FileNotFoundError, ValueError, TypeError):
-        raise InputError(f"{path}: cannot be resumed without its journal, {log_path.name}") from None
+    except (ValueError, TypeError):
+        raise InputError(
+            f"{path}: cannot be resumed, because the journal that --results keeps beside it is missing"
+        ) from None
     if changed := [name for name, value in json.loads(json.dumps(settings)).items() if earlier.get(name) != value]:
         raise InputError(f"{path}: cannot be resumed, because it was begun with another {', '.join(changed)}")
     entries = np.frombuffer(body, "<u8", len(body) // _ENTRY.size * 3).reshape(-1, 3)
@@ -85,8 +88,8 @@ def _lock(log: IO[bytes], path: Path) -> None:
         import fcntl
 
         try:
-            fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+            fcntl.lockf(log, fcntl.LOCK_EX | fcntl.LOCK_NB)  # which, unlike flock, forked workers do not inherit
+        except (BlockingIOError, PermissionError):
             raise InputError(f"{path}: another run is writing to it") from None
         except OSError:  # a network file system without locks
             pass

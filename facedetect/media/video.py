@@ -17,6 +17,9 @@ from facedetect.media.source import Source, UnknownFormatError, check_size, code
 
 # Left to itself FFmpeg also plays text files, and follows playlists to other files and hosts.
 _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,dv,ivf,yuv4mpegpipe,h264,hevc,m4v,mpegvideo"
+DECODING_ORDER_ONLY = ("avi", "asf")  # containers that record when a frame is decoded, but not when it is shown
+_MATROSKA = b"\x1aE\xdf\xa3"
+_MATROSKA_SEGMENT = b"\x18S\x80g"
 _DEFAULT_RATE = Fraction(25)
 # By the signs of a, b, c and d in the display matrix, which takes (x, y) to (a x + c y, b x + d y).
 _ORIENTATIONS = {
@@ -68,9 +71,9 @@ class VideoFrame:
 
 
 class Video:
-    """The main picture stream of an open file."""
+    """The main picture stream of an open file. Like a player, it reads past damage; `check` then tells of it."""
 
-    def __init__(self, container: Any, name: str, threads: int) -> None:
+    def __init__(self, container: Any, name: str, threads: int, cut_short: bool) -> None:
         streams = [s for s in container.streams.video if not s.disposition & av.stream.Disposition.attached_pic]
         if not streams:
             raise UnknownFormatError(f"{name}: the file holds no video")
@@ -83,7 +86,8 @@ class Video:
         self.stream.thread_count = min(threads, 16)  # FFmpeg's own ceiling
         self.rate: Fraction = self.stream.guessed_rate or self.stream.average_rate or _DEFAULT_RATE
         self.matrix: list[int] | None = None
-        self._n_read = 0
+        self._cut_short = cut_short
+        self._n_read = self._n_damaged = 0
         self._first_pts = self._last_pts = 0
 
     @property
@@ -100,21 +104,36 @@ class Video:
         with codec_errors(self.name):
             for packet in self.container.demux([self.stream, *other_streams]):
                 if packet.stream is self.stream:
-                    yield from map(self._numbered, packet.decode())
+                    yield from map(self._numbered, self._decoded(packet))
                 else:
                     yield packet
         if self._n_read == 0:
             raise ImageError(f"{self.name}: cannot be decoded: the video has no frames")
 
+    def check(self) -> None:
+        """After reading, raise ImageError if some of the video was missing."""
+        if self._cut_short or self._n_damaged:
+            cause = "cut short" if self._cut_short else "damaged"
+            raise ImageError(f"{self.name}: the video is {cause}; only the {self._n_read} frames that decode were done")
+
+    def _decoded(self, packet: Any) -> list[Any]:
+        try:
+            return packet.decode()
+        except av.InvalidDataError:
+            self._n_damaged += self._n_read > 0  # a broadcast may simply begin between two key frames
+            return []
+
     def _numbered(self, frame: Any) -> VideoFrame:
         check_size(self.name, frame.width, frame.height)
+        if self.container.format.name in DECODING_ORDER_ONLY:
+            frame.pts = frame.dts
         time_base = frame.time_base = self.stream.time_base
         if self._n_read == 0:
             self._first_pts = frame.pts = frame.pts or 0
             if (side_data := frame.side_data.get("DISPLAYMATRIX")) is not None:
                 self.matrix = np.frombuffer(side_data, np.int32).tolist()
         elif frame.pts is None or frame.pts <= self._last_pts:  # bare streams have no times, and joined ones restart
-            frame.pts = self._last_pts + max(1, frame.duration or round(1 / (self.rate * time_base)))
+            frame.pts = self._last_pts + max(1, round(1 / (self.rate * time_base)))
         self._last_pts = frame.pts
         self._n_read += 1
         time = float((frame.pts - self._first_pts) * time_base)
@@ -131,16 +150,30 @@ class Video:
 @contextlib.contextmanager
 def open_video(source: Source, threads: int) -> Iterator[Video]:
     """Raises UnknownFormatError if `source` is not a video."""
-    is_video = source.head(8).startswith(b"\x1aE\xdf\xa3") or source.head(8).endswith(b"ftyp")
+    length = source.stream.seek(0, io.SEEK_END)
+    head = source.head(128)
     try:
         options = {"format_whitelist": _CONTAINERS}
         container = av.open(_Nameless(source), "r", container_options=options, metadata_errors="replace")
     except (av.FFmpegError, OSError, ValueError):
-        if is_video:
+        if head.startswith(_MATROSKA) or head[4:8] == b"ftyp":
             raise ImageError(f"{source.name}: cannot be decoded: the video is damaged or cut short") from None
         raise UnknownFormatError(f"{source.name}: not an image or a video in a known format") from None
     with container:
-        yield Video(container, source.name, threads)
+        yield Video(container, source.name, threads, cut_short=_promised_length(container, head) > length)
+
+
+def _promised_length(container: Any, head: bytes) -> int:
+    """The least length that the file has by its own account. FFmpeg takes an early end for the real one."""
+    if head.startswith(_MATROSKA) and 0 < (start := head.find(_MATROSKA_SEGMENT) + 4) < len(head):
+        n_bytes = 9 - head[start].bit_length()
+        unknown = (1 << 7 * n_bytes) - 1  # as a live recording has it
+        size = int.from_bytes(head[start : start + n_bytes]) & unknown
+        return 0 if size == unknown else start + n_bytes + size
+    if head[:4] == b"RIFF" and head[4:8] != b"\xff" * 4:
+        return int.from_bytes(head[4:8], "little")
+    last_entries = [stream.index_entries[-1] for stream in container.streams.video if len(stream.index_entries)]
+    return max((entry.pos + entry.size for entry in last_entries), default=0)
 
 
 def sample_bits(frame: Any) -> int:

@@ -17,12 +17,13 @@ from facedetect.media.orientation import displayed
 from facedetect.media.painting import Canvas, Edges, Patch
 from facedetect.media.source import codec_errors
 from facedetect.media.suffixes import IMAGE_FORMATS, VIDEO_FORMATS, suffix
-from facedetect.media.video import Video, VideoFrame, plane_array, sample_bits
+from facedetect.media.video import DECODING_ORDER_ONLY, Video, VideoFrame, plane_array, sample_bits
 
 _ENCODER_OPTIONS = {
     "libx264": {"crf": "18", "preset": "veryfast"},
     "libx265": {"crf": "20", "preset": "superfast", "x265-params": "log-level=none"},
     "libvpx-vp9": {"crf": "24", "b": "0", "deadline": "realtime", "cpu-used": "6", "row-mt": "1"},
+    "mpeg2video": {"b": "9M", "qmin": "2"},
 }
 _OWN_CONTAINERS = {"mov": "mp4", "avi": "avi", "mpegts": "mpegts", "mpeg": "mpeg", "flv": "flv", "asf": "asf"}
 _WITH_ROTATION = {"mp4", "mov", "3gp", "matroska", "webm"}
@@ -74,11 +75,12 @@ class _Encoder:
         choices = [("libx265", "hevc")] * deep_hevc + [("libx264", "h264"), ("libvpx-vp9", "vp9")]
         supported = output.supported_codecs
         codec = next((encoder for encoder, name in choices if name in supported), "libx264")
+        codec = "mpeg2video" if output.format.name == "mpeg" else codec
         self._stream = output.add_stream(codec, video.rate, _ENCODER_OPTIONS[codec])
         self._stream.thread_type, self._stream.thread_count = "AUTO", min(threads, 16)
         if codec == "libx265" and output.format.name in ("mp4", "mov"):
             self._stream.codec_context.codec_tag = "hvc1"  # the only tag that Apple's players accept
-        if output.format.name == "avi":  # which has no times to put reordered frames back by
+        if output.format.name in DECODING_ORDER_ONLY:
             self._stream.codec_context.max_b_frames = 0
 
     def paintable(self, item: VideoFrame) -> Any:
@@ -92,11 +94,10 @@ class _Encoder:
 
     def write(self, frame: Any) -> None:
         """Encode a frame, or for None finish."""
-        if frame is not None:
+        if frame is not None and frame.time_base == self._stream.codec_context.time_base:
             self._durations[frame.pts] = frame.duration
         for packet in self._stream.encode(frame):
-            if self._output.format.name != "avi":
-                packet.duration = self._durations.pop(packet.pts, 0)
+            packet.duration = self._durations.pop(packet.pts, 0)
             self._output.mux(packet)
 
     def _start(self, first: VideoFrame) -> None:
@@ -105,8 +106,8 @@ class _Encoder:
         context = stream.codec_context
         stream.width, stream.height = frame.width, frame.height
         stream.pix_fmt = _pixel_format(frame, context.codec)
-        if self._output.format.name == "avi":  # its time base is its frame rate
-            stream.time_base = context.time_base = min(1 / video.rate, 1)
+        if self._output.format.name in ("avi", "mpeg"):  # their time base is their frame rate
+            stream.time_base = context.time_base = 1 / video.rate
         else:
             stream.time_base = context.time_base = video.stream.time_base
         if video.stream.sample_aspect_ratio:
@@ -124,7 +125,7 @@ def _pixel_format(frame: Any, codec: Any) -> str:
     name = frame.format.name
     if not name.startswith("yuv") or name not in {known.name for known in codec.video_formats}:
         name = "yuv420p10le" if sample_bits(frame) > 8 else "yuv420p"
-    if (frame.width % 2 or frame.height % 2) and codec.name != "libvpx-vp9":  # H.264 halves only even sizes
+    if (frame.width % 2 or frame.height % 2) and codec.name in ("libx264", "libx265"):  # which halve only even sizes
         name = name.replace("420", "444").replace("422", "444")
     return name
 

@@ -1,0 +1,279 @@
+"""detect-faces as people use it: folders, large photos, live video, and how many faces blurring misses.
+
+The parts that time OpenCV need OpenCV 4 (pip install "opencv-python-headless<5"). Memory is measured on Linux.
+"""
+
+import argparse
+import functools
+import itertools
+import math
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+import facedetect
+from benchmarks import SHARED_DATA, best_times, fddb_photos
+from classifiers.runtime.threads import thread_count
+from facedetect.defaults import HIDING_MARGIN, HIDING_THRESHOLD, THRESHOLD
+from facedetect.detector import search_video
+from facedetect.media.painting import hidden_area
+from facedetect.media.source import open_source
+from facedetect.media.video import open_video
+from facedetect.ordered import ordered_map
+
+COMMAND = [sys.executable, "-m", "facedetect.cli.detect_faces"]
+# The fastest way that we found to use OpenCV on a folder: a process a core, each decoding straight to grey.
+OPENCV_SCRIPT = """
+import json, multiprocessing, pathlib, sys, cv2
+cv2.setNumThreads(1)
+cascade = cv2.CascadeClassifier(cv2.data.haarcascades + "haarcascade_frontalface_default.xml")
+def search(path):
+    boxes = cascade.detectMultiScale(cv2.imread(path, cv2.IMREAD_GRAYSCALE))
+    return json.dumps({"image": path, "faces": [box.tolist() for box in boxes]})
+if __name__ == "__main__":
+    with multiprocessing.Pool(int(sys.argv[2])) as pool:
+        for line in pool.imap(search, sorted(map(str, pathlib.Path(sys.argv[1]).iterdir())), 1):
+            print(line)
+"""
+# A child's peak memory starts at its parent's, so a small process stands between this one and the command.
+PEAK_MEMORY_SCRIPT = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+COVERED = 0.9  # the part of a face that must be hidden for it not to count as missed
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS), help="the parts to run (default: all)")
+    parser.add_argument("--data", type=Path, default=SHARED_DATA, help="holds fddb/, video/ and peers/")
+    parser.add_argument("--count", type=int, default=1000, help="photos in the folder")
+    parser.add_argument(
+        "--thresholds", type=float, nargs="+", default=[THRESHOLD, HIDING_THRESHOLD], help="for privacy"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    print(f"{thread_count(None)} cores")
+    facedetect.detect(np.zeros((200, 200, 3), np.uint8))  # compiles, if need be
+    for name in args.only:
+        with tempfile.TemporaryDirectory() as scratch:
+            PARTS[name](args, Path(scratch))
+
+
+def folder(args: argparse.Namespace, scratch: Path) -> None:
+    _opencv_cascade()
+    script = scratch / "with_opencv.py"
+    script.write_text(OPENCV_SCRIPT)
+    large = scratch / "large.jpg"
+    _mosaic(args.data, 1920, 1080, 2).save(large, quality=90)
+    sets = {"FDDB": (fddb_photos(args.data / "fddb", args.count), args.count), "1920x1080": ([large], args.count // 20)}
+    for label, (photos, count) in sets.items():
+        path = _fill(scratch / label, photos, count)
+        ours = min(_seconds(*COMMAND, path, "--format", "jsonl") for _ in range(3))
+        theirs = _seconds(sys.executable, script, path, thread_count(None))
+        _compare(f"{count} {label} JPEGs, whole command", ours, theirs)
+
+
+def memory(args: argparse.Namespace, scratch: Path) -> None:
+    photos = fddb_photos(args.data / "fddb", args.count)
+    for count in (args.count, 10 * args.count):
+        path = _fill(scratch / str(count), photos, count)
+        print(f"{count} files: {_peak_megabytes(path, '--format', 'jsonl'):.0f} MB")
+    huge = _mosaic(args.data, 11550, 8660, 4)
+    huge.save(scratch / "huge.jpg", quality=90)
+    huge.save(scratch / "huge.png", compress_level=0)
+    for name, options in (("huge.jpg", []), ("huge.png", []), ("huge.jpg", ["--blur", "-o", scratch / "out"])):
+        start = time.perf_counter()
+        peak = _peak_megabytes(scratch / name, *options)
+        print(f"100 megapixels, {name} {' '.join(options[:1])}: {peak:.0f} MB, {time.perf_counter() - start:.1f} s")
+    Image.new("1", (20000, 20000)).save(scratch / "over.png")
+    print(f"400 megapixels refused in {_seconds(*COMMAND, scratch / 'over.png', status=1):.2f} s")
+
+
+def large(args: argparse.Namespace, scratch: Path) -> None:
+    cv2, cascade = _opencv_cascade()
+    path = str(scratch / "photo.jpg")
+    _mosaic(args.data, 4000, 3000, 4).save(path, quality=90)
+    bgr = cv2.imread(path)
+    for size in (24, 80):
+        detector = facedetect.Detector(min_size=size)
+
+        def theirs(grey: np.ndarray, size: int = size) -> object:
+            return cascade.detectMultiScale(grey, minSize=(size, size))
+
+        ours = best_times(
+            {"array": lambda d=detector: d.detect(bgr, bgr=True), "file": lambda d=detector: d.detect(path)}, 5
+        )
+        peer = best_times(
+            {
+                "array": lambda: theirs(cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY)),
+                "file": lambda: theirs(cv2.imread(path, cv2.IMREAD_GRAYSCALE)),
+            },
+            1,
+        )
+        for form in ours:
+            _compare(f"12 megapixels from the {form}, smallest face {size}", ours[form], peer[form])
+
+
+def video(args: argparse.Namespace, scratch: Path) -> None:
+    cv2, cascade = _opencv_cascade()
+    for name in ("book.mkv", "night.mkv"):
+        path = args.data / "video" / name
+        ids = [[face.id for face in frame.faces] for frame in facedetect.Detector().detect_frames(path)]
+        print(f"{name}: id 1 in {sum(1 in seen for seen in ids)} of {len(ids)} frames, {len(set().union(*ids))} in all")
+        frames = [np.ascontiguousarray(picture[:, :, ::-1]) for picture in _pictures(path)]
+        for size in (24, 60):
+
+            def ours(size: int = size, frames: list[np.ndarray] = frames) -> None:
+                tracker = facedetect.Tracker(facedetect.Detector(min_size=size))
+                for number, frame in enumerate(frames):
+                    tracker.update(frame, number / 30, bgr=True)
+
+            def theirs(size: int = size, frames: list[np.ndarray] = frames) -> None:
+                for frame in frames:
+                    cascade.detectMultiScale(cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY), minSize=(size, size))
+
+            times = best_times({"ours": ours}, 5) | best_times({"theirs": theirs}, 1)
+            _compare(f"  a live frame, smallest face {size}", *(seconds / len(frames) for seconds in times.values()))
+
+
+def privacy(args: argparse.Namespace, scratch: Path) -> None:
+    photos = list(_fddb_faces(args.data / "fddb"))
+    videos = sorted((args.data / "video").glob("*.m[kp][v4]"))
+    detector = facedetect.Detector(threshold=min(args.thresholds), threads=1)
+    found = list(ordered_map(lambda photo: next(detector.detect_frames(photo[0])), photos, thread_count(None), 64))
+    for threshold in args.thresholds:
+        print(f"threshold {threshold}")
+        hidden = [[face for face in frame.faces if face.score >= threshold] for frame in found]
+        _count_misses("FDDB", [faces for _, faces in photos], hidden, found)
+        for path in videos:
+            with open_source(path) as source, open_video(source, 1) as clip:
+                tracked = list(search_video(facedetect.Detector(threshold=threshold), clip))
+            hidden = [step.to_hide for step in tracked]
+            _count_misses(f"{path.name} (model-labelled)", _labels(args.data, path), hidden, [t.frame for t in tracked])
+
+
+PARTS = {part.__name__: part for part in (folder, memory, large, video, privacy)}
+
+
+def _opencv_cascade() -> tuple[Any, Any]:
+    import cv2
+
+    if not hasattr(cv2, "CascadeClassifier"):
+        raise SystemExit(f"this part needs OpenCV 4, not {cv2.__version__}")
+    return cv2, cv2.CascadeClassifier(cv2.data.haarcascades + "haarcascade_frontalface_default.xml")
+
+
+def _compare(label: str, ours: float, theirs: float) -> None:
+    print(f"{label}: {ours * 1000:.2f} ms, OpenCV {theirs * 1000:.1f} ms, {theirs / ours:.1f}x", flush=True)
+
+
+def _seconds(*command: object, status: int = 0) -> float:
+    start = time.perf_counter()
+    ran = subprocess.run([str(word) for word in command], capture_output=True)
+    if ran.returncode != status:
+        raise SystemExit(ran.stderr.decode())
+    return time.perf_counter() - start
+
+
+def _peak_megabytes(*arguments: object) -> float:
+    command = [sys.executable, "-c", PEAK_MEMORY_SCRIPT, *COMMAND, *map(str, arguments)]
+    return int(subprocess.run(command, capture_output=True, check=True).stdout) * 1024 / 1e6
+
+
+def _fill(path: Path, photos: list[Path], count: int) -> Path:
+    path.mkdir()
+    for index in range(count):
+        if index < len(photos):
+            shutil.copyfile(photos[index], path / f"{index:06}.jpg")
+        else:
+            os.link(path / f"{index % len(photos):06}.jpg", path / f"{index:06}.jpg")
+    return path
+
+
+def _mosaic(data: Path, width: int, height: int, zoom: int) -> Image.Image:
+    """A large picture with real texture and faces: FDDB's photos, enlarged and tiled."""
+    result, side = Image.new("RGB", (width, height)), 280 * zoom
+    corners = list(itertools.product(range(0, width, side), range(0, height, side)))
+    for corner, path in zip(corners, fddb_photos(data / "fddb", len(corners)), strict=True):
+        with Image.open(path) as photo:
+            result.paste(photo.resize((side, side), box=(0, 0, *[min(photo.size)] * 2)), corner)
+    return result
+
+
+def _pictures(path: Path) -> list[np.ndarray]:
+    with open_source(path) as source, open_video(source, 1) as clip:
+        return [np.asarray(frame.picture()) for frame in clip.frames()]
+
+
+def _fddb_faces(root: Path) -> Iterator[tuple[Path, np.ndarray]]:
+    """Each photo, with rows of long radius, short radius, angle, x and y."""
+    for listing in sorted(root.glob("FDDB-folds/*-ellipseList.txt")):
+        lines = iter(listing.read_text().strip().splitlines())
+        for name in lines:
+            rows = [next(lines).split()[:5] for _ in range(int(next(lines)))]
+            yield root / "originalPics" / f"{name.strip()}.jpg", np.array(rows, float)
+
+
+def _count_misses(
+    name: str, truth: list[np.ndarray], hidden: list[list[facedetect.Face]], frames: list[facedetect.Frame]
+) -> None:
+    missed = stray = 0
+    for ellipses, faces, frame in zip(truth, hidden, frames, strict=True):
+        inside = _inside(ellipses, faces, (frame.width, frame.height))
+        missed += int((inside.any(axis=0).mean(axis=1) < COVERED).sum())
+        stray += int((inside.mean(axis=2).max(axis=1, initial=0) < 0.5).sum())
+    total = sum(map(len, truth))
+    print(f"  {name}: {missed} of {total} missed ({missed / total:.1%}), {stray / len(frames):.2f} stray patches each")
+
+
+def _inside(ellipses: np.ndarray, hidden: list[facedetect.Face], size: tuple[int, ...]) -> np.ndarray:
+    """For each hidden face, ellipse and point of a grid over that ellipse, whether hiding covers the point."""
+    u, v = np.meshgrid(*[np.linspace(-1, 1, 21)] * 2)
+    u, v = u[u * u + v * v <= 1], v[u * u + v * v <= 1]
+    long, short, angle, x, y = ellipses.T[:, :, None]
+    x = np.clip(x + long * u * np.cos(angle) - short * v * np.sin(angle), 0, size[0])
+    y = np.clip(y + long * u * np.sin(angle) + short * v * np.cos(angle), 0, size[1])
+    areas = np.array([hidden_area(face, HIDING_MARGIN, size) for face in hidden]).reshape(-1, 4)
+    left, top, right, bottom = areas.T[:, :, None, None]
+    return (left <= x) & (x <= right) & (top <= y) & (y <= bottom)
+
+
+@functools.cache
+def _labels(data: Path, video: Path) -> list[np.ndarray]:
+    """For each frame, the faces that YuNet, a CNN, is sure of, as ellipses like FDDB's."""
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(data / "peers" / "yunet_n_dynamic.onnx")
+    names = [output.name for output in session.get_outputs()]
+    labels = []
+    for picture in _pictures(video):
+        padded = np.pad(picture[:, :, ::-1], [(0, -side % 32) for side in picture.shape[:2]] + [(0, 0)])
+        outputs = dict(
+            zip(names, session.run(None, {"input": padded.transpose(2, 0, 1)[None].astype("f")}), strict=True)
+        )
+        hits = []
+        for stride in (8, 16, 32):
+            scores = np.sqrt(outputs[f"cls_{stride}"] * outputs[f"obj_{stride}"]).ravel()
+            for cell in np.flatnonzero(scores > 0.7):
+                row, column = divmod(cell, padded.shape[1] // stride)
+                dx, dy, *log_size = outputs[f"bbox_{stride}"][0, cell]
+                hits.append(
+                    (scores[cell], *np.exp(log_size) * stride / 2, 0, (column + dx) * stride, (row + dy) * stride)
+                )
+        faces: list[list[float]] = []
+        for _, *face in sorted(hits, reverse=True):
+            if all(math.dist(face[3:], other[3:]) > other[0] for other in faces):
+                faces.append(face)
+        labels.append(np.reshape(faces, (-1, 5)))
+    return labels
