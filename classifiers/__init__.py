@@ -11,19 +11,43 @@ if TYPE_CHECKING:
     from classifiers.adaboost import AdaBoost as AdaBoost
     from classifiers.base import clone as clone
     from classifiers.decision_stump import DecisionStump as DecisionStump
+    from classifiers.decision_tree import DecisionTree as DecisionTree
     from classifiers.errors import ConvergenceWarning as ConvergenceWarning
     from classifiers.errors import NotFittedError as NotFittedError
     from classifiers.errors import NotSeparableError as NotSeparableError
+    from classifiers.least_squares import LeastSquaresClassifier as LeastSquaresClassifier
     from classifiers.logistic_regression import LogisticRegression as LogisticRegression
+    from classifiers.minimum_distance import MinimumDistance as MinimumDistance
+    from classifiers.mlp import MLP as MLP
+    from classifiers.naive_bayes import BernoulliNB as BernoulliNB
+    from classifiers.naive_bayes import CategoricalNB as CategoricalNB
+    from classifiers.naive_bayes import GaussianNB as GaussianNB
+    from classifiers.naive_bayes import MultinomialNB as MultinomialNB
+    from classifiers.nearest_neighbors import KNearestNeighbors as KNearestNeighbors
+    from classifiers.perceptron import Perceptron as Perceptron
+    from classifiers.sigmoid_perceptron import SigmoidPerceptron as SigmoidPerceptron
+    from classifiers.svm import SVM as SVM
 
 _MODULES = {
     "AdaBoost": "adaboost",
     "clone": "base",
     "DecisionStump": "decision_stump",
+    "DecisionTree": "decision_tree",
     "ConvergenceWarning": "errors",
     "NotFittedError": "errors",
     "NotSeparableError": "errors",
+    "LeastSquaresClassifier": "least_squares",
     "LogisticRegression": "logistic_regression",
+    "MinimumDistance": "minimum_distance",
+    "MLP": "mlp",
+    "BernoulliNB": "naive_bayes",
+    "CategoricalNB": "naive_bayes",
+    "GaussianNB": "naive_bayes",
+    "MultinomialNB": "naive_bayes",
+    "KNearestNeighbors": "nearest_neighbors",
+    "Perceptron": "perceptron",
+    "SigmoidPerceptron": "sigmoid_perceptron",
+    "SVM": "svm",
 }
 __all__ = list(_MODULES)
 

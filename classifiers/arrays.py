@@ -27,3 +27,8 @@ def row_lengths(X: Any) -> np.ndarray:
     """The Euclidean length of each row of a dense or sparse matrix; 1 for a row of zeros, so that it can divide."""
     squares = X.multiply(X) @ np.ones(X.shape[1]) if is_sparse(X) else np.einsum("ij,ij->i", X, X)
     return np.sqrt(np.where(squares > 0, squares, 1), dtype=np.float64)
+
+
+def take_rows(X: Any, rows: np.ndarray) -> Any:
+    """Some rows of an array, a sparse matrix or a data frame, which keeps its columns' names."""
+    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]

@@ -78,5 +78,8 @@ def _as_strings(column: np.ndarray, index: int) -> list[str]:
     if set(map(type, values)) == {str}:
         return values
     if any(map(is_missing, values)):
-        raise ValueError(f'column {index} of X has missing values (None or NaN); name them, as "unknown" for example')
+        raise ValueError(
+            f'column {index} of X has missing values (None or NaN); name them, as "unknown" for example. '
+            'Note that pandas reads the word "None" as missing unless it is given keep_default_na=False.'
+        )
     return [value.decode() if isinstance(value, bytes) else str(value) for value in values]

@@ -1,0 +1,114 @@
+"""Judging a model on samples that it was not fitted to."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from classifiers.arrays import take_rows
+from classifiers.base import clone
+from classifiers.validation import as_labels, as_table, check_count, encode_labels, random_generator
+
+Scorer = Callable[[Any, Any, Any], float]
+
+
+class LearningCurve(NamedTuple):
+    """The scores have a row for each training size and a column for each fold."""
+
+    sizes: np.ndarray
+    train_scores: np.ndarray
+    test_scores: np.ndarray
+
+
+def stratified_folds(
+    y: Any, n_folds: int = 5, *, groups: Any = None, random_state: Any = 0
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """(train, test) row numbers for each fold. Each sample is tested once, and each fold gets its share of each class.
+
+    Samples with the same value in `groups`, such as faces from one photo, stay in one fold.
+    """
+    classes, labels = encode_labels(as_labels(y))
+    random = random_generator(random_state)
+    if groups is None:
+        n_folds = check_count("n_folds", n_folds, 2, len(labels))
+        folds = np.empty(len(labels), np.intp)
+        folds[np.lexsort((random.random(len(labels)), labels))] = np.arange(len(labels)) % n_folds
+    else:
+        if np.shape(groups) != labels.shape:
+            raise ValueError(f"groups must have the shape {labels.shape}, not {np.shape(groups)}")
+        names, members = encode_labels(as_labels(groups))
+        counts = np.zeros((len(names), len(classes)))
+        np.add.at(counts, (members, labels), 1)
+        folds = _deal_groups(counts, check_count("n_folds", n_folds, 2, len(names)), random)[members]
+    return [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in range(n_folds)]
+
+
+def _deal_groups(counts: np.ndarray, n_folds: int, random: np.random.Generator) -> np.ndarray:
+    """Give each group, the largest first, to the fold that has least of the group's classes so far."""
+    shares, held, folds = counts / counts.sum(axis=0), np.zeros((n_folds, counts.shape[1])), np.empty(len(counts), int)
+    for turn, group in enumerate(np.lexsort((random.random(len(counts)), -counts.sum(axis=1)))):
+        folds[group] = turn if turn < n_folds else (held @ shares[group]).argmin()
+        held[folds[group]] += shares[group]
+    return folds
+
+
+def cross_val_score(
+    estimator: Any, X: Any, y: Any, *, cv: Any = 5, groups: Any = None, scoring: Scorer | None = None
+) -> np.ndarray:
+    """The score on each fold of a copy of `estimator` that was fitted to the other folds.
+
+    `cv` is a number of `stratified_folds` or a list of (train, test) row numbers. `scoring` is a function of
+    (model, X, y); None means accuracy.
+    """
+    X, y, folds = _prepare(X, y, cv, groups)
+    return np.array([_score(_fitted(estimator, X, y, train), X, y, test, scoring) for train, test in folds])
+
+
+def learning_curve(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    train_sizes: Sequence[float] = (0.1, 0.25, 0.5, 0.75, 1.0),
+    cv: Any = 5,
+    groups: Any = None,
+    scoring: Scorer | None = None,
+    random_state: Any = 0,
+) -> LearningCurve:
+    """Training and held-out scores as the training set grows. `train_sizes` are shares of it, or whole counts."""
+    X, y, folds = _prepare(X, y, cv, groups)
+    (classes, labels), random = encode_labels(y), random_generator(random_state)
+    most, given = min(len(train) for train, _ in folds), np.asarray(train_sizes)
+    sizes = given if given.dtype.kind in "iu" else np.ceil(given * most).astype(int)
+    if sizes.ndim != 1 or not (sizes.size and sizes.min() > 0 and sizes.max() <= most):
+        raise ValueError(f"train_sizes must be shares above 0 and up to 1, or whole counts up to {most}")
+    sizes = np.unique(np.maximum(sizes, min(len(classes), most)))
+    scores = np.empty((2, len(sizes), len(folds)))
+    for fold, (train, test) in enumerate(folds):
+        train, progress = random.permutation(train), np.empty(len(train))
+        for label in range(len(classes)):  # so that every prefix holds each class, in proportion
+            members = labels[train] == label
+            progress[members] = np.linspace(0, 1, members.sum(), endpoint=False)
+        train = train[np.argsort(progress, kind="stable")]
+        for index, size in enumerate(sizes):
+            fitted = _fitted(estimator, X, y, train[:size])
+            scores[:, index, fold] = [_score(fitted, X, y, rows, scoring) for rows in (train[:size], test)]
+    return LearningCurve(sizes, *scores)
+
+
+def _prepare(X: Any, y: Any, cv: Any, groups: Any) -> tuple[Any, np.ndarray, list[Any]]:
+    table = as_table(X, allow_sparse=True)
+    y = as_labels(y, table.shape[0])
+    if groups is not None and not np.isscalar(cv):
+        raise ValueError("groups apply only when cv is a number of folds")
+    folds = stratified_folds(y, cv, groups=groups) if np.isscalar(cv) else list(cv)  # type: ignore[arg-type]
+    return X if hasattr(X, "iloc") else table, y, folds
+
+
+def _fitted(estimator: Any, X: Any, y: np.ndarray, rows: np.ndarray) -> Any:
+    return clone(estimator).fit(take_rows(X, rows), y[rows])
+
+
+def _score(fitted: Any, X: Any, y: np.ndarray, rows: np.ndarray, scoring: Scorer | None) -> float:
+    X, y = take_rows(X, rows), y[rows]
+    return fitted.score(X, y) if scoring is None else scoring(fitted, X, y)

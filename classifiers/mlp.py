@@ -1,0 +1,174 @@
+"""The multi-layer perceptron, trained by backpropagation."""
+
+import math
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from classifiers.arrays import row_blocks
+from classifiers.base import TrainingSet, model
+from classifiers.errors import ConvergenceWarning, warn
+from classifiers.probability import ProbabilisticClassifier, cross_entropy, sigmoid
+from classifiers.runtime.kernel import kernel
+from classifiers.stopping import Plateau
+from classifiers.validation import check_choice, check_count, check_number, random_generator
+
+_NEGLIGIBLE = 1e-15  # set to zero, as arithmetic on the tiniest float32 values is very slow
+
+
+@model
+class MLP(ProbabilisticClassifier):
+    """Layers of units ``a = g(W^T input + b)``, where ``g`` is "relu" or "logistic" (also spelled "sigmoid").
+
+    The last layer is a logistic regression on the one before. With `skip_connections`, each layer's input is the
+    features and all earlier layers, in that order. Training descends the cross-entropy plus ``alpha |W|^2 / 2``, in
+    mini-batches and in float32, by "adam" or by "sgd" with `momentum`. Backpropagation gives the gradient: a layer's
+    error is ``delta = g'(a) * (W_next delta_next)``, and the gradient of its weights is ``input delta^T``.
+
+    It ends when the loss has not fallen by `tol` for `n_iter_no_change` epochs, or after `max_iter`.
+    Learns ``coefs_`` (inputs by units, for each layer), ``intercepts_``, ``loss_curve_`` and ``n_iter_``.
+    """
+
+    hidden_layer_sizes: Any = (100,)
+    activation: str = "relu"
+    skip_connections: bool = False
+    solver: str = "adam"
+    alpha: float = 1e-4
+    batch_size: int = 200
+    learning_rate_init: float = 1e-3
+    momentum: float = 0.9
+    max_iter: int = 200
+    tol: float | None = 1e-4
+    n_iter_no_change: int = 10
+    random_state: Any = None
+
+    def _fit(self, data: TrainingSet) -> None:
+        check_choice("activation", self.activation, ("relu", "logistic", "sigmoid"))
+        check_choice("solver", self.solver, ("adam", "sgd"))
+        alpha, momentum = (check_number(name, getattr(self, name), zero=True) for name in ("alpha", "momentum"))
+        rate = check_number("learning_rate_init", self.learning_rate_init)
+        batch_size, max_iter = check_count("batch_size", self.batch_size), check_count("max_iter", self.max_iter)
+        hidden = [self.hidden_layer_sizes] if isinstance(self.hidden_layer_sizes, Integral) else self.hidden_layer_sizes
+        X, signs = np.ascontiguousarray(data.X, np.float32), data.signs().astype(np.float32)
+        weights = (data.weights / data.weights.mean()).astype(np.float32)
+        sizes = [X.shape[1], *(check_count("each hidden layer's size", size) for size in hidden), len(signs)]
+
+        random, plateau = random_generator(self.random_state), Plateau(self.tol, self.n_iter_no_change, len(X))
+        network = Network(sizes, self.activation == "relu", bool(self.skip_connections), np.float32)
+        network.randomise(random)
+        velocity, squares, n_steps = np.zeros_like(network.parameters), np.zeros_like(network.parameters), 0
+        self.loss_curve_ = []
+        for _ in range(max_iter):
+            order, total = random.permutation(len(X)), 0.0
+            for start in range(0, len(X), batch_size):
+                rows = order[start : start + batch_size]
+                with np.errstate(over="ignore", invalid="ignore"):  # `plateau` reports these
+                    batch = X.take(rows, axis=0), signs.take(rows, axis=1), weights.take(rows) / len(rows)
+                    total += len(rows) * network.backpropagate(*batch, alpha / len(rows))
+                n_steps += 1
+                if self.solver == "adam":
+                    _adam_step(network.parameters, network.gradient, velocity, squares, rate, n_steps)
+                else:
+                    _momentum_step(network.parameters, network.gradient, velocity, rate, momentum)
+            self.loss_curve_.append(total / len(X))
+            if plateau.reached(self.loss_curve_[-1]):
+                break
+        else:
+            if self.tol is not None:
+                warn(ConvergenceWarning, f"MLP's loss had not settled after {max_iter} epochs; raise max_iter")
+        self.network_ = Network(sizes, network.relu, network.skips, np.float64)
+        self.network_.parameters[:] = network.parameters
+        self.coefs_, self.intercepts_, self.n_iter_ = self.network_.coefs, self.network_.biases, len(self.loss_curve_)
+
+    def _scores(self, X: np.ndarray) -> np.ndarray:
+        blocks = row_blocks(len(X), min(max(map(len, self.intercepts_)), 256), 1 << 16)
+        scores = np.hstack([self.network_.forward(X[rows].astype(np.float64, copy=False))[-1] for rows in blocks])
+        return scores[0] if len(scores) == 1 else scores.T
+
+
+class Network:
+    """The weights, as views of one flat array, and the two passes. Activations have a row for each unit."""
+
+    def __init__(self, sizes: list[int], relu: bool, skips: bool, dtype: Any) -> None:
+        self.relu, self.skips = relu, skips
+        shapes = [(sum(sizes[:i]) if skips else sizes[i - 1], sizes[i]) for i in range(1, len(sizes))]
+        ends = np.cumsum([math.prod(shape) for shape in shapes] + sizes[1:])
+        self._n_weights = ends[len(shapes) - 1]
+        self.parameters, self.gradient = np.zeros((2, ends[-1]), dtype)
+
+        def views(flat: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
+            parts = np.split(flat, ends[:-1])
+            return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=False)], parts[len(shapes) :]
+
+        self.coefs, self.biases = views(self.parameters)
+        self._coef_gradients, self._bias_gradients = views(self.gradient)
+
+    def randomise(self, random: np.random.Generator) -> None:
+        """Small random weights, sized so that signals neither fade nor swell (Glorot and Bengio 2010)."""
+        for coef, bias in zip(self.coefs, self.biases, strict=True):
+            bound = math.sqrt(6 / sum(coef.shape))
+            coef[:], bias[:] = random.uniform(-bound, bound, coef.shape), random.uniform(-bound, bound, bias.shape)
+
+    def forward(self, X: np.ndarray) -> list[np.ndarray]:
+        """Each layer's input, and then the last layer's scores."""
+        inputs = [X.T]
+        for layer, (coef, bias) in enumerate(zip(self.coefs, self.biases, strict=True)):
+            units = coef.T @ inputs[-1]
+            hidden = layer < len(self.coefs) - 1
+            _add_bias(units, bias, 0.0 if hidden and self.relu else -math.inf)
+            if hidden and not self.relu:
+                units = sigmoid(units)
+            inputs.append(np.vstack((inputs[-1], units)) if hidden and self.skips else units)
+        return inputs
+
+    def backpropagate(self, X: np.ndarray, signs: np.ndarray, weights: np.ndarray, penalty: float) -> float:
+        """Fill in `gradient`, and return the loss: the cross-entropy plus ``penalty |W|^2 / 2``."""
+        *inputs, scores = self.forward(X)
+        loss, delta = cross_entropy(scores, signs, weights)
+        passed_on = None  # with skips: what later layers ask of the layers before the current one
+        for layer in reversed(range(len(self.coefs))):
+            np.dot(inputs[layer], delta.T, out=self._coef_gradients[layer])
+            np.einsum("ui->u", delta, out=self._bias_gradients[layer])
+            if layer:
+                first = X.shape[1] if self.skips else 0  # the features have no error of their own
+                errors = np.dot(self.coefs[layer][first:], delta)
+                if self.skips and passed_on is not None:
+                    errors += passed_on
+                n_units = len(self.biases[layer - 1])
+                passed_on, delta, units = errors[:-n_units], errors[-n_units:], inputs[layer][-n_units:]
+                delta *= units > 0 if self.relu else units * (1 - units)
+        all_weights = self.parameters[: self._n_weights]
+        self.gradient[: self._n_weights] += penalty * all_weights
+        return loss + penalty / 2 * float(np.einsum("i,i->", all_weights, all_weights))
+
+
+@kernel
+def _add_bias(units: np.ndarray, bias: np.ndarray, floor: float) -> None:
+    """``max(units + bias, floor)`` in one pass. A floor of 0 makes it a ReLU."""
+    for unit in range(len(units)):
+        for i in range(units.shape[1]):
+            value = units[unit, i] + bias[unit]
+            units[unit, i] = floor if value < floor else value
+
+
+@kernel
+def _adam_step(
+    parameters: np.ndarray, gradient: np.ndarray, mean: np.ndarray, squares: np.ndarray, rate: float, n_steps: int
+) -> None:
+    """Step by the gradient's running mean over its running root mean square (Kingma and Ba 2015)."""
+    step = np.float32(rate * math.sqrt(1 - 0.999**n_steps) / (1 - 0.9**n_steps))
+    for i in range(len(parameters)):
+        new_mean = mean[i] + np.float32(0.1) * (gradient[i] - mean[i])
+        mean[i] = np.float32(0) if abs(new_mean) < np.float32(_NEGLIGIBLE) else new_mean
+        squares[i] = max(squares[i] + np.float32(0.001) * (gradient[i] ** 2 - squares[i]), np.float32(_NEGLIGIBLE**2))
+        parameters[i] -= step * mean[i] / (np.sqrt(squares[i]) + np.float32(1e-8))
+
+
+@kernel
+def _momentum_step(
+    parameters: np.ndarray, gradient: np.ndarray, velocity: np.ndarray, rate: float, momentum: float
+) -> None:
+    for i in range(len(parameters)):
+        velocity[i] = momentum * velocity[i] - rate * gradient[i]
+        parameters[i] += velocity[i]

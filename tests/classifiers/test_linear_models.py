@@ -1,0 +1,130 @@
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+from sklearn import datasets, linear_model, neighbors, preprocessing
+
+from classifiers import LeastSquaresClassifier, LogisticRegression, MinimumDistance, Perceptron, SigmoidPerceptron
+from classifiers.logistic_regression import penalised_loss
+from classifiers.sigmoid_perceptron import descend
+
+
+@pytest.fixture(scope="module", params=["iris", "wine", "breast_cancer"])
+def bundled(request):
+    X, y = getattr(datasets, f"load_{request.param}")(return_X_y=True)
+    return X, y, np.random.default_rng(0).random(len(y)) + 0.5
+
+
+def targets(y):
+    return preprocessing.LabelBinarizer(neg_label=-1).fit_transform(y)
+
+
+def test_logistic_regression_matches_scikit_learn_without_scaling(bundled):
+    X, y, weights = bundled
+    ours = LogisticRegression(C=0.5).fit(X, y, weights)
+    theirs = linear_model.LogisticRegression(C=0.5, solver="newton-cholesky", tol=1e-12).fit(X, y, weights)
+    np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=2e-3)
+    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-3)
+
+
+@pytest.mark.parametrize("n_features", [2, 300])
+def test_unpenalised_logistic_regression_ignores_units(n_features):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(3000, n_features))
+    y = X[:, 0] + random.logistic(size=3000) > 0
+    shifted = X * np.geomspace(1e-4, 1e5, n_features) + np.geomspace(1, 1e9, n_features)
+    plain, scaled = (LogisticRegression(C=np.inf).fit(table, y).predict_proba(table) for table in (X, shifted))
+    np.testing.assert_allclose(plain, scaled, atol=1e-3)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_logistic_gradient_matches_finite_differences(n_classes):
+    random = np.random.default_rng(0)
+    X, signs, weights = random.normal(size=(20, 3)), targets(np.arange(20) % n_classes).T, random.random(20)
+    point = random.normal(size=(len(signs), 4))
+    numeric = approx_fprime(point.ravel(), lambda p: penalised_loss(p.reshape(-1, 4), X, signs, weights, 0.3)[0])
+    np.testing.assert_allclose(penalised_loss(point, X, signs, weights, 0.3)[1].ravel(), numeric, atol=1e-5)
+
+
+@pytest.mark.parametrize("alpha", [0, 2.0])
+def test_least_squares_matches_scikit_learn(bundled, alpha):
+    X, y, weights = bundled
+    ours = LeastSquaresClassifier(alpha).fit(X, y, weights)
+    theirs = linear_model.Ridge(alpha, solver="svd").fit(X, targets(y), weights)
+    np.testing.assert_allclose(ours.coef_.squeeze(), theirs.coef_, rtol=1e-6)
+    np.testing.assert_allclose(ours.intercept_, theirs.intercept_, rtol=1e-6)
+
+
+@pytest.mark.parametrize("n_samples", [8, 200])
+def test_least_squares_takes_the_shortest_of_many_solutions(n_samples):
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(n_samples, 10)), np.arange(n_samples) % 3
+    X = np.column_stack((X, 100 * X[:, 0] - X[:, 1], np.full(n_samples, 0.1)))
+    expected = np.linalg.lstsq(X - X.mean(axis=0), targets(y) - targets(y).mean(axis=0), rcond=1e-10)[0]
+    np.testing.assert_allclose(LeastSquaresClassifier().fit(X, y).coef_, expected.T, atol=1e-8)
+
+
+def test_minimum_distance_matches_scikit_learn_also_far_from_the_origin(bundled):
+    X, y, _ = bundled
+    theirs = neighbors.NearestCentroid().fit(X, y)
+    np.testing.assert_allclose(MinimumDistance().fit(X, y).centroids_, theirs.centroids_)
+    np.testing.assert_array_equal(MinimumDistance().fit(X + 1e9, y).predict(X + 1e9), theirs.predict(X))
+
+
+def test_minimum_distance_hyperplane_bisects_the_means():
+    model = MinimumDistance().fit([[0, 0], [2, 0], [5, 4]], ["a", "a", "b"])
+    np.testing.assert_allclose([*model.coef_[0], *model.intercept_], [4, 4, -20])
+
+
+def test_rocchio_takes_the_smallest_angle(bundled):
+    X, y, _ = bundled
+    units = preprocessing.normalize(X)
+    prototypes = preprocessing.normalize([units[y == label].mean(axis=0) for label in np.unique(y)])
+    lengths = np.random.default_rng(0).lognormal(size=(len(X), 1))
+    np.testing.assert_array_equal(
+        MinimumDistance("cosine").fit(X * lengths, y).predict(X), (X @ prototypes.T).argmax(1)
+    )
+
+
+def test_plain_perceptron_matches_scikit_learn(bundled):
+    X, y, weights = bundled
+    settings = {"shuffle": False, "tol": None, "max_iter": 7, "eta0": 0.5}
+    ours, theirs = (kind(**settings).fit(X, y, sample_weight=weights) for kind in (Perceptron, linear_model.Perceptron))
+    np.testing.assert_allclose(ours.coef_, theirs.coef_)
+    np.testing.assert_allclose(ours.intercept_, theirs.intercept_)
+
+
+def test_perceptron_learns_and_but_not_xor():
+    square = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    model = Perceptron().fit(square, [0, 0, 0, 1])
+    assert model.converged_
+    assert model.predict(square).tolist() == [0, 0, 0, 1]
+    assert not Perceptron().fit(square, [0, 1, 1, 0]).converged_
+
+
+def test_threads_do_not_change_the_perceptron():
+    X, y = datasets.make_blobs(12_000, 20, centers=3, cluster_std=12, random_state=0)
+    np.testing.assert_array_equal(*(Perceptron(threads=threads).fit(X, y).coef_ for threads in (1, 3)))
+
+
+def test_sigmoid_gradient_matches_finite_differences():
+    random = np.random.default_rng(0)
+    X, signs, weights, plane = random.normal(size=(9, 5)), np.resize([1.0, -1], 9), random.random(9), random.random(6)
+    X.flags.writeable = False
+
+    def error(plane):
+        return weights @ (signs - (2 / (1 + np.exp(-X @ plane[:-1] - plane[-1])) - 1)) ** 2 / 2
+
+    step = np.zeros(6)
+    assert descend(X, signs, weights, np.arange(9), 1.0, plane, step) == pytest.approx(error(plane) / 9)
+    np.testing.assert_allclose(-step, approx_fprime(plane, error), atol=1e-6)
+
+
+@pytest.mark.parametrize("update", ["incremental", "batch"])
+def test_sigmoid_updates_match_the_textbook(update):
+    X, y = datasets.make_blobs(15, 3, centers=2, random_state=0)
+    rows, signs, plane = np.column_stack((X, np.ones(15))), 2 * y - 1, np.zeros(4)
+    for part in ([slice(None)] if update == "batch" else [[i] for i in range(15)]) * 3:
+        output = np.tanh(rows[part] @ plane / 2)
+        plane += 0.1 * ((signs[part] - output) * (1 - output**2) / 2) @ rows[part] / len(output)
+    model = SigmoidPerceptron(update, eta0=0.1, max_iter=3).fit(X, y)
+    np.testing.assert_allclose(model.output(X), np.tanh(rows @ plane / 2))
