@@ -4,6 +4,7 @@ Kernels check no bounds, so everything that they index with is checked here.
 """
 
 import dataclasses
+import io
 import itertools
 import os
 import zipfile
@@ -42,9 +43,8 @@ def save_model(model: CascadeModel, path: str | os.PathLike[str]) -> None:
 def read_model(path: str | os.PathLike[str]) -> CascadeModel:
     """The model in a file, or ModelError."""
     try:
-        with open(path, "rb") as file, np.lib.npyio.NpzFile(file) as arrays:
-            _require(sum(item.file_size for item in arrays.zip.infolist()) <= MAX_BYTES, "it holds more than 32 MB")
-            return _model(arrays)
+        with zipfile.ZipFile(path) as archive:
+            return _model(_unpack(archive))
     except OSError as error:
         raise ModelError(describe(error) if error.filename else f"{path}: not a usable model: it is damaged") from None
     except ModelError as error:
@@ -53,6 +53,20 @@ def read_model(path: str | os.PathLike[str]) -> CascadeModel:
         raise ModelError(f"{path}: not a usable model: it is cut short, damaged or another kind of file") from None
     except Exception:  # what zipfile, zlib and NumPy raise for bad bytes is of many kinds, and not documented
         raise ModelError(f"{path}: not a usable model: it is damaged") from None
+
+
+def _unpack(archive: zipfile.ZipFile) -> dict[str, np.ndarray]:
+    """An archive may understate its sizes. zipfile stops at a given one, but only for NumPy's two methods."""
+    items = archive.infolist()
+    _require(sum(item.file_size for item in items) <= MAX_BYTES, "it holds more than 32 MB")
+    arrays = {}
+    for item in items:
+        _require(item.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED), "NumPy did not compress it")
+        if item.filename.endswith(".npy"):
+            with archive.open(item) as member:
+                content = io.BytesIO(member.read(item.file_size))
+            arrays[item.filename.removesuffix(".npy")] = np.lib.format.read_array(content, allow_pickle=False)
+    return arrays
 
 
 def cascade_arrays(cascade: Cascade) -> dict[str, Any]:
