@@ -128,7 +128,7 @@ def _scan_bands(grey: np.ndarray, bands: np.ndarray, cascade: _Compiled) -> np.n
     tile_table = _aligned_table((most_lines + 2) * cascade.tile.row)
     batch_table = _aligned_table((cascade.height + 1) * cascade.batch.row)
     slots = np.zeros(cascade.largest_tree * LANES, np.float32)
-    skips = np.empty(most_rows, np.int32)
+    skips = np.empty(most_rows, np.int64)
     batch = np.zeros(LANES, np.int32), np.zeros(LANES, np.int32), np.zeros(LANES, np.float32)
     hits, n_hits = np.empty((64, 4)), 0
 
@@ -193,7 +193,7 @@ def _scan_tile(
             n_entries = (n_columns - 1) * step + cascade.width + 1
             integrate_tile_row(pixels, n_integrated, n_entries, step, table, cascade.tile)
             n_integrated += 1
-        skip = np.int64(skips[row])
+        skip = int(skips[row])
         for column in range(0, n_columns, LANES):
             origin = row * step * cascade.tile.row + column
             alive = (1 << min(LANES, n_columns - column)) - 1
