@@ -63,6 +63,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     mistakes = {
         "give a photo, a video or a folder, or --files-from or --camera": not (args.inputs or listed or live),
         "--camera goes with no inputs, --crop, --results, --scheduler or --quiet": live and any(batch_options),
+        "with --camera, -o is the folder for saved pictures": live and has_media_suffix(args.output or ""),
         "standard input can be read only once": [*args.inputs, args.files_from].count("-") > 1,
         "--min-size is larger than --max-size": (args.min_size or 0) > (args.max_size or math.inf),
         f"--{args.hide} needs -o, to say where the copy goes": args.hide and not (args.output or live),

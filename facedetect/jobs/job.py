@@ -25,6 +25,8 @@ from facedetect.media.tracking import Detections, Tracked, track_recording
 if TYPE_CHECKING:
     from facedetect.media.video import VideoFrame
 
+_MAX_COPIED_PIXELS = 500_000_000  # Pillow holds every page while it writes them
+
 # Given a label and a number of frames, a context whose value is called after each frame.
 FrameMeter = Callable[[str, int | None], contextlib.AbstractContextManager[Callable[[], object]]]
 
@@ -81,6 +83,10 @@ class Job:
         if not (copy or (self.crop and any(frame.faces for frame in frames))):
             return frames
 
+        if copy and sum(frame.width * frame.height for frame in frames) > _MAX_COPIED_PIXELS:
+            raise ImageError(
+                f"{source.name}: its pages are over the limit of {_MAX_COPIED_PIXELS // 10**6} megapixels for a copy"
+            )
         if first.has_luma or len(frames) > 1:
             pages = read_pages(source)
             first = next(pages)

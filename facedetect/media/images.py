@@ -170,7 +170,7 @@ def _pages(source: Source, image: Any) -> Iterator[Page]:
         indices = _page_indices(source, image)
     time = 0.0
     for number, index in enumerate(indices):
-        if len(indices) > 1:
+        if index != image.tell():
             with codec_errors(source.name):
                 image.seek(index)
         check_size(source.name, *image.size)
@@ -182,7 +182,20 @@ def _pages(source: Source, image: Any) -> Iterator[Page]:
 def _page_indices(source: Source, image: Any) -> Sequence[int]:
     if image.format == "MPO":
         return [0, *(index for index in range(1, image.n_frames) if _is_mpo_view(_open(source), index))]
-    return range(getattr(image, "n_frames", 1))
+    indices = range(getattr(image, "n_frames", 1))
+    if image.format == "HEIF":  # it opens at its primary image, which is the one that viewers show
+        return sorted(indices, key=lambda index: index != image.tell())
+    if image.format == "TIFF":
+        if pages := [index for index in indices if not _is_tiff_preview(image, index)]:
+            return pages
+        if ExifTags.Base.SubIFDs in image.tag_v2:
+            raise ImageError(f"{source.name}: a camera's raw file, which is not supported; export it first")
+    return indices
+
+
+def _is_tiff_preview(image: Any, index: int) -> bool:
+    image.seek(index)
+    return bool(image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & 1)
 
 
 def _is_mpo_view(image: Any, index: int) -> bool:

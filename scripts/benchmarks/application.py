@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ import numpy as np
 from PIL import Image
 
 import facedetect
-from benchmarks import SHARED_DATA, best_times, fddb_photos
+from benchmarks import SHARED_DATA, fddb_photos
 from classifiers.runtime.threads import thread_count
 from facedetect.defaults import HIDING_MARGIN, HIDING_THRESHOLD, THRESHOLD
 from facedetect.detector import search_video
@@ -79,9 +79,11 @@ def folder(args: argparse.Namespace, scratch: Path) -> None:
     sets = {"FDDB": (fddb_photos(args.data / "fddb", args.count), args.count), "1920x1080": ([large], args.count // 20)}
     for label, (photos, count) in sets.items():
         path = _fill(scratch / label, photos, count)
-        ours = min(_seconds(*COMMAND, path, "--format", "jsonl") for _ in range(3))
-        theirs = _seconds(sys.executable, script, path, thread_count(None))
-        _compare(f"{count} {label} JPEGs, whole command", ours, theirs)
+        _compare(
+            f"{count} {label} JPEGs, whole command",
+            functools.partial(_call, *COMMAND, path, "--format", "jsonl"),
+            functools.partial(_call, sys.executable, script, path, thread_count(None)),
+        )
 
 
 def memory(args: argparse.Namespace, scratch: Path) -> None:
@@ -97,7 +99,8 @@ def memory(args: argparse.Namespace, scratch: Path) -> None:
         peak = _peak_megabytes(scratch / name, *options)
         print(f"100 megapixels, {name} {' '.join(options[:1])}: {peak:.0f} MB, {time.perf_counter() - start:.1f} s")
     Image.new("1", (20000, 20000)).save(scratch / "over.png")
-    print(f"400 megapixels refused in {_seconds(*COMMAND, scratch / 'over.png', status=1):.2f} s")
+    seconds, _ = _timed(lambda: _call(*COMMAND, scratch / "over.png", status=1))
+    print(f"400 megapixels refused in {seconds:.2f} s")
 
 
 def large(args: argparse.Namespace, scratch: Path) -> None:
@@ -105,46 +108,37 @@ def large(args: argparse.Namespace, scratch: Path) -> None:
     path = str(scratch / "photo.jpg")
     _mosaic(args.data, 4000, 3000, 4).save(path, quality=90)
     bgr = cv2.imread(path)
-    for size in (24, 80):
-        detector = facedetect.Detector(min_size=size)
 
-        def theirs(grey: np.ndarray, size: int = size) -> object:
-            return cascade.detectMultiScale(grey, minSize=(size, size))
+    def ours(image: Any, size: int) -> None:
+        facedetect.detect(image, min_size=size, bgr=True)
 
-        ours = best_times(
-            {"array": lambda d=detector: d.detect(bgr, bgr=True), "file": lambda d=detector: d.detect(path)}, 5
-        )
-        peer = best_times(
-            {
-                "array": lambda: theirs(cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY)),
-                "file": lambda: theirs(cv2.imread(path, cv2.IMREAD_GRAYSCALE)),
-            },
-            1,
-        )
-        for form in ours:
-            _compare(f"12 megapixels from the {form}, smallest face {size}", ours[form], peer[form])
+    def theirs(image: Any, size: int) -> None:
+        grey = cv2.imread(image, cv2.IMREAD_GRAYSCALE) if image is path else cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+        cascade.detectMultiScale(grey, minSize=(size, size))
+
+    for size, (form, image) in itertools.product((24, 80), {"array": bgr, "file": path}.items()):
+        _compare(f"12 megapixels from the {form}, smallest face {size}", ours, theirs, image, size)
 
 
 def video(args: argparse.Namespace, scratch: Path) -> None:
     cv2, cascade = _opencv_cascade()
+
+    def ours(frames: list[np.ndarray], size: int) -> None:
+        tracker = facedetect.Tracker(facedetect.Detector(min_size=size))
+        for number, frame in enumerate(frames):
+            tracker.update(frame, number / 30, bgr=True)
+
+    def theirs(frames: list[np.ndarray], size: int) -> None:
+        for frame in frames:
+            cascade.detectMultiScale(cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY), minSize=(size, size))
+
     for name in ("book.mkv", "night.mkv"):
         path = args.data / "video" / name
         ids = [[face.id for face in frame.faces] for frame in facedetect.Detector().detect_frames(path)]
         print(f"{name}: id 1 in {sum(1 in seen for seen in ids)} of {len(ids)} frames, {len(set().union(*ids))} in all")
         frames = [np.ascontiguousarray(picture[:, :, ::-1]) for picture in _pictures(path)]
         for size in (24, 60):
-
-            def ours(size: int = size, frames: list[np.ndarray] = frames) -> None:
-                tracker = facedetect.Tracker(facedetect.Detector(min_size=size))
-                for number, frame in enumerate(frames):
-                    tracker.update(frame, number / 30, bgr=True)
-
-            def theirs(size: int = size, frames: list[np.ndarray] = frames) -> None:
-                for frame in frames:
-                    cascade.detectMultiScale(cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY), minSize=(size, size))
-
-            times = best_times({"ours": ours}, 5) | best_times({"theirs": theirs}, 1)
-            _compare(f"  a live frame, smallest face {size}", *(seconds / len(frames) for seconds in times.values()))
+            _compare(f"  {len(frames)} live frames, smallest face {size}", ours, theirs, frames, size)
 
 
 def privacy(args: argparse.Namespace, scratch: Path) -> None:
@@ -174,16 +168,33 @@ def _opencv_cascade() -> tuple[Any, Any]:
     return cv2, cv2.CascadeClassifier(cv2.data.haarcascades + "haarcascade_frontalface_default.xml")
 
 
-def _compare(label: str, ours: float, theirs: float) -> None:
-    print(f"{label}: {ours * 1000:.2f} ms, OpenCV {theirs * 1000:.1f} ms, {theirs / ours:.1f}x", flush=True)
+def _compare(label: str, ours: Callable[..., object], theirs: Callable[..., object], *arguments: object) -> None:
+    """Our best of five against one run of OpenCV, which is slow. The busy cores show if either was starved."""
+    our_time, our_cores = min(_timed(lambda: ours(*arguments)) for _ in range(5))
+    their_time, their_cores = _timed(lambda: theirs(*arguments))
+    print(
+        f"{label}: {our_time:.3f} s, OpenCV {their_time:.2f} s, {their_time / our_time:.1f}x"
+        f" ({our_cores:.1f} and {their_cores:.1f} cores busy)",
+        flush=True,
+    )
 
 
-def _seconds(*command: object, status: int = 0) -> float:
-    start = time.perf_counter()
+def _timed(function: Callable[[], object]) -> tuple[float, float]:
+    """The seconds that a call takes, and how many cores it and its child processes keep busy."""
+
+    def clocks() -> np.ndarray:
+        return np.array([time.perf_counter(), time.process_time() + sum(os.times()[2:4])])
+
+    start = clocks()
+    function()
+    seconds, processor_seconds = clocks() - start
+    return seconds, processor_seconds / seconds
+
+
+def _call(*command: object, status: int = 0) -> None:
     ran = subprocess.run([str(word) for word in command], capture_output=True)
     if ran.returncode != status:
         raise SystemExit(ran.stderr.decode())
-    return time.perf_counter() - start
 
 
 def _peak_megabytes(*arguments: object) -> float:

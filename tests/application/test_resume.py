@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from facedetect.defaults import HIDING_THRESHOLD
 from tests.media.helpers import portrait, start_command, wait_until, write_clip
 
 
@@ -33,7 +34,7 @@ def test_a_killed_run_loses_and_doubles_no_line(cli, album):
         process.kill()
     assert len(Path("r.jsonl").read_text().splitlines()) < 300
     assert "already done" in cli(*arguments).err
-    assert Path("r.jsonl").read_text() == cli("album", "--threshold", "0.1", "--format", "jsonl").out
+    assert Path("r.jsonl").read_text() == cli("album", "--threshold", HIDING_THRESHOLD, "--format", "jsonl").out
     assert len(list(Path("out").glob("0*.jpg"))) == 300
 
 

@@ -139,6 +139,19 @@ def test_gain_maps_and_lost_extra_images_are_not_pages():
         assert frame.number is None and has_face(frame.faces)
 
 
+def test_a_tiff_thumbnail_is_not_a_page():
+    thumbnail = PHOTO.resize((30, 20))
+    photo = PHOTO.copy()
+    photo.encoderinfo = {"tiffinfo": {254: 0}}
+    data = saved(thumbnail, "TIFF", save_all=True, append_images=[photo], tiffinfo={254: 1})
+    assert [(frame.number, frame.width) for frame in facedetect.Detector().detect_frames(data)] == [(None, 240)]
+
+
+def test_the_primary_image_of_a_heic_comes_first():
+    data = saved(Image.new("RGB", (64, 64)), "HEIF", save_all=True, append_images=[PHOTO], primary_index=1)
+    assert has_face(facedetect.detect(data))
+
+
 def test_a_picture_over_the_limit_is_refused_from_its_header():
     with pytest.raises(ImageError, match=r"over the limit of \d+ megapixels"):
         read_grey(png(30_000, 30_000, 8, 0, b""))
