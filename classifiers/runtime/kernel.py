@@ -14,6 +14,7 @@ from typing import Any
 
 import numba
 from numba.core import caching
+from numba.core.runtime import rtsys
 
 _PACKAGES = ("classifiers", "facedetect")
 
@@ -31,10 +32,11 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a small helper that only kernels call, into each of its callers.
 
-    It may not allocate. In return the arrays that it is given are not reference-counted, which costs more than
-    the body of such a helper.
+    It may not allocate, and a call from Python crashes. In return the arrays that it is given are not
+    reference-counted, which costs more than the body of such a helper.
     """
-    return numba.njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True, _nrt=False)(function)
+    options: dict[str, Any] = {"no_cpython_wrapper": True, "_nrt": False}
+    return numba.njit(error_model="numpy", forceinline=True, **options)(function)
 
 
 class _KernelCache(caching.FunctionCache):
@@ -47,7 +49,11 @@ class _KernelCache(caching.FunctionCache):
         )
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        loaded = super().load_overload(signature, context)
+        # Numba would first import its whole compiler, a third of a second. Machine code needs only the allocator.
+        rtsys.initialize(context)
+        loaded = None
+        with self._guard_against_spurious_io_errors():
+            loaded = self._load_overload(signature, context)
         if loaded is None:
             _announce_compiling()
         return loaded

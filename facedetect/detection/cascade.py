@@ -70,6 +70,11 @@ class Window:
         return self.height // CELL
 
     @property
+    def row_step(self) -> int:
+        """Windows lie one cell apart along a row, and rows this many. A tall object bears the larger step."""
+        return 2 if self.object_height >= 24 else 1
+
+    @property
     def object_size(self) -> float:
         """Wherever an object has one size, it is the mean of its width and height."""
         return (self.object_width + self.object_height) / 2
@@ -104,7 +109,7 @@ def run_stages(
     """Take a vector of windows through compiled `stumps` until none is `alive`; return their sums and who is."""
     for first in range(start, stop, STAGE_SIZE):
         for step in range(STAGE_SIZE):
-            stump = np.uintp(first + step)
+            stump = np.uintp(first + step)  # unsigned, which spares Numba's test for a negative index
             right = exceeds(feature_values(table, origin, stumps, stump, sums), contrast, stumps[stump, _THRESHOLD])
             leaves = simd.where(right, np.int16(stumps[stump, _RIGHT]), np.int16(stumps[stump, _LEFT]))
             sums = simd.saturating_add(sums, leaves)

@@ -19,7 +19,7 @@ import numpy as np
 from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline
 
-from .channels import LANES, MAGNITUDE
+from .channels import MAGNITUDE
 
 CHANNEL, X, Y, WIDTH, HEIGHT, WEIGHT = range(6)
 N_RECTANGLES = 3
@@ -57,7 +57,6 @@ def _rectangle_sums(table: np.ndarray, origin: int, compiled: np.ndarray, row: i
 @inline
 def feature_values(table: np.ndarray, origin: int, compiled: np.ndarray, row: int, lanes: Any) -> Any:
     """One compiled feature on as many windows as the vector `lanes` holds, whose corners follow on from `origin`."""
-    row = np.uintp(row)  # spares Numba's test for negative indices
     values = _rectangle_sums(table, origin, compiled, row, 0, lanes)
     values += _rectangle_sums(table, origin, compiled, row, 4, lanes) * compiled[row, _B_WEIGHT]
     if compiled[row, _C_WEIGHT]:
@@ -66,9 +65,9 @@ def feature_values(table: np.ndarray, origin: int, compiled: np.ndarray, row: in
 
 
 @inline
-def window_contrast(table: np.ndarray, origin: int, compiled_contrast: np.ndarray) -> Any:
-    """The contrast of `LANES` windows; doubled, which lets thresholds reach the whole of it."""
-    total = _rectangle_sums(table, origin, compiled_contrast, 0, 0, simd.full(0, np.int16, LANES))
+def window_contrast(table: np.ndarray, origin: int, compiled_contrast: np.ndarray, lanes: Any) -> Any:
+    """The contrast of a vector of windows; doubled, which lets thresholds reach the whole of it."""
+    total = _rectangle_sums(table, origin, compiled_contrast, 0, 0, lanes)
     return simd.saturating_add(simd.saturating_add(total, CONTRAST_FLOOR), total)
 
 

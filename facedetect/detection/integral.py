@@ -19,7 +19,7 @@ MAX_CELLS = np.iinfo(np.int16).max // CELL_MAX
 """The largest area whose sum is exact."""
 
 
-@inline
+@kernel
 def pixels_needed(n_rows: int, n_columns: int) -> tuple[int, int]:
     """The shape of the pixels that `integrate` reads for so many cells: whole vectors, and a border for gradients."""
     return CELL * n_rows + 2, CELL * (n_columns // LANES + 1) * LANES + 16

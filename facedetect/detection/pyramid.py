@@ -11,7 +11,7 @@ import numpy as np
 
 from .resize import halve, kernel_ready
 
-LEVELS_PER_OCTAVE = 4
+LEVELS_PER_OCTAVE = 3
 
 
 class Level(NamedTuple):

@@ -12,7 +12,8 @@ import numpy as np
 
 from facedetect.detection.cascade import UNIT, Cascade
 from facedetect.detection.grouping import group_hits
-from facedetect.detection.sliding_window import SUM, VIEW, Scanner
+from facedetect.detection.sliding_window import Scanner
+from facedetect.detection.tile_scan import SUM, VIEW
 
 LEAST_STRENGTH = 0.05
 MOST_ENLARGEMENT = 2

@@ -17,7 +17,7 @@ from facedetect.detection.cascade import STAGE_SIZE, Cascade, Stages, Window
 from facedetect.detection.channels import CELL, N_CHANNELS
 from facedetect.detection.haar import CHANNEL, HEIGHT, N_RECTANGLES, WEIGHT, WIDTH, X, Y
 from facedetect.detection.integral import MAX_CELLS
-from facedetect.detection.sliding_window import MAX_WINDOW_SIDE
+from facedetect.detection.tile_scan import MAX_WINDOW_SIDE
 from facedetect.errors import ModelError, describe
 from facedetect.files import atomic_path
 
@@ -30,7 +30,7 @@ MAX_VIEWS = 64
 
 def save_model(model: CascadeModel, path: str | os.PathLike[str]) -> None:
     """Write `model` atomically. Equal models give equal bytes."""
-    arrays = cascade_arrays(model.cascade) | {
+    arrays: dict[str, Any] = cascade_arrays(model.cascade) | {
         "facedetect_version": np.array(VERSION, np.int64),
         "view_names": np.array([view.name for view in model.views], str),
         "view_scales": np.array([(view.base, view.weight) for view in model.views], float),

@@ -12,7 +12,7 @@ from .samples import N_BINS, Samples
 
 _SCREEN_SAMPLES = 10_000
 _SHORTLIST = 256
-_NO_FLOOR = np.iinfo(np.int16).min
+_LEAST_SUM = np.iinfo(np.int16).min
 _LEAST_MARGIN = -3.0  # bounds a sample's weight, because the very hardest samples are often wrongly labelled
 
 
@@ -95,7 +95,7 @@ class Booster:
         goes_right = self._samples.goes_right(features[best], threshold)
         leaves = np.rint(UNIT * np.array(gentle_leaves(goes_right, self._signs, weights, self._recipe.shrinkage)))
         self._sums += int(leaves[0]) + int(leaves[1] - leaves[0]) * goes_right.astype(np.int32)
-        self._sums.clip(_NO_FLOOR, -_NO_FLOOR - 1, out=self._sums)
+        self._sums.clip(_LEAST_SUM, -_LEAST_SUM - 1, out=self._sums)
         return best, threshold, leaves
 
     def _set_floor(self, miss_rate: float) -> int:
@@ -103,9 +103,8 @@ class Booster:
         sums = self._sums[self._alive & (self._labels == 1)]
         self._owed += miss_rate * len(sums)
         rank = min(int(self._owed), len(sums) - 1)
-        if rank == 0:  # a floor under the lowest of n positives still loses one in n + 1 of those to come
-            return _NO_FLOOR
-        floor = int(np.partition(sums, rank - 1)[rank - 1])
-        self._owed -= (sums < floor).sum() + 1
+        # Even a floor at the lowest of n positives loses one in n + 1 of those to come, so that one is counted.
+        floor = int(np.partition(sums, rank - 1)[rank - 1]) if rank else max(int(sums.min()) - UNIT, _LEAST_SUM)
+        self._owed -= (sums < floor).sum() + (rank > 0)
         self._alive &= self._sums >= floor
         return floor

@@ -17,10 +17,10 @@ from facedetect.detection.grouping import overlaps
 from facedetect.models.cascade_model import LEAST_STRENGTH, CascadeModel, ViewScale
 
 from .dataset import Dataset, Photo, Positive
+from .evaluation import FOUND_OVERLAP
 from .mining import NEGATIVE_OVERLAP
 
 PIXELS_PER_OBJECT = 200_000
-_FOUND_OVERLAP = 0.5
 
 
 def calibrate(cascade: Cascade, names: tuple[str, ...], held_out: Dataset, threads: int | None) -> CascadeModel:
@@ -44,7 +44,7 @@ def _found(model: CascadeModel, positive: Positive) -> np.ndarray:
     """The evidence for the object, or nothing if it is missed."""
     size = (positive.box[2] + positive.box[3]) / 2
     groups = model.evidence(positive.pixels, size / 1.5, size * 1.5, threads=1)
-    return groups[overlaps(groups, np.array([positive.box]))[:, 0] >= _FOUND_OVERLAP, 4][:1]
+    return groups[overlaps(groups, np.array([positive.box]))[:, 0] >= FOUND_OVERLAP, 4][:1]
 
 
 def _false_alarms(model: CascadeModel, photo: Photo) -> np.ndarray:

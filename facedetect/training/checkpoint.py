@@ -32,7 +32,7 @@ class Checkpoint:
         """`run` identifies the data and the recipe."""
         arrays = cascade_arrays(self.cascade) | {f"negatives_{i}": patches for i, patches in enumerate(self.negatives)}
         with atomic_path(path) as temporary, temporary.open("wb") as file:
-            np.savez(file, allow_pickle=False, checkpoint_version=VERSION, run=run, **arrays)
+            np.savez(file, checkpoint_version=VERSION, run=run, **arrays)
 
     @classmethod
     def load(cls, path: Path, run: str) -> "Checkpoint":

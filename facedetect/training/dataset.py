@@ -16,7 +16,7 @@ from facedetect.detection.cascade import Window
 from facedetect.detection.channels import CELL
 from facedetect.detection.integral import MAX_CELLS
 from facedetect.detection.resize import halve, kernel_ready, resize
-from facedetect.detection.sliding_window import MAX_WINDOW_SIDE
+from facedetect.detection.tile_scan import MAX_WINDOW_SIDE
 from facedetect.errors import InputError
 from facedetect.media.images import read_grey
 

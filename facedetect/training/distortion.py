@@ -3,14 +3,20 @@
 Positives and negatives pass through the same code, because boosting would learn any difference between two pipelines.
 """
 
+from typing import Any
+
 import numpy as np
 
+from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline, kernel
+from facedetect.detection.resize import kernel_ready
 
-CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y, ANGLE, BLUR, GAMMA, GAIN, HAZE, NOISE = range(10)
+CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y, ANGLE, BLUR, BEND, GAIN, HAZE, NOISE = range(10)
 """The columns of a distortion. The source's point at the centre lands in the middle of the result, enlarged by the
 zooms (a negative one mirrors) and then turned clockwise by the angle, in radians."""
 
+_LANES = 16
+_HAZE_LEVEL = 180
 _NOISE = np.random.default_rng(0).standard_normal(1 << 16).astype(np.float32)
 
 
@@ -22,7 +28,7 @@ def random_distortions(count: int, rng: np.random.Generator) -> np.ndarray:
 
     distortions = np.zeros((count, 10))
     distortions[:, BLUR] = sometimes(0.25, 0, 1.2) + sometimes(0.5, -0.12, 0.05)
-    distortions[:, GAMMA] = np.exp(sometimes(0.5, -0.4, 0.4))
+    distortions[:, BEND] = sometimes(0.5, -0.6, 0.6)  # lifts or lowers the middle tones
     distortions[:, GAIN] = np.exp(sometimes(0.4, -0.9, 0.2))
     distortions[:, HAZE] = sometimes(0.2, 0, 0.35)
     distortions[:, NOISE] = sometimes(0.3, 0, 3)
@@ -31,6 +37,8 @@ def random_distortions(count: int, rng: np.random.Generator) -> np.ndarray:
 
 def distort(source: np.ndarray, distortion: np.ndarray, noise_start: int, out: np.ndarray) -> None:
     """Draw the distorted `source` into `out`. Past the source's edge, its edge pixels repeat."""
+    if min(source.shape) < 2:
+        source = kernel_ready(np.pad(source, (0, 1), mode="edge"))
     _distort(source, distortion, _NOISE, noise_start, out)
 
 
@@ -46,44 +54,61 @@ def move_boxes(boxes: np.ndarray, distortion: np.ndarray, shape: tuple[int, ...]
 
 @kernel
 def _distort(source: np.ndarray, distortion: np.ndarray, noise: np.ndarray, noise_start: int, out: np.ndarray) -> None:
-    image, scratch = np.empty(out.shape, np.float32), np.empty(out.shape, np.float32)
-    _warp(source, distortion, image)
+    height, width = out.shape
+    shape = height, (width + _LANES - 1) // _LANES * _LANES
+    image, scratch = np.empty(shape, np.float32), np.empty(shape, np.float32)
+    _warp(source, distortion, out.shape, np.empty(2 * _LANES, np.int32), image)
     # Blur is a variance in square pixels, and sharpens when negative. One pass of [a, 1 - 2a, a] adds 2a.
     n_passes = int(np.ceil(abs(distortion[BLUR]) * 2))
     for _ in range(n_passes):
         _smooth(image, np.float32(distortion[BLUR] / n_passes / 2), scratch)
-    knots = np.arange(34) / 32  # the tone curve is followed in straight pieces, which spares a power a pixel
-    lit = knots ** distortion[GAMMA] * distortion[GAIN]
-    tones = (255 * (lit + distortion[HAZE] * (0.7 - lit))).astype(np.float32)
-    flat, result, grain = image.ravel(), out.ravel(), np.float32(distortion[NOISE])
-    for i in range(np.uintp(flat.size)):
-        position = min(max(flat[i], np.float32(0)), np.float32(255)) * np.float32(32 / 255)
-        knot = np.uint32(position)
-        tone = tones[knot] + (tones[knot + np.uint32(1)] - tones[knot]) * (position - np.float32(knot))
-        tone += grain * noise[np.uint16(noise_start + np.intp(i))] + np.float32(0.5)
-        result[i] = np.uint8(min(max(tone, np.float32(0)), np.float32(255)))
+    gain, haze = distortion[GAIN] * (1 - distortion[HAZE]), distortion[HAZE] * _HAZE_LEVEL + 0.5
+    line = np.empty(shape[1], np.uint8)
+    for y in range(height):
+        for x in range(0, width, _LANES):
+            tone = simd.load(image, y * shape[1] + x, _LANES)
+            tone += tone * (255 - tone) * (distortion[BEND] / 255)
+            grain = simd.load(noise, (noise_start + y * shape[1] + x) % (len(noise) - _LANES), _LANES)
+            tone = simd.minimum(simd.maximum(tone * gain + haze + grain * distortion[NOISE], 0), 255)
+            simd.store(line, x, simd.astype(simd.astype(tone, np.int32), np.uint8))
+        for x in range(width):
+            out[y, x] = line[x]
 
 
 @inline
-def _warp(source: np.ndarray, distortion: np.ndarray, image: np.ndarray) -> None:
+def _warp(
+    source: np.ndarray, distortion: np.ndarray, out_shape: tuple[int, int], corners: np.ndarray, image: np.ndarray
+) -> None:
+    """Bilinear sampling. One 16-bit read fetches a pixel and its right neighbour."""
     cosine, sine = np.cos(distortion[ANGLE]), np.sin(distortion[ANGLE])
-    step_x, step_y = cosine / distortion[ZOOM_X], -sine / distortion[ZOOM_Y]
-    last_x, last_y = source.shape[1] - 1, source.shape[0] - 1
-    u = 0.5 - image.shape[1] / 2
+    height, width = source.shape
     for row in range(image.shape[0]):
-        v = row + 0.5 - image.shape[0] / 2
-        start_x = distortion[CENTRE_X] - 0.5 + u * step_x + v * sine / distortion[ZOOM_X]
-        start_y = distortion[CENTRE_Y] - 0.5 + u * step_y + v * cosine / distortion[ZOOM_Y]
-        for column in range(image.shape[1]):
-            x = min(max(int((start_x + column * step_x) * 256), 0), last_x << 8)
-            y = min(max(int((start_y + column * step_y) * 256), 0), last_y << 8)
-            left, top, across, down = np.uintp(x >> 8), np.uintp(y >> 8), x & 255, y & 255
-            right, bottom = np.uintp((x + 255) >> 8), np.uintp((y + 255) >> 8)
-            upper = source[top, left] * (256 - across) + source[top, right] * across
-            lower = source[bottom, left] * (256 - across) + source[bottom, right] * across
-            image[np.uintp(row), np.uintp(column)] = np.float32(upper * (256 - down) + lower * down) * np.float32(
-                2**-16
-            )
+        v = row + 0.5 - out_shape[0] / 2
+        for column in range(0, image.shape[1], _LANES):
+            u = simd.arange(np.float32, _LANES) + (column + 0.5 - out_shape[1] / 2)
+            x = (u * cosine + v * sine) * (1 / distortion[ZOOM_X]) + (distortion[CENTRE_X] - 0.5)
+            y = (v * cosine - u * sine) * (1 / distortion[ZOOM_Y]) + (distortion[CENTRE_Y] - 0.5)
+            left, across = _split(x, width)
+            top, down = _split(y, height)
+            simd.store(corners, 0, top * width + left)
+            simd.store(corners, _LANES, top * width + left + width)
+            upper, lower = _mix_pair(source, corners, 0, across), _mix_pair(source, corners, _LANES, across)
+            simd.store(image, row * image.shape[1] + column, upper + (lower - upper) * down)
+
+
+@inline
+def _split(position: Any, length: int) -> tuple[Any, Any]:
+    """The first of the two pixels round each position, and the weight of the second."""
+    position = simd.minimum(simd.maximum(position, 0), length - 1)
+    first = simd.minimum(simd.astype(position, np.int32), length - 2)
+    return first, position - simd.astype(first, np.float32)
+
+
+@inline
+def _mix_pair(source: np.ndarray, corners: np.ndarray, start: int, across: Any) -> Any:
+    pairs = simd.astype(simd.gather(source, corners, start, np.uint16, _LANES), np.int32)
+    first = simd.astype(pairs & 255, np.float32)
+    return first + (simd.astype(pairs >> 8, np.float32) - first) * across
 
 
 @inline

@@ -8,8 +8,9 @@ import numpy as np
 from classifiers.runtime.threads import thread_map
 from facedetect.detection.cascade import Cascade, Window
 from facedetect.detection.grouping import overlaps
-from facedetect.detection.resize import LANES, resize_region
-from facedetect.detection.sliding_window import VIEW, Scan, Scanner
+from facedetect.detection.resize import LANES, halve, resize_region
+from facedetect.detection.sliding_window import Scan, Scanner
+from facedetect.detection.tile_scan import VIEW
 
 from .dataset import Photo
 from .distortion import ANGLE, CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y, distort, move_boxes, random_distortions
@@ -19,6 +20,7 @@ NEGATIVE_OVERLAP = 0.3
 """A window that overlaps every labelled box by less is a negative, so parts of objects and loose boxes are too."""
 _BATCH = 64  # photos between counts; fixed, so that the result does not depend on the number of threads
 _LEAST_PHOTOS = 1500  # no photo may give more than its share of this many, so that the negatives are varied
+_DEFOCUS = 0.3  # the chance of each halving of a photo's detail; a small blur would not reach the upper levels
 _LEAST_PASS = 500  # a pass over fewer photos than this goes round again, with other distortions
 
 
@@ -33,7 +35,9 @@ def mine_negatives(
     """For each branch, up to its `wanted` number of patches that it wrongly accepts; and how many photos that took."""
     scanner = Scanner(cascade)
     n_photos = math.ceil(passes * max(len(photos), _LEAST_PASS))
-    order = np.resize(rng.permutation(len(photos)), n_photos)
+    # Photos of the object come twice, because what is found near it (for faces: hands, ears) is the hardest.
+    indices = np.repeat(np.arange(len(photos)), [2 if len(photo.boxes) else 1 for photo in photos])
+    order = np.resize(rng.permutation(indices), n_photos)
     jobs = list(zip(order.tolist(), rng.integers(1 << 63, size=n_photos).tolist(), strict=True))
     most = max(24, math.ceil(max(wanted) / min(len(photos), _LEAST_PHOTOS)))
     found = [[np.empty((0, *patch_shape(cascade.window)), np.uint8)] for _ in wanted]
@@ -81,10 +85,15 @@ def _vary(photo: Photo, window: Window, rng: np.random.Generator) -> tuple[np.nd
     height, width = photo.pixels.shape
     distortion = random_distortions(1, rng)[0]
     roomy = width >= 2 * window.width and height >= 2 * window.height  # a mere patch has nothing to turn into view
-    zoom = 2 ** rng.uniform(-0.7 if roomy else 0, 0.3) * np.exp(rng.uniform(-0.1, 0.1, 2))
+    zoom = 2 ** rng.uniform(-0.6 if roomy else 0, 0.4) * np.exp(rng.uniform(-0.1, 0.1, 2))
     distortion[[CENTRE_X, CENTRE_Y]] = width / 2, height / 2
     distortion[[ZOOM_X, ZOOM_Y]] = zoom * (rng.choice([-1, 1]), 1)
     distortion[ANGLE] = rng.choice([0, 0.3, np.pi if roomy else 0.1], p=[0.35, 0.45, 0.2]) * rng.uniform(-1, 1)
     pixels = np.empty((math.ceil(height * zoom[1]), math.ceil(width * zoom[0])), np.uint8)
-    distort(photo.pixels, distortion, int(rng.integers(1 << 16)), pixels)
-    return pixels, move_boxes(photo.boxes, distortion, pixels.shape)
+    boxes = move_boxes(photo.boxes, distortion, pixels.shape)
+    source = photo.pixels
+    while min(source.shape) >= 4 * window.object_size and rng.random() < _DEFOCUS:
+        source = halve(source, threads=1)
+        distortion[[CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y]] *= 0.5, 0.5, 2, 2
+    distort(source, distortion, int(rng.integers(1 << 16)), pixels)
+    return pixels, boxes

@@ -46,7 +46,7 @@ def draw_positives(
     zoom = window.object_size / boxes[:, 2:].mean(axis=1) * 2 ** (rng.uniform(-0.5, 0.5, count) / LEVELS_PER_OCTAVE)
     stretch = np.exp(rng.uniform(-_STRETCH, _STRETCH, count))
     distortions = random_distortions(count, rng)
-    shifts = rng.uniform(-CELL / 2, CELL / 2, (count, 2)) / zoom[:, None]
+    shifts = rng.uniform(-CELL / 2, CELL / 2, (count, 2)) * (1, window.row_step) / zoom[:, None]
     distortions[:, [CENTRE_X, CENTRE_Y]] = boxes[:, :2] + boxes[:, 2:] / 2 + shifts
     distortions[:, ZOOM_X] = zoom * stretch * (1 - 2 * mirrored)
     distortions[:, ZOOM_Y] = zoom / stretch
@@ -67,7 +67,7 @@ def draw_positives(
 def _cut_some(patches: np.ndarray, window: Window, rng: np.random.Generator) -> None:
     """Repeat one line of pixels out to a side, as the scan does past the image's edge."""
     for index in np.flatnonzero(rng.random(len(patches)) < _CUT_SHARE):
-        side = rng.integers(4)
+        side = int(rng.integers(4))
         patch = np.rot90(patches[index], side)
         extent = window.object_width if side % 2 else window.object_height
         edge = max(0, round((len(patch) - extent) / 2 + rng.uniform(0, OVERHANG) * extent))

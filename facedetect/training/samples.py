@@ -18,6 +18,7 @@ from facedetect.detection.integral import integrate, pixels_needed
 
 N_BINS = 64
 _RANGE_BLOCKS = 16  # blocks from which a feature's mean and spread are estimated
+_TIE = 0.01  # puts a value that equals a threshold on its left, as the detector does
 _RANGE = 2.5  # the bins cover this many standard deviations on each side of the mean
 
 
@@ -63,12 +64,12 @@ class Samples:
         """Feature values as uint8 bins (n_features, n_samples), and the threshold that ends each bin."""
         probe = self._values(features, self._tables[:: max(1, len(self._tables) // _RANGE_BLOCKS)].copy())
         mean, reach = probe.mean(axis=1), _RANGE * probe.std(axis=1) + 1
-        low, high = np.clip([mean - reach, mean + reach], (-32768,), (32767,))
-        step = np.maximum((high - low) / N_BINS, 1e-3)
+        low, high = np.rint([mean - reach, mean + reach]).clip(-32768, 32767)
+        step = np.maximum((high - low) // N_BINS, 1)  # whole, as thresholds are
         bins = np.empty((len(features), len(self._tables) * LANES), np.uint8)
         compiled = compile_features(features, self._strides)
-        self._each_block(_bins, self._contrast, compiled, low.astype(np.float32), (1 / step).astype(np.float32), bins)
-        thresholds = np.rint(low[:, None] + step[:, None] * np.arange(1, N_BINS + 1))
+        self._each_block(_bins, self._contrast, compiled, low + np.float32(_TIE), 1 / step, bins)
+        thresholds = low[:, None] + step[:, None] * np.arange(1, N_BINS + 1)
         return np.ascontiguousarray(bins[:, : len(self)]), thresholds.clip(-32768, 32767).astype(np.int16)
 
     def _values(self, features: np.ndarray, tables: np.ndarray) -> np.ndarray:
@@ -102,6 +103,11 @@ def _fill_tables(tables: np.ndarray, start: int, stop: int, patches: np.ndarray)
                 at += LANES
 
 
+@inline
+def _contrast(tables: np.ndarray, origin: int, contrast_corners: np.ndarray) -> Any:
+    return window_contrast(tables, origin, contrast_corners, simd.full(0, np.int16, LANES))
+
+
 @kernel
 def _run(
     tables: np.ndarray,
@@ -115,7 +121,7 @@ def _run(
     zero = simd.full(0, np.int16, LANES)
     for block in range(start, stop):
         origin = block * tables[0].size
-        contrast = window_contrast(tables, origin, contrast_corners)
+        contrast = _contrast(tables, origin, contrast_corners)
         totals, passed = run_stages(tables, origin, stumps, 0, len(stumps), contrast, zero, zero == 0)
         simd.store(sums, block * LANES, totals)
         simd.store(alive, block * LANES, simd.astype(passed, np.int16))
@@ -133,14 +139,14 @@ def _goes_right(
 ) -> None:
     for block in range(start, stop):
         origin = block * tables[0].size
-        contrast = window_contrast(tables, origin, contrast_corners)
+        contrast = _contrast(tables, origin, contrast_corners)
         right = exceeds(feature_values(tables, origin, compiled, 0, contrast), contrast, threshold)
         simd.store(out, block * LANES, simd.astype(right, np.uint8))
 
 
 @inline
 def _per_contrast(tables: np.ndarray, origin: int, contrast_corners: np.ndarray) -> Any:
-    return 65536 / simd.astype(window_contrast(tables, origin, contrast_corners), np.float32)
+    return 65536 / simd.astype(_contrast(tables, origin, contrast_corners), np.float32)
 
 
 @kernel

@@ -60,11 +60,11 @@ def train(
             branches = (Stages.empty(),) * len(recipe.views)
             state = Checkpoint(Cascade(window, state.cascade.trunk, branches), state.negatives * len(branches))
         state, progress = _round(state, training, recipe, threads)
+        if progress.n_stumps == depth:  # no branch found enough mistakes to learn from
+            break
         if checkpoint:
             state.save(checkpoint, run)
         report(progress)
-        if progress.n_stumps == depth:
-            break
     if not _depth(state.cascade):
         raise InputError("the backgrounds hold too few windows to learn from")
     n_views = len(state.cascade.branches)

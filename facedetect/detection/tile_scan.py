@@ -1,0 +1,123 @@
+"""The scan of one tile: resize, integrate, and run the cascade on every window.
+
+Neighbouring windows read neighbouring entries of the integral images, so one stump runs on a whole vector of them.
+The first stumps run on long vectors. The survivors come in small clusters, and go on in short ones.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from classifiers.runtime import simd
+from classifiers.runtime.kernel import inline, kernel
+
+from .cascade import run_stages
+from .channels import CELL, LANES, N_CHANNELS
+from .haar import window_contrast
+from .integral import integrate, pixels_needed
+from .resize import resize_region
+
+TILE = 8 * LANES
+"""The most cells along either side of a tile at which windows start."""
+MAX_WINDOW_SIDE = CELL * (LANES - 1)
+_PLANE = TILE + LANES
+STRIDES = (N_CHANNELS * _PLANE, _PLANE, 1)
+LEVEL, LEFT, TOP, VIEW, SUM = range(5)
+"""The columns of a hit. Left and top are the window's, in pixels of its level."""
+
+_FEW = 8
+_LONG_VECTOR_STUMPS = 64
+_SUMS, _ALIVE = 0, 2 * LANES
+
+
+@kernel
+def scan_tile(
+    octave: np.ndarray,
+    level_width: int,
+    level_height: int,
+    level: int,
+    left: int,
+    top: int,
+    n_columns: int,
+    n_rows: int,
+    window_columns: int,
+    window_rows: int,
+    row_step: int,
+    stumps: np.ndarray,
+    ends: np.ndarray,
+    contrast_corners: np.ndarray,
+) -> np.ndarray:
+    """The hits, as int32 rows, among the windows that start in these cells of a level."""
+    cell_rows, cell_columns = n_rows - 1 + window_rows, n_columns - 1 + window_columns
+    pixels = np.empty(pixels_needed(cell_rows, cell_columns), np.uint8)
+    resize_region(octave, level_width, level_height, left - 1, top - 1, pixels)
+    table = np.empty((cell_rows + 2, N_CHANNELS, _PLANE), np.int16)  # a spare row, for lanes past the last window
+    integrate(pixels, cell_rows, cell_columns, table)
+
+    # Room for every window to be a hit costs nothing until it is written to, and spares a test in the loop.
+    hits = np.empty((n_columns * ((n_rows - 1) // row_step + 1) * (len(ends) - 1), 5), np.int32)
+    scratch = np.zeros(4 * LANES, np.int16)
+    n_hits = _slide(table, n_columns, n_rows, row_step, stumps, ends, contrast_corners, scratch, hits)
+    for hit in range(n_hits):
+        hits[hit, LEVEL] = level
+        hits[hit, LEFT] = left + CELL * hits[hit, LEFT]
+        hits[hit, TOP] = top + CELL * hits[hit, TOP]
+    return hits[:n_hits].copy()
+
+
+@inline
+def _slide(
+    table: np.ndarray,
+    n_columns: int,
+    n_rows: int,
+    row_step: int,
+    stumps: np.ndarray,
+    ends: np.ndarray,
+    contrast_corners: np.ndarray,
+    scratch: np.ndarray,
+    hits: np.ndarray,
+) -> int:
+    zero, lanes = simd.full(0, np.int16, LANES), simd.arange(np.int16, LANES)
+    handover, n_hits = min(_LONG_VECTOR_STUMPS, ends[0]), 0
+    for x in range(0, n_columns, LANES):  # strip by strip, so that the rows under a window stay in the first cache
+        for y in range(0, n_rows, row_step):
+            origin = y * STRIDES[0] + x
+            contrast = window_contrast(table, origin, contrast_corners, zero)
+            sums, alive = run_stages(table, origin, stumps, 0, handover, contrast, zero, lanes < n_columns - x)
+            simd.store(scratch, _SUMS, sums)
+            simd.store(scratch, _ALIVE, simd.astype(alive, np.int16))
+            while simd.any_true(alive):
+                first = simd.first_true(alive)
+                alive &= lanes >= first + _FEW
+                few = simd.load(scratch, _SUMS + first, _FEW), simd.load(scratch, _ALIVE + first, _FEW) != 0
+                n_hits = _finish(table, x + first, y, few, stumps, handover, ends, contrast_corners, hits, n_hits)
+    return n_hits
+
+
+@inline
+def _finish(
+    table: np.ndarray,
+    x: int,
+    y: int,
+    windows: tuple[Any, Any],
+    stumps: np.ndarray,
+    start: int,
+    ends: np.ndarray,
+    contrast_corners: np.ndarray,
+    hits: np.ndarray,
+    n_hits: int,
+) -> int:
+    """Take a short vector of windows through the rest of the trunk and through each branch, and note the hits."""
+    origin, (sums, alive) = y * STRIDES[0] + x, windows
+    contrast = window_contrast(table, origin, contrast_corners, sums)
+    sums, alive = run_stages(table, origin, stumps, start, ends[0], contrast, sums, alive)
+    if simd.any_true(alive):
+        for view in range(len(ends) - 1):
+            totals, passed = run_stages(table, origin, stumps, ends[view], ends[view + 1], contrast, sums, alive)
+            while simd.any_true(passed):
+                lane = simd.first_true(passed)
+                passed &= simd.arange(np.int16, _FEW) != lane
+                hit = hits[n_hits]
+                hit[LEFT], hit[TOP], hit[VIEW], hit[SUM] = x + lane, y, view, simd.lane(totals, lane)
+                n_hits += 1
+    return n_hits

@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+
+from facedetect.detection.grouping import SAME_OBJECT, SAME_PLACE, group_hits, overlaps
+
+
+def naive_groups(boxes, strengths):
+    iou, areas = overlaps(boxes, boxes), boxes[:, 2] * boxes[:, 3]
+    common = iou * (areas + areas[:, None]) / (1 + iou)
+    free, groups = np.ones(len(boxes), bool), []
+    for leader in np.argsort(-strengths):
+        if free[leader]:
+            taken = free & (common[leader] >= SAME_OBJECT * np.minimum(areas, areas[leader]))
+            members = taken & (iou[leader] >= SAME_PLACE)
+            groups.append([*np.average(boxes[members], 0, strengths[members]), strengths[members].sum()])
+            free &= ~taken
+    return np.array(sorted(groups, key=lambda group: -group[4]))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_grid_finds_the_groups_that_comparing_all_pairs_does(seed):
+    rng = np.random.default_rng(seed)
+    sizes = 2 ** rng.uniform(3, 4 + seed / 2, (600, 1)) * (1, 1.3)
+    boxes, strengths = np.hstack([rng.uniform(-80, 400, (600, 2)), sizes]), rng.uniform(0.1, 9, 600)
+    np.testing.assert_allclose(group_hits(boxes, strengths), naive_groups(boxes, strengths))
+
+
+def test_neighbours_stay_apart_and_a_part_is_dropped():
+    boxes = np.array([[0, 0, 40, 40], [4, 0, 40, 40], [36, 0, 40, 40], [10, 10, 12, 12]], float)
+    groups = group_hits(boxes, np.array([3.0, 1.0, 2.0, 2.5]))
+    assert groups.tolist() == [[1, 0, 40, 40, 4], [36, 0, 40, 40, 2]]
+
+
+def test_no_hits_give_no_groups():
+    assert group_hits(np.empty((0, 4)), np.empty(0)).shape == (0, 5)
+
+
+def test_overlap_is_intersection_over_union():
+    assert overlaps(np.array([[0.0, 0, 2, 2]]), np.array([[1.0, 0, 2, 2], [5, 5, 1, 1]])).tolist() == [[1 / 3, 0]]

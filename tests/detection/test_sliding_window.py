@@ -1,0 +1,80 @@
+import math
+
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+
+from facedetect.detection.cascade import Window
+from facedetect.detection.pyramid import plan_levels
+from facedetect.detection.sliding_window import OVERHANG, Scanner
+from tests.detection import naive
+
+TALL, WIDE = Window(28, 36, 20.7, 27.3), Window(62, 14, 58, 11)
+
+
+def naive_hits(image, cascade, levels):
+    """Every window of every level, one whole level at a time."""
+    window, hits = cascade.window, set()
+    pad_x = round((window.width - window.object_width) / 2 + OVERHANG * window.object_width)
+    pad_y = round((window.height - window.object_height) / 2 + OVERHANG * window.object_height)
+    for index, level in enumerate(levels):
+        octave = image
+        for _ in range(level.octave):
+            octave = naive.halve(octave)
+        pixels = np.pad(naive.resize(octave, level.width, level.height), [[pad_y + 1] * 2, [pad_x + 1] * 2], "edge")
+        cells = naive.channels(pixels[: len(pixels) // 2 * 2, : pixels.shape[1] // 2 * 2])
+        if cells.shape[1] < window.n_rows or cells.shape[2] < window.n_columns:
+            continue
+        windows = sliding_window_view(cells, (6, window.n_rows, window.n_columns))[0, :: window.row_step]
+        for view, branch in enumerate(cascade.branches):
+            sums, alive = naive.run(windows, cascade.trunk + branch)
+            for y, x in np.argwhere(alive).tolist():
+                hits.add((index, 2 * x - pad_x, 2 * window.row_step * y - pad_y, view, int(sums[y, x])))
+    return hits
+
+
+@pytest.mark.parametrize(
+    ("shape", "window", "n_trunk", "n_views", "min_size"),
+    [
+        ((97, 131), TALL, 72, 3, 24),
+        ((33, 27), TALL, 8, 2, 14),
+        ((41, 1201), TALL, 72, 1, 24),  # several tiles across
+        ((1103, 39), TALL, 0, 2, 24),  # several tiles down
+        ((53, 601), WIDE, 72, 2, 37),
+    ],
+)
+def test_the_vector_scan_finds_what_a_naive_one_does(shape, window, n_trunk, n_views, min_size):
+    rng = np.random.default_rng(shape)
+    image = naive.texture(rng, *shape)
+    for _ in range(20):
+        cascade = naive.random_cascade(rng, window, n_trunk, n_views)
+        scan = Scanner(cascade).scan(image, min_size, math.inf, threads=2)
+        if len(scan.hits) > 50:
+            break
+    expected = naive_hits(image, cascade, scan.levels)
+    assert len(scan.hits) == len(expected) > 50
+    assert set(map(tuple, scan.hits.tolist())) == expected
+
+
+def test_hits_do_not_depend_on_threads_or_on_how_the_array_is_stored():
+    rng = np.random.default_rng(3)
+    image, scanner = naive.texture(rng, 700, 900), Scanner(naive.random_cascade(rng, TALL, 8))
+    expected = scanner.scan(image, 24, math.inf, threads=1).hits
+    assert len(expected)
+    assert np.array_equal(scanner.scan(np.asfortranarray(image), 24, math.inf, threads=3).hits, expected)
+
+
+@pytest.mark.parametrize("shape", [(0, 0), (0, 50), (1, 1), (5, 5000), (5000, 3)])
+def test_an_image_smaller_than_the_object_has_no_hits(shape):
+    scanner = Scanner(naive.random_cascade(np.random.default_rng(0), TALL))
+    scan = scanner.scan(np.zeros(shape, np.uint8), 24, math.inf, threads=1)
+    assert scan.boxes(TALL).shape == (0, 4)
+
+
+def test_boxes_keep_to_the_size_limits():
+    rng = np.random.default_rng(4)
+    scan = Scanner(naive.random_cascade(rng, TALL, 4)).scan(naive.texture(rng, 400, 400), 40, 90, threads=1)
+    sizes = scan.boxes(TALL)[:, 2:].mean(axis=1)
+    assert scan.levels == plan_levels(400, 400, 40 / 24, 90 / 24)
+    assert sizes.min() == pytest.approx(40, rel=0.01)
+    assert 70 < sizes.max() <= 90
