@@ -60,7 +60,7 @@ def _checked_boxes(rectangles: Any) -> np.ndarray:
 
 def group(boxes: np.ndarray, weights: np.ndarray, threshold: int, eps: float = EPS) -> Clusters:
     """The clusters of more than `threshold` boxes or, if that is not positive, each box as it is."""
-    if threshold <= 0:
+    if threshold <= 0 or not len(boxes):
         return Clusters(boxes, np.ones(len(boxes), np.int32), weights)
     return merge(boxes, weights, threshold + 1, eps)
 

@@ -2,7 +2,7 @@
 
 OpenCV's confidence is a box's neighbour count: how many accepted windows it merges. As a score, that is
 
-    score = count^2 / (count^2 + 16)
+    score = count / (count + 4)
 
 so the default threshold of 0.5 keeps counts of 4 and more, as OpenCV's default minNeighbors=3 does.
 """
@@ -28,7 +28,7 @@ MOST_NEIGHBOURS = 1000
 
 
 def count_to_score(count: Any) -> Any:
-    return 1 / (1 + (_EVEN_COUNT / count) ** 2)
+    return count / (count + _EVEN_COUNT)
 
 
 def score_to_count(scores: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Which sizes OpenCV searches, and which windows of each. Its mix of float32 and float64 decides the roundings."""
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ class Plan(NamedTuple):
     bands: np.ndarray  # int64 (n_bands, 7)
 
 
+@functools.lru_cache(8)
 def plan_search(
     window: tuple[int, int], image: tuple[int, int], scale_factor: float, min_size: Size, max_size: Size
 ) -> Plan:

@@ -75,14 +75,15 @@ class Scanner:
         self, grey: np.ndarray, scale_factor: float, min_size: Size, max_size: Size, threads: int | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """The accepted windows as int32 boxes, by size, row and column, and their totals in the last stage."""
-        if grey.shape[1] < self.window[0] or grey.shape[0] < self.window[1]:
-            return np.empty((0, 4), np.int32), np.empty(0)
-        scales, sizes, bands = plan_search(
-            self.window, (grey.shape[1], grey.shape[0]), scale_factor, min_size, max_size
-        )
+        image, nothing = (grey.shape[1], grey.shape[0]), (np.empty((0, 4), np.int32), np.empty(0))
+        if image[0] < self.window[0] or image[1] < self.window[1]:
+            return nothing
+        scales, sizes, bands = plan_search(self.window, image, scale_factor, min_size, max_size)
         grey = resize.kernel_ready(grey)
         found = thread_map(lambda task: _scan_bands(grey, task, self._compiled), _tasks(bands, threads), threads)
-        hits = np.concatenate([np.empty((0, 4)), *found])
+        if not any(map(len, found)):
+            return nothing
+        hits = np.concatenate(found)
         hits = hits[np.lexsort(hits.T[:3])]
         levels = hits[:, 2].astype(np.intp)
         corners = np.rint(hits[:, :2].astype(np.float32) * scales[levels, None])

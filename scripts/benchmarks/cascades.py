@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--lbp", type=Path, default=Path("/usr/share/opencv4/lbpcascades"), help="the LBP files' folder"
     )
-    parser.add_argument("--photos", type=int, default=12, help="how many (default: %(default)s)")
+    parser.add_argument("--photos", type=int, default=20, help="how many (default: %(default)s)")
     parser.add_argument("--size", type=int, nargs=2, metavar=("WIDTH", "HEIGHT"), help="resize the photos first")
     parser.add_argument("--scale-factor", type=float, default=1.1)
     parser.add_argument("--min-size", type=int, default=0)

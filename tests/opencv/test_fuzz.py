@@ -1,6 +1,6 @@
 """Both model loaders on damaged files: each gives a one-line ModelError, or a model that is safe to run.
 
-FACEDETECT_TEST_EFFORT=100 fuzzes for longer.
+FACEDETECT_TEST_EFFORT=30 fuzzes for longer.
 """
 
 import collections

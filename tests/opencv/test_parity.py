@@ -1,4 +1,4 @@
-"""The same results as OpenCV 4, to the last bit. FACEDETECT_TEST_EFFORT=100 with -s runs the wide sweep."""
+"""The same results as OpenCV 4, to the last bit. FACEDETECT_TEST_EFFORT=30 with -s runs the wide sweep."""
 
 import collections
 import zlib
