@@ -43,18 +43,12 @@ class Detector:
         max_size: int | None = None,
         threads: int | None = None,
     ) -> None:
-        if not isinstance(threshold, int | float | np.number) or not 0 <= threshold <= 1:
-            raise InputError(f"threshold must be from 0 to 1, not {threshold!r}")
-        for name, value in {"min_size": min_size, "max_size": max_size, "threads": threads}.items():
-            if value is not None and (not isinstance(value, Integral) or value < 1):
-                raise InputError(f"{name} must be a whole number of at least 1, not {value!r}")
-        if min_size and max_size and min_size > max_size:
-            raise InputError(f"min_size ({min_size}) is larger than max_size ({max_size})")
-        self.model = load_model(model)
-        self.threshold = float(threshold)
+        self.threshold = threshold
         self.min_size = min_size
         self.max_size = max_size
         self.threads = threads
+        self._check_settings()
+        self.model = load_model(model)
 
     def detect(self, image: ImageLike, bgr: bool = False) -> list[Face]:
         """The faces in an image, best first.
@@ -80,10 +74,22 @@ class Detector:
                 yield from (search_page(self, page) for page in pages)
 
     def replace(self, **settings: Any) -> "Detector":
-        """A detector with the same model and some other settings."""
+        """A detector with the same model and another `threshold`, `min_size`, `max_size` or `threads`."""
+        if unknown := settings.keys() - {"threshold", "min_size", "max_size", "threads"}:
+            raise TypeError(f"replace() got an unexpected keyword argument {unknown.pop()!r}")
         other = copy.copy(self)
         vars(other).update(settings)
+        other._check_settings()
         return other
+
+    def _check_settings(self) -> None:
+        if not isinstance(self.threshold, int | float | np.number) or not 0 <= self.threshold <= 1:
+            raise InputError(f"threshold must be from 0 to 1, not {self.threshold!r}")
+        for name in ("min_size", "max_size", "threads"):
+            if (value := getattr(self, name)) is not None and (not isinstance(value, Integral) or value < 1):
+                raise InputError(f"{name} must be a whole number of at least 1, not {value!r}")
+        if self.min_size and self.max_size and self.min_size > self.max_size:
+            raise InputError(f"min_size ({self.min_size}) is larger than max_size ({self.max_size})")
 
 
 class Tracker:

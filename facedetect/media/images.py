@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image
 
 from facedetect.errors import ImageError
 from facedetect.media.deep_colour import read_deep_colour
@@ -29,7 +29,9 @@ from facedetect.media.source import (
 # Raster formats only: given the chance, Pillow would hand PostScript to Ghostscript.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "TIFF", "AVIF", "JPEG2000", "QOI")
 _ARRAY_MODES = {"L", "LA", "RGB", "RGBA", "I", "I;16", "I;16L", "I;16B", "I;16N", "F"}
-_SIGNATURES = re.compile(rb"\xff\xd8\xff|\x89PNG|GIF8|II\*\0|MM\0\*|RIFF....WEBP|....ftyp(hei.|mif1|avif)", re.DOTALL)
+_SIGNATURES = re.compile(
+    rb"\xff\xd8\xff|\x89PNG|GIF8|II\*\0|MM\0\*|RIFF....WEBP|....ftyp(hei.|mif1|avi[fs])", re.DOTALL
+)
 _MPO_ENTRIES = 0xB002
 _PIXELS_PER_BAND = 1 << 20
 
@@ -144,16 +146,15 @@ def _open(source: Source) -> Image.Image:
     formats: tuple[str, ...] = _FORMATS
     if source.head(8).endswith(b"ftyp"):
         formats += (register_heif(),)
-    with codec_errors(source.name):
-        try:
-            return Image.open(source.stream, formats=formats)
-        except UnidentifiedImageError:
-            if _SIGNATURES.match(source.head(12)):
-                raise ImageError(f"{source.name}: cannot be decoded: the header is damaged or unsupported") from None
-            raise UnknownFormatError(f"{source.name}: not an image in a known format") from None
-        except Image.DecompressionBombError as error:
-            limit = min(2 * (Image.MAX_IMAGE_PIXELS or MAX_PIXELS), MAX_PIXELS) // 10**6
-            raise ImageError(f"{source.name}: the picture is over the limit of {limit} megapixels") from error
+    try:
+        return Image.open(source.stream, formats=formats)
+    except Image.DecompressionBombError as error:
+        limit = min(2 * (Image.MAX_IMAGE_PIXELS or MAX_PIXELS), MAX_PIXELS) // 10**6
+        raise ImageError(f"{source.name}: the picture is over the limit of {limit} megapixels") from error
+    except Exception as error:  # of any type: Pillow takes a text that starts with "BM" for a damaged bitmap
+        if _SIGNATURES.match(source.head(12)):
+            raise ImageError(f"{source.name}: cannot be decoded: the header is damaged or unsupported") from error
+        raise UnknownFormatError(f"{source.name}: not an image in a known format") from error
 
 
 @functools.cache

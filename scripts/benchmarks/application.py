@@ -86,6 +86,26 @@ def folder(args: argparse.Namespace, scratch: Path) -> None:
         )
 
 
+def commands(args: argparse.Namespace, scratch: Path) -> None:
+    import distributed
+
+    photos = _fill(scratch / "photos", fddb_photos(args.data / "fddb", args.count), args.count)
+    clip = args.data / "video" / "book.mkv"
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with distributed.LocalCluster(n_workers=thread_count(None), **local) as cluster:
+        runs = {
+            "one photo": [next(photos.iterdir())],
+            f"{args.count} photos, blurred copies": [photos, "--blur", "-o", scratch / "blurred"],
+            f"{args.count} photos, crops": [photos, "--crop", scratch / "crops"],
+            f"{args.count} photos on a local Dask cluster": [photos, "--scheduler", cluster.scheduler_address],
+            f"{clip.name}, searched": [clip],
+            f"{clip.name}, blurred copy": [clip, "--blur", "-o", scratch / clip.name],
+        }
+        for label, arguments in runs.items():
+            seconds, _ = min(_timed(functools.partial(_call, *COMMAND, *arguments)) for _ in range(2))
+            print(f"{label}: {seconds:.2f} s")
+
+
 def memory(args: argparse.Namespace, scratch: Path) -> None:
     photos = fddb_photos(args.data / "fddb", args.count)
     for count in (args.count, 10 * args.count):
@@ -157,7 +177,7 @@ def privacy(args: argparse.Namespace, scratch: Path) -> None:
             _count_misses(f"{path.name} (model-labelled)", _labels(args.data, path), hidden, [t.frame for t in tracked])
 
 
-PARTS = {part.__name__: part for part in (folder, memory, large, video, privacy)}
+PARTS = {part.__name__: part for part in (folder, commands, memory, large, video, privacy)}
 
 
 def _opencv_cascade() -> tuple[Any, Any]:

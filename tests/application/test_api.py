@@ -85,6 +85,8 @@ def test_a_detector_is_pickled_and_shared_between_threads():
 def test_bad_settings_are_named(settings):
     with pytest.raises(InputError, match=next(iter(settings))):
         Detector(**settings)
+    with pytest.raises(InputError, match=next(iter(settings))):
+        Detector().replace(**settings)
 
 
 @pytest.mark.parametrize(

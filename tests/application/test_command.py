@@ -61,7 +61,7 @@ def test_a_bad_model_is_reported_once(cli, album):
 @posix
 def test_folders_are_searched_in_order_by_content(cli, photo):
     expected = [photo("in/a.JPG"), photo("in/b/deep/no extension", format="PNG"), photo("in/c.jpg", format="WEBP")]
-    Path("in/notes.txt").write_text("text " * 1000)
+    Path("in/notes.txt").write_text("BMW, not BMP " * 1000)
     Path("in/._a.JPG").write_bytes(bytes(100))
     os.symlink("..", "in/b/loop")
     os.mkfifo("in/pipe.jpg")
