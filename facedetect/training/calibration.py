@@ -18,7 +18,7 @@ from facedetect.models.cascade_model import LEAST_STRENGTH, CascadeModel, ViewSc
 
 from .dataset import Dataset, Photo, Positive
 from .evaluation import FOUND_OVERLAP
-from .mining import NEGATIVE_OVERLAP
+from .mining import away_from
 
 PIXELS_PER_OBJECT = 200_000
 
@@ -49,4 +49,4 @@ def _found(model: CascadeModel, positive: Positive) -> np.ndarray:
 
 def _false_alarms(model: CascadeModel, photo: Photo) -> np.ndarray:
     groups = model.evidence(photo.pixels, model.cascade.window.object_size, math.inf, threads=1)
-    return groups[overlaps(groups, photo.boxes).max(axis=1, initial=0) < NEGATIVE_OVERLAP, 4]
+    return groups[away_from(groups, photo.boxes), 4]

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from classifiers.runtime.threads import thread_map
 from facedetect.detection.cascade import Window
@@ -19,6 +18,7 @@ from facedetect.detection.resize import halve, kernel_ready, resize
 from facedetect.detection.tile_scan import MAX_WINDOW_SIDE
 from facedetect.errors import InputError
 from facedetect.media.images import read_grey
+from facedetect.media.suffixes import IMAGE_FORMATS, suffix
 
 from .annotations import Annotation, read_annotations
 
@@ -122,12 +122,10 @@ def list_images(folder: Path) -> list[Path]:
     """The image files in and below a folder, in a repeatable order. Hidden files are left out."""
     if not folder.is_dir():
         raise InputError(f"{folder}: not a folder")
-    formats = Image.registered_extensions()
-    suffixes = {suffix for suffix, name in formats.items() if name in Image.OPEN} | {".heic", ".heif"}
     images = sorted(
         path
         for path in folder.rglob("*")
-        if path.suffix.lower() in suffixes and not any(part[0] == "." for part in path.relative_to(folder).parts)
+        if suffix(path) in IMAGE_FORMATS and not any(part[0] == "." for part in path.relative_to(folder).parts)
     )
     if not images:
         raise InputError(f"{folder}: no images in this folder")
@@ -148,7 +146,7 @@ def _load(image: Path, boxes: list[Annotation] | None, is_background: bool, tabl
         if box.width + box.height >= object_size:  # at half the window's object size, too little detail is left
             # A photo that gives negatives is its own group, so that they stay with its positives.
             photo = f"{table}:{box.photo}" if box.photo and not is_background else str(image)
-            positives.append(_crop(grey, box, object_size, photo))
+            positives.append(crop_positive(grey, box, object_size, photo))
     if not is_background:
         return Dataset(positives, [])
     scale = max(1, object_size / (width + height) * 2)  # a patch smaller than the window is enlarged to fill it
@@ -159,7 +157,7 @@ def _load(image: Path, boxes: list[Annotation] | None, is_background: bool, tabl
     return Dataset(positives, [Photo(kernel_ready(pixels), known, str(image))])
 
 
-def _crop(grey: np.ndarray, box: Annotation, object_size: int, photo: str) -> Positive:
+def crop_positive(grey: np.ndarray, box: Annotation, object_size: int, photo: str) -> Positive:
     """The object from the octave in which the detector would meet it."""
     size = (box.width + box.height) / 2
     centre = np.array([box.x + box.width / 2, box.y + box.height / 2])

@@ -20,13 +20,20 @@ _HAZE_LEVEL = 180
 _NOISE = np.random.default_rng(0).standard_normal(1 << 16).astype(np.float32)
 
 
+def plain_distortions(count: int) -> np.ndarray:
+    """Distortions that leave focus and light alone. The caller fills in the pose."""
+    distortions = np.zeros((count, NOISE + 1))
+    distortions[:, GAIN] = 1
+    return distortions
+
+
 def random_distortions(count: int, rng: np.random.Generator) -> np.ndarray:
     """Distortions with random focus and light. The caller fills in the pose."""
 
     def sometimes(chance: float, low: float, high: float) -> np.ndarray:
         return (rng.random(count) < chance) * rng.uniform(low, high, count)
 
-    distortions = np.zeros((count, 10))
+    distortions = plain_distortions(count)
     distortions[:, BLUR] = sometimes(0.25, 0, 1.2) + sometimes(0.5, -0.12, 0.05)
     distortions[:, BEND] = sometimes(0.5, -0.6, 0.6)  # lifts or lowers the middle tones
     distortions[:, GAIN] = np.exp(sometimes(0.4, -0.9, 0.2))

@@ -16,8 +16,7 @@ from .dataset import Photo
 from .distortion import ANGLE, CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y, distort, move_boxes, random_distortions
 from .samples import patch_shape
 
-NEGATIVE_OVERLAP = 0.3
-"""A window that overlaps every labelled box by less is a negative, so parts of objects and loose boxes are too."""
+_NEGATIVE_OVERLAP = 0.3
 _BATCH = 64  # photos between counts; fixed, so that the result does not depend on the number of threads
 _LEAST_PHOTOS = 1500  # no photo may give more than its share of this many, so that the negatives are varied
 _DEFOCUS = 0.3  # the chance of each halving of a photo's detail; a small blur would not reach the upper levels
@@ -57,6 +56,11 @@ def mine_negatives(
     return [np.concatenate(parts)[:count] for parts, count in zip(found, wanted, strict=True)], n_scanned
 
 
+def away_from(boxes: np.ndarray, labelled: np.ndarray) -> np.ndarray:
+    """Which `boxes` are negatives. Parts of an object, and boxes far too loose round it, are."""
+    return overlaps(boxes, labelled).max(axis=1, initial=0) < _NEGATIVE_OVERLAP
+
+
 def cut_patches(scan: Scan, hits: np.ndarray, window: Window) -> np.ndarray:
     """The pixels that the scan saw at each hit."""
     height, width = patch_shape(window)
@@ -75,7 +79,7 @@ def _mine_photo(scanner: Scanner, photo: Photo, quotas: np.ndarray, rng: np.rand
         accepted = np.flatnonzero(scan.hits[:, VIEW] == view)
         hits = scan.hits[rng.choice(accepted, min(len(accepted), 16 * quota), replace=False)]
         if len(boxes):
-            hits = hits[overlaps(scan._replace(hits=hits).boxes(scanner.window), boxes).max(axis=1) < NEGATIVE_OVERLAP]
+            hits = hits[away_from(scan._replace(hits=hits).boxes(scanner.window), boxes)]
         by_view.append(cut_patches(scan, hits[:quota], scanner.window))
     return by_view
 

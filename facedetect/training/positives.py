@@ -12,7 +12,7 @@ from facedetect.detection.sliding_window import OVERHANG
 from facedetect.errors import InputError
 
 from .dataset import Positive
-from .distortion import ANGLE, CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y, distort, random_distortions
+from .distortion import ANGLE, CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y, distort, plain_distortions, random_distortions
 from .recipe import View
 from .samples import patch_shape
 
@@ -61,6 +61,17 @@ def draw_positives(
 
     thread_ranges(draw, count, threads, grain=1000)
     _cut_some(patches, window, rng)
+    return patches
+
+
+def centred_patches(positives: Sequence[Positive], window: Window) -> np.ndarray:
+    """One patch of each, as it is."""
+    patches = np.empty((len(positives), *patch_shape(window)), np.uint8)
+    for positive, distortion, patch in zip(positives, plain_distortions(len(positives)), patches, strict=True):
+        x, y, width, height = positive.box
+        distortion[[CENTRE_X, CENTRE_Y]] = x + width / 2, y + height / 2
+        distortion[[ZOOM_X, ZOOM_Y]] = 2 * window.object_size / (width + height)
+        distort(positive.pixels, distortion, 0, patch)
     return patches
 
 

@@ -1,0 +1,1 @@
+"""Every model of `classifiers`, compared on one set of Haar features."""

@@ -1,0 +1,102 @@
+import csv
+import json
+
+import numpy as np
+import pytest
+
+import classifiers
+from facedetect.cli.compare_classifiers import main
+from facedetect.detection.grouping import overlaps
+from facedetect.media.images import read_grey
+from facedetect.training.annotations import read_annotations
+from facedetect.training.baselines import comparison
+from facedetect.training.baselines.features import choose_features
+from facedetect.training.baselines.lineup import lineup
+from facedetect.training.baselines.windows import cut_boxes, labelled_windows
+from facedetect.training.dataset import load_dataset
+from facedetect.training.recipe import Recipe
+from facedetect.training.trainer import train
+
+SMALL = ["--samples", "300", "--features", "24"]
+
+
+def test_the_lineup_holds_every_model():
+    models = {name for name in classifiers.__all__ if hasattr(getattr(classifiers, name), "fit")}
+    assert {type(baseline.model).__name__ for baseline in lineup(10, 0, 1)} == models
+
+
+def test_every_model_is_tabled_plotted_and_run_as_a_detector(scenes, unseen_scenes, trained, tmp_path, capsys):
+    rescoring = ["--model", str(trained), "--rescore", str(unseen_scenes.parent), "--detections", str(tmp_path)]
+    assert main(["--annotations", str(scenes), *SMALL, "--hard", "0.3", "-o", str(tmp_path / "t.csv"), *rescoring]) == 0
+    rows = list(csv.DictReader((tmp_path / "t.csv").read_text().splitlines()))
+    printed = [line.split()[0] for line in capsys.readouterr().out.splitlines()[1:]]
+    assert [row["classifier"] for row in rows] == printed == [baseline.name for baseline in lineup(24, 0, 1)]
+    assert min(float(row["auc"]) for row in rows) > 0.85
+    assert (tmp_path / "t-roc.png").read_bytes().startswith(b"\x89PNG")
+    truth = {str(path): boxes for path, boxes in read_annotations(unseen_scenes).items()}
+    for name in "cascade", "svm-rbf", "gaussian-nb":
+        records = [json.loads(line) for line in (tmp_path / f"{name}.jsonl").read_text().splitlines()]
+        assert len(records) == 60
+        best = [(list(r["faces"][0].values()), truth[r["image"]]) for r in records if truth[r["image"]] and r["faces"]]
+        assert sum(overlaps(np.array([box]), np.array([b[:4] for b in boxes])).max() > 0.5 for box, boxes in best) >= 37
+
+
+def test_folders_of_patches_give_one_window_each_and_a_json_table(patch_folders, tmp_path, capsys):
+    objects, clutter = map(str, patch_folders)
+    data = [
+        "--positives",
+        objects,
+        "--backgrounds",
+        clutter,
+        "--test-positives",
+        objects,
+        "--test-backgrounds",
+        clutter,
+    ]
+    assert main([*data, *SMALL, "--only", "decision-tree", "-o", str(tmp_path / "t.json")]) == 0
+    assert "test: 150 objects and 150 negatives" in capsys.readouterr().err
+    [row] = json.loads((tmp_path / "t.json").read_text())
+    assert row["accuracy"] > 0.9
+
+
+def test_scaling_comes_from_the_training_side_alone(scenes):
+    rng, data = np.random.default_rng(0), load_dataset([scenes], [], [], 24)
+    window = data.window(24)
+    training, test = (labelled_windows(side, window, 200, 0, None, rng, 1) for side in data.split(0.25, 0))
+    features = choose_features(training, window, 16, True, rng, 1)
+    values = features.measure(training.patches, 1)
+    np.testing.assert_allclose([values.mean(axis=0), values.std(axis=0) - 1], 0, atol=1e-4)
+    assert (features.measure(test.patches[:3], 1) == features.measure(test.patches, 1)[:3]).all()
+
+
+def test_hard_negatives_are_harder_than_random_ones(scenes):
+    rng, data = np.random.default_rng(0), load_dataset([scenes], [], [], 24)
+    window, model = data.window(24), train(data, Recipe(stumps=4, samples=500, features=200))
+    easy, hard = (labelled_windows(data, window, 300, share, model, rng, 1) for share in (0, 1))
+    features = choose_features(easy, window, 16, True, rng, 1)
+    baseline = next(item for item in lineup(16, 0, 1) if item.name == "minimum-distance")
+    sides = [(features.measure(side.patches, 1), side.labels) for side in (easy, hard)]
+    easy_scores, hard_scores = (comparison.measure(baseline, sides[0], side)[1][side[1] == 0] for side in sides)
+    assert hard_scores.mean() > easy_scores.mean() + easy_scores.std() / 2
+
+
+def test_a_box_is_cut_as_a_positive_is(scenes):
+    data = load_dataset([scenes], [], [], 24)
+    path, [box] = list(read_annotations(scenes).items())[1]
+    first = labelled_windows(
+        type(data)(data.positives[:1], data.photos), data.window(24), 20, 0, None, np.random.default_rng(0), 1
+    )
+    assert (cut_boxes(read_grey(path), np.array([box[:4]]), data.window(24))[0] == first.patches[0]).all()
+
+
+@pytest.mark.parametrize(
+    "extra", [["--only", "nope"], ["--hard", "2"], ["--rescore", "."], ["-o", "t.txt"], ["--features", "0"]]
+)
+def test_bad_usage_exits_2(scenes, extra):
+    with pytest.raises(SystemExit, match="2"):
+        main(["--annotations", str(scenes), *extra])
+
+
+def test_the_table_never_replaces_an_input(scenes):
+    with pytest.raises(SystemExit, match="2"):
+        main(["--annotations", str(scenes), "-o", str(scenes.parent / "." / scenes.name)])
