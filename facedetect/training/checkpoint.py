@@ -30,7 +30,8 @@ class Checkpoint:
 
     def save(self, path: Path, run: str) -> None:
         """`run` identifies the data and the recipe."""
-        arrays = cascade_arrays(self.cascade) | {f"negatives_{i}": patches for i, patches in enumerate(self.negatives)}
+        arrays = cascade_arrays(self.cascade)
+        arrays.update({f"negatives_{i}": patches for i, patches in enumerate(self.negatives)})
         with atomic_path(path) as temporary, temporary.open("wb") as file:
             np.savez(file, checkpoint_version=VERSION, run=run, **arrays)
 

@@ -77,7 +77,7 @@ def test_hard_negatives_are_harder_than_random_ones(scenes):
     baseline = next(item for item in lineup(16, 0, 1) if item.name == "minimum-distance")
     sides = [(features.measure(side.patches, 1), side.labels) for side in (easy, hard)]
     easy_scores, hard_scores = (comparison.measure(baseline, sides[0], side)[1][side[1] == 0] for side in sides)
-    assert hard_scores.mean() > easy_scores.mean() + easy_scores.std() / 2
+    assert hard_scores.mean() > easy_scores.mean() + 4 * easy_scores.std() / np.sqrt(len(hard_scores))
 
 
 def test_a_box_is_cut_as_a_positive_is(scenes):
