@@ -21,10 +21,10 @@ class Destinations:
     crop_folder: Path | None
     inputs: Keys
 
-    def copy(self, item: Input, own_suffix: str) -> Path | None:
+    def copy(self, item: Input, own_suffix: str, added_suffix: str = "") -> Path | None:
         """The path of the painted copy, if one is wanted. `own_suffix` suits content that came without a name."""
         if self.copy_folder is not None:
-            return self._checked(self.copy_folder / self._relative(item, own_suffix))
+            return self._checked(self.copy_folder / (self._relative(item, own_suffix) + added_suffix))
         return self.copy_file and self._checked(self.copy_file)
 
     def crop(self, item: Input, own_suffix: str, face: int, frame: int | None, added_suffix: str = "") -> Path:

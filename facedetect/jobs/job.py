@@ -19,7 +19,7 @@ from facedetect.media.images import Page, read_pages
 from facedetect.media.painting import Canvas, Style
 from facedetect.media.pictures import Crop, page_picture, painted
 from facedetect.media.source import Source, UnknownFormatError, open_source
-from facedetect.media.suffixes import IMAGE_FORMATS
+from facedetect.media.suffixes import IMAGE_FORMATS, VIDEO_FORMATS, suffix
 from facedetect.media.tracking import Detections, Tracked, track_recording
 
 if TYPE_CHECKING:
@@ -127,7 +127,8 @@ class Job:
         threads = thread_count(self.detector.threads)
         with _recording_errors(outcome), _open(outcome.item) as source:
             with open_video(source, threads) as video, meter("searching", video.n_frames) as step:
-                copy = self.destinations.copy(outcome.item, ".mkv") if self.destinations else None
+                added_suffix = "" if suffix(outcome.item.name) in VIDEO_FORMATS else ".mkv"
+                copy = self.destinations.copy(outcome.item, "", added_suffix) if self.destinations else None
                 search = search_video(self.detector, video, step)
                 if self.destinations is None:
                     yield from (self._chosen(tracked.frame) for tracked in search)
@@ -153,7 +154,7 @@ class Job:
             if self.crop and self.destinations and tracked.frame.faces:
                 picture = frame.picture()
                 for face in tracked.frame.faces:
-                    path = self.destinations.crop(item, ".mkv", face.id or 0, frame.number, added_suffix=".jpg")
+                    path = self.destinations.crop(item, "", face.id or 0, frame.number, added_suffix=".jpg")
                     write_image(path, [self.crop.cut(picture, face)], "JPEG")
             if canvas is not None:
                 self.style.paint(canvas, tracked.to_hide if self.style.hides else tracked.frame.faces)

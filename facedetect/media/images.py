@@ -69,6 +69,8 @@ class Page:
         """The picture as stored; `orientation` of this page's `image` then says how to turn it."""
         if self._decoded is None:
             with codec_errors(self.source.name):
+                if self.image.format == "WEBP" and self.number is None:
+                    _load_still_webp(self.image)
                 self._decoded = read_deep_colour(self.image, self.source.stream) or self.image
                 self._decoded.load()
         return self._decoded
@@ -113,7 +115,16 @@ def array_mode(image: Image.Image) -> str:
     return image.mode if image.mode in _ARRAY_MODES else "L" if image.mode == "1" else "RGB"
 
 
-def image_bands(image: Image.Image, mode: str) -> Iterator[tuple[slice, np.ndarray]]:
+def image_array(image: Image.Image) -> np.ndarray:
+    """``np.asarray(image)``, in half the memory."""
+    corner = np.asarray(image.crop((0, 0, 1, 1)))
+    pixels = np.empty((image.height, image.width, *corner.shape[2:]), corner.dtype)
+    for rows, band in _bands(image, image.mode):
+        pixels[rows] = band
+    return pixels
+
+
+def _bands(image: Image.Image, mode: str) -> Iterator[tuple[slice, np.ndarray]]:
     """The pixels in `mode`, a few rows at a time: Pillow would make two more copies to export a whole image."""
     band_height = max(1, _PIXELS_PER_BAND // max(image.width, 1))
     for top in range(0, image.height, band_height):
@@ -126,11 +137,25 @@ def _stored_grey(image: Image.Image, threads: int | None) -> np.ndarray:
     image.load()
     mode = array_mode(image)
     if mode[0] in "IF":  # the range of deep pixels is judged on the whole picture
-        return to_grey(np.asarray(image))
+        return to_grey(image_array(image))
     grey = np.empty((image.height, image.width), np.uint8)
-    for rows, band in image_bands(image, mode):
+    for rows, band in _bands(image, mode):
         grey[rows] = to_grey(band, threads=threads)
     return grey
+
+
+def _load_still_webp(image: Any) -> None:
+    """Free the decoder's two canvases before Pillow allocates its own, which saves 4 bytes a pixel at the peak."""
+
+    def prepare() -> None:
+        vars(image).pop("_decoder", None)
+        type(image).load_prepare(image)
+
+    image.load_prepare = prepare
+    try:
+        image.load()
+    finally:
+        del image.load_prepare
 
 
 def _decode_in_place(image: Image.Image) -> np.ndarray:

@@ -9,8 +9,8 @@ from PIL import Image
 from facedetect.defaults import CROP_MARGIN
 from facedetect.errors import InputError
 from facedetect.face import Face
-from facedetect.media.depth import to_8_bits, value_range
-from facedetect.media.images import Page, array_mode, orientation
+from facedetect.media.depth import to_8_bits
+from facedetect.media.images import Page, array_mode, image_array, orientation
 from facedetect.media.painting import INK, Edges, Patch, Style, check_margin
 from facedetect.media.source import check_size, codec_errors
 
@@ -56,7 +56,7 @@ def shallow(picture: Image.Image) -> Image.Image:
     """`picture` with 8 bits a channel."""
     if not is_deep(picture):
         return picture
-    result = Image.fromarray(to_8_bits(np.asarray(picture)))
+    result = Image.fromarray(to_8_bits(image_array(picture)))
     result.info = picture.info
     return result
 
@@ -69,8 +69,7 @@ def painted(picture: Image.Image, faces: Iterable[Face], style: Style) -> Image.
             picture = picture.convert(picture.mode.replace("L", "RGB"))
     elif picture.mode in ("LA", "RGBA"):  # what lies under transparent pixels was not searched, so it must not stay
         picture.paste(0, mask=picture.getchannel("A").point(lambda alpha: 0 if alpha else 255))
-    black = value_range(np.asarray(picture))[0] if is_deep(picture) else 0
-    style.paint(_PictureCanvas(picture, black, opaque=not style.hides), faces)
+    style.paint(_PictureCanvas(picture, opaque=not style.hides), faces)
     return picture
 
 
@@ -112,7 +111,6 @@ class Crop:
 @dataclass(frozen=True)
 class _PictureCanvas:
     picture: Image.Image
-    black: float
     opaque: bool  # whether paint also shows where the picture is transparent
 
     @property
@@ -130,7 +128,7 @@ class _PictureCanvas:
         elif mode.startswith("RGB"):
             yield Patch(pixels[:, :, :3], (0, 0, 0), INK)
         else:
-            yield Patch(pixels[:, :, :1], (self.black,), (255,))
+            yield Patch(pixels[:, :, :1], (0,), (255,))
         if self.opaque and mode.endswith("A"):
             pixels[:, :, -1] = 255
         region.frombytes(pixels.tobytes())

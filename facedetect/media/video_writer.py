@@ -16,7 +16,7 @@ from facedetect.files import atomic_path
 from facedetect.media.orientation import displayed
 from facedetect.media.painting import Canvas, Edges, Patch
 from facedetect.media.source import codec_errors
-from facedetect.media.suffixes import IMAGE_FORMATS, VIDEO_FORMATS, suffix
+from facedetect.media.suffixes import VIDEO_FORMATS, suffix
 from facedetect.media.video import DECODING_ORDER_ONLY, Video, VideoFrame, plane_array, sample_bits
 
 _ENCODER_OPTIONS = {
@@ -25,7 +25,6 @@ _ENCODER_OPTIONS = {
     "libvpx-vp9": {"crf": "24", "b": "0", "deadline": "realtime", "cpu-used": "6", "row-mt": "1"},
     "mpeg2video": {"b": "9M", "qmin": "2"},
 }
-_OWN_CONTAINERS = {"mov": "mp4", "avi": "avi", "mpegts": "mpegts", "mpeg": "mpeg", "flv": "flv", "asf": "asf"}
 _WITH_ROTATION = {"mp4", "mov", "3gp", "matroska", "webm"}
 _YUV_INK = (138, 92, 40)
 _FULL_RANGE = 2
@@ -38,14 +37,12 @@ def write_video(
 
     A `private` copy has no tags or subtitles, in which cameras and drones record where they were.
     """
-    if suffix(path) in IMAGE_FORMATS and suffix(path) != suffix(video.name):
-        raise ImageError(f"{path}: a video cannot be written as a still image; choose .mp4, .mkv, .mov or .webm")
-    own = _OWN_CONTAINERS.get(video.container.format.name.partition(",")[0], "matroska")
-    container = VIDEO_FORMATS.get(suffix(path), own)
+    if suffix(path) not in VIDEO_FORMATS:
+        raise ImageError(f"{path}: a video cannot be written as {path.suffix}; choose .mp4, .mkv, .mov or .webm")
     with (
         codec_errors(str(path), "cannot be written"),
         atomic_path(path) as temporary,
-        av.open(f"file:{temporary}", "w", format=container) as output,
+        av.open(f"file:{temporary}", "w", format=VIDEO_FORMATS[suffix(path)]) as output,
     ):
         encoder = _Encoder(output, video, threads)
         carried = _carry_streams(video.container, output, private)

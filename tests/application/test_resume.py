@@ -1,4 +1,5 @@
 import os
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -59,3 +60,13 @@ def test_results_made_another_way_are_left_alone(cli, album):
     os.remove(".r.csv.journal")
     assert cli("album", "--results", "r.csv", "-o", "out", "--resume").status == 1
     assert Path("r.csv").read_bytes() == before
+
+
+@pytest.mark.skipif(os.name != "posix", reason="the lock is POSIX's")
+def test_a_second_run_on_the_same_file_is_refused(cli, photo):
+    with start_command("--files-from", "-", "--results", "r.jsonl", stdin=subprocess.PIPE) as first:
+        wait_until(lambda: os.path.exists(".r.jsonl.journal") and os.path.getsize(".r.jsonl.journal"))
+        ran = cli(photo(), "--results", "r.jsonl", "--resume")
+        first.communicate(b"photo.jpg\n")
+    assert ran.status == 1 and "another run" in ran.err
+    assert len(Path("r.jsonl").read_text().splitlines()) == 1

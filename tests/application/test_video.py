@@ -126,6 +126,11 @@ def test_what_is_left_of_a_video_is_done_and_the_loss_is_reported(cli, name):
     assert 20 < len(ran.records) == len(read_clip(f"out/{name}")[0]) < 40
 
 
+def test_a_container_that_is_not_written_becomes_matroska(cli):
+    assert cli(write_clip("in.mxf", [PHOTO] * 2, codec="mpeg2video"), "-o", "out").status == 0
+    assert len(read_clip("out/in.mxf.mkv")[0]) == 2
+
+
 def test_a_playlist_is_not_followed(cli):
     write_clip("real.mp4", [PHOTO])
     Path("list.mp4").write_text("ffconcat version 1.0\nfile real.mp4\n")
@@ -142,3 +147,23 @@ def test_a_video_and_a_still_are_not_written_as_each_other(cli, photo):
 def test_the_face_in_a_webcam_clip_keeps_one_id(cli, shared, name, n_frames):
     records = json.loads(cli(shared / "data" / "video" / name, "--format", "json").out)
     assert [[face["id"] for face in record["faces"][:1]] for record in records] == [[1]] * n_frames
+
+
+def test_colour_tags_are_kept_and_subtitles_unless_hiding(cli):
+    def prepare(output, stream):
+        context = stream.codec_context
+        context.color_primaries = context.color_trc = 1
+        subtitles = av.open("gps.srt")
+        target = output.add_stream_from_template(subtitles.streams[0])
+        packet = next(subtitles.demux())
+        packet.stream = target
+        output.mux(packet)
+
+    Path("gps.srt").write_text("1\n00:00:00,000 --> 00:00:00,100\nlatitude 51.5\n\n")
+    write_clip("in.mkv", [PHOTO] * 3, prepare=prepare)
+    assert cli("in.mkv", "-o", "boxed.mkv").status == cli("in.mkv", "--blur", "-o", "hidden.mkv").status == 0
+    assert b"latitude" in Path("boxed.mkv").read_bytes() and b"latitude" not in Path("hidden.mkv").read_bytes()
+    before, after = (next(av.open(name).decode(video=0)) for name in ("in.mkv", "hidden.mkv"))
+    for tag in ("color_primaries", "color_trc", "colorspace", "color_range"):
+        assert getattr(after, tag) == getattr(before, tag)
+    assert after.color_primaries == 1

@@ -62,6 +62,8 @@ LOSSLESS = {
     "tiff-colour-12-in-16-lzw": lambda: deep_colour_tiff(5),
     "gif-grey": lambda: saved(PHOTO.convert("L"), "GIF"),
     "bmp": lambda: saved(PHOTO, "BMP"),
+    "jpeg-2000": lambda: saved(PHOTO, "JPEG2000"),
+    "qoi": lambda: saved(PHOTO, "QOI"),
     "ppm": lambda: saved(PHOTO, "PPM"),
     "pgm-16": lambda: saved(Image.fromarray(GREY.astype(np.uint16) * 257), "PPM"),
     "ppm-12-in-16": lambda: b"P6 240 160 65535\n" + deep_colour(4).tobytes(),
