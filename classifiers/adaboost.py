@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from classifiers.base import TrainingSet, clone, model
-from classifiers.boosting import discrete_margins, discrete_vote, example_weights, gentle_leaves
+from classifiers.boosting import add_discrete_margins, discrete_vote, example_weights, gentle_leaves
 from classifiers.categories import CategoricalInput
 from classifiers.decision_stump import DecisionStump
 from classifiers.errors import ConvergenceWarning, warn
 from classifiers.impurity import TIE
 from classifiers.probability import ProbabilisticClassifier, log_sigmoid
-from classifiers.stumps import StumpChooser, Stumps, first_highest
+from classifiers.stumps import StumpChooser, Stumps, add_stump_margins, label_sides
 from classifiers.validation import as_labels, as_weights, check_choice, check_count, check_number, random_generator
 
 
@@ -75,7 +75,7 @@ class AdaBoost(CategoricalInput, ProbabilisticClassifier):
             if self.algorithm == "gentle":
                 margins += (np.where(members[:, -len(margins) :], 0.5, -0.5) * scores.reshape(len(X), -1)).T
             else:
-                margins += discrete_margins(self._decide(scores) == as_labels(y), vote)
+                add_discrete_margins(margins[0], self._decide(scores) == as_labels(y), vote)
         return np.reshape(weights, (-1, len(X)))
 
     def _stump(self) -> Any:
@@ -122,7 +122,7 @@ class AdaBoost(CategoricalInput, ProbabilisticClassifier):
             votes.append(self.learning_rate * discrete_vote(error, n_classes))
             if error == 0:
                 break
-            margins += discrete_margins(correct, votes[-1])
+            add_discrete_margins(margins, correct, votes[-1])
         self.estimator_errors_, self.estimator_weights_ = np.array(errors), np.array(votes)
 
     def _boost_learners(self, data: TrainingSet) -> None:
@@ -147,18 +147,14 @@ class AdaBoost(CategoricalInput, ProbabilisticClassifier):
     def _boost_stumps(self, data: TrainingSet) -> None:
         binned = self._bin(data)
         chooser = StumpChooser(binned, binned.labels, data.n_classes, self._stump().criterion, self.threads)
-        members = binned.labels == np.arange(data.n_classes)[:, None]
-        winners = []
+        winners, correct = [], np.empty(len(data.labels), bool)
 
         def fit_stump(weights: np.ndarray) -> tuple[Any, float, np.ndarray]:
             test, gain, goes_right = chooser.choose(weights)
             sides = chooser.class_weights(goes_right, weights)
-            left, right = first_highest(sides[0]), first_highest(sides[1])
+            left, right, error = label_sides(sides, goes_right, chooser.runs, correct)
             winners.append((left, right))
-            wrong = sides.tolist()
-            wrong[0][left] = wrong[1][right] = 0.0
-            correct = (members[right] & goes_right) | (members[left] & ~goes_right)
-            return (test, gain, sides), sum(wrong[0]) + sum(wrong[1]), correct
+            return (test, gain, sides), error, correct
 
         self._boost(fit_stump, data.weights[binned.order])
         chosen = np.array(winners[: len(self.learners_)], np.intp).reshape(-1, 2)
@@ -178,7 +174,7 @@ class AdaBoost(CategoricalInput, ProbabilisticClassifier):
             chooser, signs, weights = choosers[output], all_signs[output], example_weights(margins[output])
             test, gain, goes_right = chooser.choose(weights)
             left, right = gentle_leaves(goes_right, signs, weights, self.learning_rate)
-            margins[output] += signs * (left + (right - left) * goes_right)
+            add_stump_margins(margins[output], signs, goes_right, left, right)
             leaves[index, :, output] = 2 * left, 2 * right  # boosting estimates half the log-odds
             self.learners_.append((test, gain, chooser.class_weights(goes_right, weights)))
         self.stumps_ = Stumps.from_tests([test for test, _, _ in self.learners_], leaves)

@@ -13,6 +13,7 @@ import numpy as np
 from classifiers import validation
 from classifiers.errors import NotFittedError, compatible
 from classifiers.metrics import accuracy_score
+from classifiers.runtime.kernel import kernel
 
 Model = TypeVar("Model")
 
@@ -116,7 +117,7 @@ class Classifier:
         return validation.as_numbers(table)
 
     def _decide(self, scores: np.ndarray) -> np.ndarray:
-        return self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
+        return self.classes_.take(scores > 0 if scores.ndim == 1 else _highest_columns(scores))
 
     def _training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
         table = validation.as_table(X, self._takes_sparse)
@@ -166,3 +167,16 @@ class Classifier:
     def _forget(self) -> None:
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
+
+
+@kernel
+def _highest_columns(scores: np.ndarray) -> np.ndarray:
+    """``scores.argmax(axis=1)``, at which NumPy is slow when the rows are short."""
+    columns = np.empty(len(scores), np.intp)
+    for i in range(len(scores)):
+        best, highest = 0, scores[i, 0]
+        for column in range(1, scores.shape[1]):
+            best += (column - best) * (scores[i, column] > highest)
+            highest = max(highest, scores[i, column])
+        columns[i] = best
+    return columns

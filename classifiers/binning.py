@@ -76,7 +76,7 @@ class BinnedFeatures:
 
     def test(self, row: int, cut: int) -> tuple[int, float, float]:
         """A cut as (feature, low, high): a sample goes right when ``low < x[feature] <= high``."""
-        feature, code, thresholds = self._features[row], self._codes[row], self._thresholds[row]
+        feature, code, thresholds = self._features.item(row), self._codes.item(row), self._thresholds[row]
         if cut >= len(thresholds):
             return feature, np.inf, np.inf
         return (feature, thresholds[cut], np.inf) if code < 0 else (feature, code - 0.5, code + 0.5)

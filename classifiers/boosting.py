@@ -16,9 +16,8 @@ _LEAST_ERROR = 1e-10  # gives a flawless learner a large, finite vote
 
 def example_weights(margins: np.ndarray) -> np.ndarray:
     """``w_i = exp(-m_i) / sum_j exp(-m_j)``. Margins in float32 give weights in float32."""
-    weights = np.subtract(margins.min(), margins, dtype=np.result_type(margins, np.float32))  # at most 0: no overflow
-    np.exp(weights, out=weights)
-    weights *= 1 / weights.sum()
+    weights = np.exp(margins.flat[margins.argmin()] - margins)  # no exponent is above 0, so none overflows
+    weights *= 1 / np.add.reduce(weights, axis=None)
     return weights
 
 
@@ -31,12 +30,14 @@ def discrete_vote(error: float, n_classes: int = 2) -> float:
     return math.log((1 - error) / error * (n_classes - 1))
 
 
-def discrete_margins(correct: np.ndarray, vote: float) -> np.ndarray:
-    """What a learner adds to each margin: ``vote / 2`` where it is right and ``-vote / 2`` where it is wrong.
+@kernel
+def add_discrete_margins(margins: np.ndarray, correct: np.ndarray, vote: float) -> None:
+    """A learner adds ``vote / 2`` to the margins where it is right, and takes as much where it is wrong.
 
     Its mistakes thus gain weight by ``exp(vote)`` against the other examples.
     """
-    return (correct - 0.5) * vote
+    for i in range(min(len(margins), len(correct))):
+        margins[i] += vote / 2 if correct[i] else -vote / 2
 
 
 def gentle_leaves(

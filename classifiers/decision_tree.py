@@ -1,7 +1,8 @@
 """The decision tree: its interface, predicting, pruning and printing. `classifiers.tree_growing` builds it."""
 
 import math
-from typing import Any, Self
+from dataclasses import field
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -39,6 +40,9 @@ class DecisionTree(CategoricalInput):
     ccp_alpha: float = 0.0
     categorical_features: Any = None
     threads: int | None = None
+
+    if TYPE_CHECKING:
+        tree_: Tree = field(init=False)
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -117,7 +121,7 @@ class DecisionTree(CategoricalInput):
         return self.to_text() if hasattr(self, "tree_") else repr(self)
 
     def _final_nodes(self, X: np.ndarray) -> np.ndarray:
-        X, tree, nodes = frozen(X), [frozen(array) for array in self.tree_[:5]], np.zeros(len(X), np.intp)
+        X, tree, nodes = frozen(X, order="K"), [frozen(array) for array in self.tree_[:5]], np.zeros(len(X), np.intp)
         thread_ranges(lambda a, b: _descend(X[a:b], *tree, nodes[a:b]), len(X), self.threads, grain=10_000)
         return nodes
 
@@ -133,7 +137,6 @@ class DecisionTree(CategoricalInput):
             check_count("min_samples_leaf", self.min_samples_leaf),
             check_number("min_impurity_decrease", self.min_impurity_decrease, zero=True) * total,
         )
-        self.tree_: Tree
         self.tree_, self.root_gains_ = grow(
             data, self._is_categorical(), CRITERIA[self.criterion], limits, self.threads
         )

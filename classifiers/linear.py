@@ -33,19 +33,18 @@ class LinearClassifier(Classifier):
         self.coef_, self.intercept_ = np.ascontiguousarray(coef), np.ascontiguousarray(intercept)
 
     def _scores(self, X: Any) -> np.ndarray:
-        scores = project(X, self.coef_)
-        scores += self.intercept_
-        return scores[:, 0] if len(self.coef_) == 1 else scores
+        scores = project(X, self.coef_, self.intercept_)
+        return scores[0] if len(scores) == 1 else scores.T
 
 
-def project(X: Any, directions: np.ndarray) -> np.ndarray:
-    """``X @ directions.T`` in float64, without converting all of `X` at once."""
+def project(X: Any, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
+    """``w . x + b`` in float64, with a row for each hyperplane."""
     if is_sparse(X) or X.dtype == np.float64:
-        return X @ directions.T
-    products = np.empty((len(X), len(directions)))
-    for rows in row_blocks(*X.shape):
-        np.matmul(X[rows].astype(np.float64), directions.T, out=products[rows])
-    return products
+        scores = coef @ X.T
+    else:
+        scores = np.hstack([coef @ X[rows].astype(np.float64).T for rows in row_blocks(*X.shape)])
+    scores += intercept[:, None]
+    return scores
 
 
 def fit_against_the_rest(

@@ -9,9 +9,9 @@ from classifiers import lbfgs
 from classifiers.arrays import is_sparse
 from classifiers.base import TrainingSet, model
 from classifiers.errors import ConvergenceWarning, warn
-from classifiers.linear import LinearClassifier
+from classifiers.linear import LinearClassifier, project
 from classifiers.moments import class_variances, scatter_matrix, weighted_mean
-from classifiers.probability import ProbabilisticClassifier, cross_entropy
+from classifiers.probability import ProbabilisticClassifier, cross_entropy, log_softmax, sigmoid
 from classifiers.validation import check_count, check_number
 
 _MOST_FEATURES_TO_DECORRELATE = 256  # beyond this, the covariance costs more than the steps that it saves
@@ -41,7 +41,7 @@ class LogisticRegression(LinearClassifier, ProbabilisticClassifier):
         found, self.n_iter_, converged = lbfgs.minimise(
             lambda parameters: penalised_loss(parameters, X, signs, shares, penalty),
             np.zeros((len(signs), X.shape[1] + 1)),
-            _inverse_curvature(X, data.weights, penalty),
+            lambda parameters: _inverse_hessian(X, shares * _curvatures(parameters, X), penalty),
             tol,
             max_iter,
         )
@@ -55,16 +55,25 @@ def penalised_loss(
 ) -> tuple[float, np.ndarray]:
     """The cross-entropy plus ``penalty |w|^2 / 2``, and its gradient. Each row of `parameters` is ``w`` and ``b``."""
     coef = parameters[:, :-1]
-    loss, slopes = cross_entropy(np.add(coef @ X.T, parameters[:, -1:], order="C"), signs, weights)
+    loss, slopes = cross_entropy(np.ascontiguousarray(project(X, coef, parameters[:, -1])), signs, weights)
     gradient = np.empty_like(parameters)
     gradient[:, :-1] = slopes @ X + penalty * coef
     gradient[:, -1] = slopes.sum(axis=1)
     return loss + penalty / 2 * float(np.vdot(coef, coef)), gradient
 
 
-def _inverse_curvature(X: Any, weights: np.ndarray, penalty: float) -> Callable[[np.ndarray], np.ndarray]:
-    """A guess at the inverse Hessian. Using it amounts to centring and whitening the features."""
-    curvature, total = 0.1, weights.sum()  # P (1 - P) is 1/4 at the start, and falls
+def _curvatures(parameters: np.ndarray, X: Any) -> np.ndarray:
+    """``P (1 - P)`` for each sample, averaged over the rows: how sharply its loss bends."""
+    if not parameters.any():
+        return np.full(X.shape[0], 0.2)
+    scores = project(X, parameters[:, :-1], parameters[:, -1])
+    chances = sigmoid(-np.abs(scores)) if len(scores) == 1 else np.exp(log_softmax(scores, axis=0))
+    return np.maximum((chances * (1 - chances)).mean(axis=0), 1e-12)
+
+
+def _inverse_hessian(X: Any, weights: np.ndarray, penalty: float) -> Callable[[np.ndarray], np.ndarray]:
+    """The inverse of ``sum_i weight_i (x_i, 1) (x_i, 1)^T`` plus the penalty. It centres and whitens the features."""
+    total = weights.sum()
     inverse = None
     if is_sparse(X):
         mean = weights @ X / total
@@ -73,19 +82,19 @@ def _inverse_curvature(X: Any, weights: np.ndarray, penalty: float) -> Callable[
         mean = weighted_mean(X, weights)
         if X.shape[1] <= _MOST_FEATURES_TO_DECORRELATE:
             covariance = scatter_matrix(X, mean, weights) / total
-            ridge = penalty + 1e-8 * covariance.diagonal()  # keeps duplicate features invertible
-            inverse = np.linalg.inv(curvature * covariance + np.diag(np.where(ridge > 0, ridge, 1)))
+            ridge = penalty + 1e-8 * total * covariance.diagonal()  # keeps duplicate features invertible
+            inverse = np.linalg.inv(total * covariance + np.diag(np.where(ridge > 0, ridge, 1)))
         else:
             variances = class_variances(X, np.zeros(len(X), np.intp), weights, mean[None])[0]
     if inverse is None:
-        diagonal = curvature * variances + penalty
+        diagonal = total * variances + penalty
         diagonal[diagonal == 0] = 1
 
     def precondition(gradient: np.ndarray) -> np.ndarray:
         centred = gradient[:, :-1] - gradient[:, -1:] * mean
         step = np.empty_like(gradient)
         step[:, :-1] = centred / diagonal if inverse is None else centred @ inverse
-        step[:, -1] = gradient[:, -1] / curvature - step[:, :-1] @ mean
+        step[:, -1] = gradient[:, -1] / total - step[:, :-1] @ mean
         return step
 
     return precondition

@@ -77,18 +77,34 @@ class MLP(ProbabilisticClassifier):
         else:
             if self.tol is not None:
                 warn(ConvergenceWarning, f"MLP's loss had not settled after {max_iter} epochs; raise max_iter")
-        self.network_ = Network(sizes, network.relu, network.skips, np.float64)
-        self.network_.parameters[:] = network.parameters
-        self.coefs_, self.intercepts_, self.n_iter_ = self.network_.coefs, self.network_.biases, len(self.loss_curve_)
+        self.coefs_ = [coef.astype(np.float64) for coef in network.coefs]
+        self.intercepts_ = [bias.astype(np.float64) for bias in network.biases]
+        self.wiring_, self.n_iter_ = (network.relu, network.skips), len(self.loss_curve_)
 
     def _scores(self, X: np.ndarray) -> np.ndarray:
-        blocks = row_blocks(len(X), min(max(map(len, self.intercepts_)), 256), 1 << 16)
-        scores = np.hstack([self.network_.forward(X[rows].astype(np.float64, copy=False))[-1] for rows in blocks])
+        coefs = [coef.astype(X.dtype, copy=False) for coef in self.coefs_]
+        biases = [bias.astype(X.dtype) for bias in self.intercepts_]
+        blocks = row_blocks(len(X), min(max(map(len, biases)), 256), 1 << 16)
+        scores = np.hstack([forward(X[rows], coefs, biases, *self.wiring_)[-1] for rows in blocks], dtype=np.float64)
         return scores[0] if len(scores) == 1 else scores.T
 
 
+def forward(
+    X: np.ndarray, coefs: list[np.ndarray], biases: list[np.ndarray], relu: bool, skips: bool
+) -> list[np.ndarray]:
+    """Each layer's input, and then the last layer's scores. All have a row for each unit."""
+    inputs = [X.T]
+    for layer, (coef, bias) in enumerate(zip(coefs, biases, strict=True)):
+        units, hidden = coef.T @ inputs[-1], layer < len(coefs) - 1
+        _add_bias(units, bias, 0.0 if hidden and relu else -math.inf)
+        if hidden and not relu:
+            units = sigmoid(units)
+        inputs.append(np.vstack((inputs[-1], units)) if hidden and skips else units)
+    return inputs
+
+
 class Network:
-    """The weights, as views of one flat array, and the two passes. Activations have a row for each unit."""
+    """A network in training. Its weights are views of one flat array, and so are their gradients."""
 
     def __init__(self, sizes: list[int], relu: bool, skips: bool, dtype: Any) -> None:
         self.relu, self.skips = relu, skips
@@ -110,21 +126,9 @@ class Network:
             bound = math.sqrt(6 / sum(coef.shape))
             coef[:], bias[:] = random.uniform(-bound, bound, coef.shape), random.uniform(-bound, bound, bias.shape)
 
-    def forward(self, X: np.ndarray) -> list[np.ndarray]:
-        """Each layer's input, and then the last layer's scores."""
-        inputs = [X.T]
-        for layer, (coef, bias) in enumerate(zip(self.coefs, self.biases, strict=True)):
-            units = coef.T @ inputs[-1]
-            hidden = layer < len(self.coefs) - 1
-            _add_bias(units, bias, 0.0 if hidden and self.relu else -math.inf)
-            if hidden and not self.relu:
-                units = sigmoid(units)
-            inputs.append(np.vstack((inputs[-1], units)) if hidden and self.skips else units)
-        return inputs
-
     def backpropagate(self, X: np.ndarray, signs: np.ndarray, weights: np.ndarray, penalty: float) -> float:
         """Fill in `gradient`, and return the loss: the cross-entropy plus ``penalty |W|^2 / 2``."""
-        *inputs, scores = self.forward(X)
+        *inputs, scores = forward(X, self.coefs, self.biases, self.relu, self.skips)
         loss, delta = cross_entropy(scores, signs, weights)
         passed_on = None  # with skips: what later layers ask of the layers before the current one
         for layer in reversed(range(len(self.coefs))):

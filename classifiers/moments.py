@@ -39,13 +39,13 @@ def weighted_mean(X: np.ndarray, weights: np.ndarray) -> np.ndarray:
 def scatter_matrix(X: np.ndarray, mean: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """``sum_i w_i (x_i - mean)(x_i - mean)^T``: the covariance times the total weight."""
     n_features = X.shape[1]
-    scatter, weighted = np.zeros((n_features, n_features)), (weights != 1).any()
+    scatter, weighted = np.zeros((n_features, n_features)), weights.min() < weights.max()
     for rows in row_blocks(len(X), min(n_features, 64)):
         centred = X[rows] - mean
         if weighted:
             centred *= np.sqrt(weights[rows, None])
         scatter += centred.T @ centred
-    return scatter
+    return scatter if weighted else scatter * weights[0]
 
 
 def class_variances(X: np.ndarray, labels: np.ndarray, weights: np.ndarray, means: np.ndarray) -> np.ndarray:

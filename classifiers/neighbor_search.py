@@ -12,12 +12,14 @@ import math
 import numpy as np
 
 from classifiers.arrays import frozen, row_blocks
+from classifiers.products import as_panels, four_products
 from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline, kernel
-from classifiers.runtime.threads import thread_map
+from classifiers.runtime.threads import thread_map, thread_ranges
 
 _MOST_TREE_FEATURES = 15
 _LEAF_SIZE = 32
+_LANES = 32  # points whose products with a query are worked out together
 _START, _STOP, _FIRST_CHILD = range(3)  # the columns of the tree's table of nodes
 
 
@@ -44,8 +46,13 @@ class NeighborSearch:
             thread_map(
                 lambda part: _search_tree(queries[part], *tree, *metric, distances[part], found[part]), parts, threads
             )
-        elif self._p == 2 and np.isinf(self._caps).all():
-            self._search_by_products(queries, distances, found)
+        elif self._p == 2 and np.isinf(self._caps).all() and len(queries) >= 8:
+            thread_ranges(
+                lambda a, b: self._search_by_products(queries[a:b], distances[a:b], found[a:b]),
+                len(queries),
+                threads,
+                32,
+            )
         else:
 
             def search(part: slice) -> None:
@@ -65,21 +72,17 @@ class NeighborSearch:
         safety = 1 - (n_features + 8) * 2 * float(np.finfo(np.float32).eps)
 
         def shrunk(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            values, squares = np.empty(rows.shape, np.float32), np.empty(len(rows), np.float32)
+            values, squares = np.empty(rows.shape, np.float32), np.full(len(rows) + -len(rows) % _LANES, np.inf, "f4")
             _shrink(rows, centre, scale, safety, values, squares)
             return values, squares
 
         small_queries, query_squares = shrunk(queries)
-        buffer = np.empty(min(len(queries), 512) * min(len(self.points), 1024), np.float32)
-        for rows in row_blocks(len(self.points), 1, 1024):
+        for rows in row_blocks(len(self.points), 1, _LANES * min(32, 4096 // n_features + 1)):
             block = frozen(self.points[rows], np.float64)
             small_block, squares = shrunk(block)
-            for part in row_blocks(len(queries), 1, 512):
-                products = buffer[: (part.stop - part.start) * len(block)].reshape(-1, len(block))
-                with np.errstate(over="ignore", invalid="ignore"):  # what overflows is measured exactly
-                    np.matmul(small_queries[part], small_block.T, out=products)
-                rough = products, query_squares[part], squares, scale**2
-                _search_products(queries[part], block, rows.start, *rough, caps, distances[part], found[part])
+            rough = small_queries, query_squares, as_panels(small_block, _LANES), squares
+            tile = np.empty((4, len(squares)), np.float32)
+            _search_products(queries, block, rows.start, *rough, tile, scale**2, caps, distances, found)
 
 
 @inline
@@ -146,30 +149,60 @@ def _shrink(
         squares[i] = total * safety - 1e-30 if total < 1e30 else -np.inf  # float32 would underflow or overflow
 
 
+@kernel(_nrt=False, fastmath={"contract"})
+def _rough_distances(
+    queries: np.ndarray, first: int, panels: np.ndarray, squares: np.ndarray, tile: np.ndarray
+) -> None:
+    """``|x|^2 - 2 q . x`` for four queries and all the points."""
+    for index in range(len(panels)):
+        for q, products in enumerate(four_products(queries, first, panels[index], _LANES)):
+            simd.store(tile[q], index * _LANES, simd.load(squares, index * _LANES, _LANES) - products * 2)
+
+
 @kernel(_nrt=False)
 def _search_products(
     queries: np.ndarray,
     points: np.ndarray,
     first: int,
-    products: np.ndarray,
+    small_queries: np.ndarray,
     query_squares: np.ndarray,
+    panels: np.ndarray,
     squares: np.ndarray,
+    tile: np.ndarray,
     scale: float,
     caps: np.ndarray,
     distances: np.ndarray,
     found: np.ndarray,
 ) -> None:
     for q in range(len(queries)):
-        limit = distances[q, -1] * scale - query_squares[q]
-        for start in range(0, len(points), 32):
-            if start + 32 <= len(points) and limit < 1e30:
-                rough = simd.load(squares, start, 32) - simd.load(products[q], start, 32) * 2
-                if not simd.any_true((rough > limit) ^ True):
-                    continue
-            for i in range(start, min(start + 32, len(points))):
-                if not squares[i] - 2 * products[q, i] > limit:
-                    _offer(_distance(queries[q], points[i], caps, 2.0), first + i, distances[q], found[q])
-                    limit = distances[q, -1] * scale - query_squares[q]
+        if q % 4 == 0:
+            _rough_distances(small_queries, q, panels, squares, tile)
+        rough = tile[q % 4]
+        # At first every point is among the nearest so far. Taking the likeliest ones in a pass before spares the rest.
+        likely = _low_value(rough, distances.shape[1]) if first == 0 else -np.inf
+        for early in range(first == 0, -1, -1):
+            limit = likely if early else distances[q, -1] * scale - query_squares[q]
+            for start in range(0, len(points), 16):
+                if simd.any_true((simd.load(rough, start, 16) > limit) ^ True):
+                    for i in range(start, min(start + 16, len(points))):
+                        if not rough[i] > limit and (first > 0 or (rough[i] > likely) != early):
+                            _offer(_distance(queries[q], points[i], caps, 2.0), first + i, distances[q], found[q])
+                            limit = likely if early else distances[q, -1] * scale - query_squares[q]
+
+
+@inline
+def _low_value(values: np.ndarray, k: int) -> float:
+    """A value that a few more than `k` of `values` do not exceed: the k-th lowest of the lanes' minima."""
+    lowest = simd.load(values, 0, _LANES)
+    for start in range(_LANES, len(values), _LANES):
+        lowest = simd.minimum(simd.load(values, start, _LANES), lowest)
+    ranks = simd.full(0, np.int32, _LANES)
+    for lane in range(_LANES):
+        ranks += simd.astype(lowest > simd.lane(lowest, lane), np.int32)
+    chosen, value = simd.where(ranks < k, lowest, -np.inf), -np.inf
+    for lane in range(_LANES):
+        value = max(value, simd.lane(chosen, lane))
+    return value
 
 
 @kernel

@@ -22,7 +22,8 @@ class SigmoidPerceptron(LinearClassifier):
     "batch" (one step an epoch, the mean of all examples' steps). With `eta0` None, the step size follows from the
     size of the examples. Each class is learnt against the rest.
 
-    Training ends when the mean error has not fallen by `tol` for `n_iter_no_change` epochs, or after `max_iter`.
+    Training ends when the mean error has not fallen by `tol` (in batch mode, whose epochs do less, a tenth of it) for
+    `n_iter_no_change` epochs, or after `max_iter`.
     Learns ``coef_``, ``intercept_``, ``n_iter_``, and ``loss_curves_``: the error at each epoch for each hyperplane.
     """
 
@@ -43,10 +44,11 @@ class SigmoidPerceptron(LinearClassifier):
         X, weights, batch = frozen(data.X), data.weights / data.weights.mean(), self.update == "batch"
         max_iter = check_count("max_iter", self.max_iter)
         rate = _safe_rate(X, weights, batch) if self.eta0 is None else check_number("eta0", self.eta0)
+        tol = self.tol and check_number("tol", self.tol) / (10 if batch else 1)
 
         def learn(signs: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, list[float]]:
             plane, order, losses = np.zeros(X.shape[1] + 1), np.arange(len(X)), []
-            plateau = Plateau(self.tol, self.n_iter_no_change, len(X))
+            plateau = Plateau(tol, self.n_iter_no_change, len(X))
             for _ in range(max_iter):
                 if self.update == "stochastic":
                     random.shuffle(order)

@@ -5,8 +5,8 @@ With ``beta_i = alpha_i y_i``, the dual is: maximise ``y . beta - beta^T K beta 
 conditions) no variable that can rise has a higher residual than one that can fall; the gap is by how much one does.
 
 SMO moves weight between one such pair at a time (Platt 1998; the pair is chosen as by Fan, Chen and Lin 2005). It
-runs on a working set of the worst violators, whose kernel matrix is small. The other residuals are then updated
-together by matrix products, so the whole kernel matrix is never needed (Joachims 1999).
+runs on a working set of the worst violators (Joachims 1999), and works out rows of that set's kernel matrix as it
+needs them. The other residuals are then updated together, by matrix products a block at a time.
 """
 
 import math
@@ -15,12 +15,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from classifiers.errors import NotSeparableError
-from classifiers.runtime import simd
-from classifiers.runtime.kernel import inline, kernel
-from classifiers.svm_kernels import Kernel
+from classifiers.smo_steps import choose_rows, take_steps, take_steps_with_rows
+from classifiers.svm_kernels import LANES, Kernel, Polynomial
 
-_WORKING_SET = 256
-_LANES = 8
+_WORKING_SET = 1024
 _THINNEST_MARGIN = 1e-6  # as a share of the samples' spread: floats cannot tell a thinner margin from none
 
 
@@ -48,6 +46,10 @@ class Dual:
         rising, falling = self.pulls()
         return float(rising.max() - falling.min())
 
+    def length_squared(self, signs: np.ndarray) -> float:
+        """``|w|^2 = beta^T K beta``."""
+        return float(np.einsum("i,i->", self.beta, signs - self.residual))
+
     def intercept(self) -> float:
         """``b``: the residual of the samples on the margin, or without any, the middle of the range that is optimal."""
         free = (self.low < self.beta) & (self.beta < self.high)
@@ -70,10 +72,10 @@ class Solver:
             top, bottom = rising.max(), falling.min()
             if top - bottom < tol or self.n_steps >= self._max_steps:
                 return bool(top - bottom < tol)
-            goal = max(tol, (top - bottom) / 10)
-            active = np.flatnonzero((rising >= bottom) | (falling <= top))  # the others are in no violating pair
-            if _WORKING_SET < len(active) < len(rising) / 2:
-                part = dual.part(active)
+            goal = tol if len(rising) <= _WORKING_SET else max(tol, (top - bottom) / 10)
+            violating = (rising >= bottom) | (falling <= top)
+            if len(rising) > max(100, 2 * int(np.count_nonzero(violating))):
+                part = dual.part(active := np.flatnonzero(violating))
                 self.solve(part, goal)
                 self._merge(dual, part, active)
             else:
@@ -85,7 +87,7 @@ class Solver:
         Any feasible ``alpha`` names a point in each class's convex hull, ``2 |w| / sum alpha`` apart, and no margin is
         wider. If the hulls overlap, that distance falls towards zero.
         """
-        sample = dual.rows[:: len(signs) // _WORKING_SET + 1]
+        sample = dual.rows[:: len(signs) // 100 + 1].copy()
         matrix = self._kernel.matrix(sample, sample)
         spread = math.sqrt(max(matrix.diagonal().mean() - matrix.mean(), 0))
         previous = np.empty(0, np.intp)
@@ -96,7 +98,7 @@ class Solver:
                     "separable, or barely so. Use a finite C, scale the features or raise max_iter."
                 )
             previous = self._improve(dual, _working_set(*dual.pulls(), previous), max(tol, gap / 10))
-            total, length_squared = dual.beta @ signs, dual.beta @ (signs - dual.residual)
+            total, length_squared = np.abs(dual.beta).sum(), dual.length_squared(signs)
             if not 4 * length_squared > (_THINNEST_MARGIN * spread * total) ** 2:
                 raise NotSeparableError(
                     "the classes are not separable with this kernel (by a margin of over a millionth of their "
@@ -108,27 +110,45 @@ class Solver:
 
     def _improve(self, dual: Dual, chosen: np.ndarray, goal: float) -> np.ndarray:
         """Run SMO on a working set. Returns those of its variables that the next one should keep."""
-        padded = np.resize(chosen, -(-len(chosen) // _LANES) * _LANES)
-        part = dual.part(padded)
+        part = dual.part(np.concatenate((chosen, np.zeros(-len(chosen) % LANES, np.intp))))
         for array in part.low, part.high, part.beta:
             array[len(chosen) :] = 0  # the padding can neither rise nor fall
-        matrix = self._kernel.matrix(part.rows, part.rows)
-        diagonal = matrix.diagonal().copy()
-        if not np.isfinite(diagonal).all():
-            raise ValueError("the kernel overflows; scale the features")
-        allowed = min(self._max_steps - self.n_steps, 50 * _WORKING_SET)
-        least_curvature = 1e-14 * np.abs(diagonal).max() + 1e-100
-        variables = part.low, part.high, part.beta, part.residual
-        self.n_steps += max(1, _optimise(matrix, diagonal, *variables, least_curvature, goal, allowed))
+        # A long run stops now and then, to let `solve` set aside the variables that have come to rest.
+        max_steps = min(self._max_steps - self.n_steps, 3000 + 100 * part.rows.shape[1])
+        self.n_steps += max(1, self._take_steps(part, goal, max_steps))
         self._merge(dual, part, chosen)
         beta = dual.beta[chosen]
         return chosen[(dual.low[chosen] < beta) & (beta < dual.high[chosen])]
 
+    def _take_steps(self, part: Dual, goal: float, max_steps: int) -> int:
+        function, n = self._kernel, len(part.beta)
+        diagonal, variables = function.diagonal(part.rows), (part.low, part.high, part.beta, part.residual)
+        least_curvature = 1e-14 * np.abs(diagonal).max() + 1e-100
+        if not least_curvature < 1e200:
+            raise ValueError("the kernel overflows; scale the features")
+        known, slots = np.empty((n, n)), np.full(n, -1)  # only the rows that are written take up memory
+        state = known, slots, diagonal, variables, least_curvature, goal
+        if isinstance(function, Polynomial):
+            return take_steps_with_rows(*state, max_steps, part.rows, function.panels(part.rows), function.form)
+        batch, n_known, total = np.empty(32, np.intp), 0, 0
+        while True:
+            n_steps, needed = take_steps(*state, max_steps - total)
+            total += n_steps
+            if needed < 0:
+                return total
+            count = choose_rows(needed, slots, n_known, variables, batch)
+            known[n_known : n_known + count] = function.matrix(part.rows[batch[:count]], part.rows)
+            n_known += count
+
     def _merge(self, dual: Dual, part: Dual, chosen: np.ndarray) -> None:
+        """Copy a part back, and update the residuals outside it."""
         change = part.beta[: len(chosen)] - dual.beta[chosen]
-        moved = np.flatnonzero(change)
-        dual.beta[chosen] = part.beta[: len(chosen)]
-        dual.residual -= self._kernel.expand(dual.rows, part.rows[moved], change[moved])
+        dual.beta[chosen], dual.residual[chosen] = part.beta[: len(chosen)], part.residual[: len(chosen)]
+        if len(chosen) < len(dual.beta):
+            moved, others = np.flatnonzero(change), np.delete(np.arange(len(dual.beta)), chosen)
+            dual.residual[others] -= self._kernel.expand(
+                dual.rows.take(others, axis=0), part.rows[moved], change[None, moved]
+            )[0]
 
 
 def _working_set(rising: np.ndarray, falling: np.ndarray, previous: np.ndarray) -> np.ndarray:
@@ -139,58 +159,3 @@ def _working_set(rising: np.ndarray, falling: np.ndarray, previous: np.ndarray) 
     n_new = (_WORKING_SET - len(kept)) // 2
     new = np.union1d(np.argpartition(-rising, n_new)[:n_new], np.argpartition(falling, n_new)[:n_new])
     return np.concatenate((np.setdiff1d(kept, new, assume_unique=True), new))
-
-
-@inline
-def _best_lane(values: simd.Vector, indices: simd.Vector) -> tuple[float, int]:
-    best = 0
-    for lane in range(1, _LANES):
-        best = lane if simd.lane(values, lane) > simd.lane(values, best) else best
-    return simd.lane(values, best), simd.lane(indices, best)
-
-
-@kernel(_nrt=False)
-def _optimise(
-    matrix: np.ndarray,
-    diagonal: np.ndarray,
-    low: np.ndarray,
-    high: np.ndarray,
-    beta: np.ndarray,
-    residual: np.ndarray,
-    least_curvature: float,
-    goal: float,
-    max_steps: int,
-) -> int:
-    """Take steps until the gap is below `goal`, and return their number."""
-    n, lanes, nothing = len(beta), simd.arange(np.int64, _LANES), simd.full(-np.inf, np.float64, _LANES)
-    i, j, step = 0, 0, 0.0
-    for n_steps in range(max_steps):
-        # Apply the last step to the residuals. Then i is the variable that most wants to rise.
-        best, best_at = nothing, lanes
-        for k in range(0, n, _LANES):
-            change = simd.load(matrix, i * n + k, _LANES) - simd.load(matrix, j * n + k, _LANES)
-            r = simd.load(residual, k, _LANES) - change * step
-            simd.store(residual, k, r)
-            r = simd.where(simd.load(beta, k, _LANES) < simd.load(high, k, _LANES), r, nothing)
-            best, best_at = simd.maximum(r, best), simd.where(r > best, lanes + k, best_at)
-        top, i = _best_lane(best, best_at)
-
-        # j is the partner that would raise the objective most: by pull^2 / (2 curvature).
-        best, best_at, gaps = nothing, lanes, nothing
-        for k in range(0, n, _LANES):
-            can_fall = simd.load(beta, k, _LANES) > simd.load(low, k, _LANES)
-            pull = simd.where(can_fall, top - simd.load(residual, k, _LANES), nothing)
-            curvatures = diagonal[i] + simd.load(diagonal, k, _LANES) - simd.load(matrix, i * n + k, _LANES) * 2
-            gain = simd.where(pull > 0, pull * pull / simd.maximum(curvatures, least_curvature), nothing)
-            best, best_at = simd.maximum(gain, best), simd.where(gain > best, lanes + k, best_at)
-            gaps = simd.maximum(pull, gaps)
-        if not simd.any_true(gaps >= goal):
-            return n_steps
-        _, j = _best_lane(best, best_at)
-
-        curvature = max(diagonal[i] + diagonal[j] - 2 * matrix[i, j], least_curvature)
-        room_i, room_j = high[i] - beta[i], beta[j] - low[j]
-        step = min((top - residual[j]) / curvature, room_i, room_j)
-        beta[i] = high[i] if step == room_i else beta[i] + step
-        beta[j] = low[j] if step == room_j else beta[j] - step
-    return max_steps

@@ -14,6 +14,7 @@ from numba import uint64
 
 from classifiers.arrays import frozen
 from classifiers.impurity import CRITERIA, GINI, TIE, add_class, weighted_impurity
+from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline, kernel
 from classifiers.runtime.threads import thread_count, thread_ranges
 
@@ -120,7 +121,7 @@ def _search(
     cuts: np.ndarray,
 ) -> None:
     # Room for any uint8, and a little more so that the histograms do not compete for the same cache sets.
-    histograms = np.empty((_LANES, n_classes, max(n_bins, 256) + 24), np.int64)
+    histograms = np.empty((_LANES, n_classes, max(n_bins, 256) // 8 * 8 + 24), np.int64)
     sides = np.empty((4, n_bins))
     for first in range(start, stop, _LANES):
         n_lanes = min(_LANES, stop - first)
@@ -160,10 +161,11 @@ def _best_cut(histograms: np.ndarray, totals: np.ndarray, criterion: int, sides:
     left, left_terms, right_terms, gains = sides[0], sides[1], sides[2], sides[3]
     n_bins = len(left)
     for label in range(len(totals)):
-        sums, running, total = histograms[label], 0, totals[label]
-        for b in range(n_bins):
-            running += sums[b]
-            sums[b] = running
+        sums, running, total = histograms[label], simd.full(0, np.int64, 8), totals[label]
+        for b in range(0, n_bins, 8):
+            partial = simd.cumsum(simd.load(sums, b, 8))
+            simd.store(sums, b, running + partial)
+            running += simd.last(partial)
         sums[n_bins - 1] = total
         for b in range(n_bins):
             on_left, on_right = sums[b] / _ONE, (total - sums[b]) / _ONE

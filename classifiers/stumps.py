@@ -20,25 +20,26 @@ class StumpChooser:
     def __init__(
         self, binned: BinnedFeatures, labels: np.ndarray, n_classes: int, criterion: str, threads: int | None
     ) -> None:
-        self._binned, self._labels, self._n_classes = binned, labels.astype(np.intp), n_classes
-        self._searcher = StumpSearcher(binned.bins, self._labels, binned.n_bins, n_classes, criterion, threads)
+        self._binned, self._n_classes = binned, n_classes
+        self._searcher = StumpSearcher(binned.bins, labels, binned.n_bins, n_classes, criterion, threads)
+        self.runs = self._searcher.runs
 
     def choose(self, weights: np.ndarray) -> tuple[tuple[int, float, float], float, np.ndarray]:
         """The best stump's test (see `BinnedFeatures.test`), its gain, and which samples it sends right."""
         gains, cuts = self._searcher.search(weights)
-        row = first_highest(gains)
+        row = _first_highest(gains)
         cut = int(cuts[row])
         return self._binned.test(row, cut), gains[row], self._binned.bins[row] > cut
 
     def class_weights(self, goes_right: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The weight of each class on each side, of shape (2, n_classes)."""
         sums = np.zeros((2, self._n_classes))
-        _add_to_sides(goes_right, self._searcher.runs, weights, sums)
+        _add_to_sides(goes_right, self.runs, weights, sums)
         return sums
 
 
 @kernel
-def first_highest(values: np.ndarray) -> int:
+def _first_highest(values: np.ndarray) -> int:
     """The index of the highest value, with differences as small as rounding counted as ties."""
     best = 0
     for i in range(len(values)):
@@ -56,6 +57,30 @@ def _add_to_sides(goes_right: np.ndarray, runs: np.ndarray, weights: np.ndarray,
             right += weights[i] * goes_right[i]
         sums[0, runs[run, 0]] += left
         sums[1, runs[run, 0]] += right
+
+
+@kernel
+def label_sides(
+    class_weights: np.ndarray, goes_right: np.ndarray, runs: np.ndarray, correct: np.ndarray
+) -> tuple[int, int, float]:
+    """The heaviest class on the left and on the right, and the weight of the rest. Fills in who is then `correct`."""
+    left, right, error = _first_highest(class_weights[0]), _first_highest(class_weights[1]), 0.0
+    for label in range(class_weights.shape[1]):
+        error += class_weights[0, label] * (label != left) + class_weights[1, label] * (label != right)
+    for run in range(len(runs)):
+        if_left, if_right = runs[run, 0] == left, runs[run, 0] == right
+        for i in range(runs[run, 1], runs[run, 2]):
+            correct[i] = if_right if goes_right[i] else if_left
+    return left, right, error
+
+
+@kernel
+def add_stump_margins(
+    margins: np.ndarray, signs: np.ndarray, goes_right: np.ndarray, left: float, right: float
+) -> None:
+    """``margins += y f``, for a stump with the real outputs `left` and `right`."""
+    for i in range(len(margins)):
+        margins[i] += signs[i] * (right if goes_right[i] else left)
 
 
 class Stumps(NamedTuple):
@@ -76,7 +101,7 @@ class Stumps(NamedTuple):
 
     def total(self, X: np.ndarray, threads: int | None) -> np.ndarray:
         """The sum of all stumps' outputs, of shape (n_samples, n_outputs)."""
-        X, arrays = frozen(X), [frozen(array) for array in self]
+        X, arrays = frozen(X, order="K"), [frozen(array) for array in self]
         sums = np.empty((len(X), self.leaves.shape[2]))
         thread_ranges(
             lambda start, stop: _add_stumps(X[start:stop], *arrays, sums[start:stop]),

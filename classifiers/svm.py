@@ -47,6 +47,7 @@ class SVM(Classifier):
     coef0: float = 1.0
     tol: float = 1e-3
     max_iter: int | None = None
+    threads: int | None = None
 
     def decision_function(self, X: Any) -> np.ndarray:
         """``f(x)``. With more than two classes: each class's votes, plus under a third of one for its sum of ``f``."""
@@ -69,7 +70,7 @@ class SVM(Classifier):
             # Only a sample whose alpha has reached C may have slack; for the others it would be the solver's tolerance.
             at_bound = dual.beta * signs == costs[chosen]
             slacks[rival, chosen] = np.maximum(signs * (dual.residual - intercepts[-1]), 0) * at_bound
-            length_squared = dual.beta @ (signs - dual.residual)
+            length_squared = dual.length_squared(signs)
             margins.append(2 / math.sqrt(length_squared) if length_squared > 0 else math.inf)
             if self.kernel == "linear":
                 planes.append(dual.beta @ dual.rows)
@@ -93,28 +94,36 @@ class SVM(Classifier):
         check_choice("kernel, unless it is a function,", self.kernel, ("linear", "poly", "rbf"))
         centre = weighted_mean(X, np.ones(len(X)))
         if self.kernel == "linear":
-            return svm_kernels.Linear(centre)
+            return svm_kernels.Linear(centre, self.threads)
         gamma = {"poly": 1.0, "rbf": "scale"}[self.kernel] if self.gamma is None else self.gamma
         if isinstance(gamma, str):
             check_choice("gamma, unless it is a number,", gamma, ("scale", "auto"))
             gamma = 1 / X.shape[1] / ((float(X.var(dtype=np.float64)) or 1) if gamma == "scale" else 1)
         gamma = check_number("gamma", gamma)
         if self.kernel == "rbf":
-            return svm_kernels.Gaussian(gamma, centre)
+            return svm_kernels.Gaussian(gamma, centre, self.threads)
         coef0 = check_number("coef0", self.coef0, zero=True)
-        return svm_kernels.Polynomial(gamma, coef0, check_count("degree", self.degree, 1, 100))
+        return svm_kernels.Polynomial(gamma, coef0, check_count("degree", self.degree, 1, 100), self.threads)
 
     def _solve(self, rows: np.ndarray, signs: np.ndarray, costs: np.ndarray) -> Dual:
         tol, hard = check_number("tol", self.tol), math.inf == self.C
-        max_steps = max(10**6 if hard else 10**7, 100 * len(rows))
-        solver = Solver(self.kernel_, max_steps if self.max_iter is None else check_count("max_iter", self.max_iter))
+        n_samples, n_features = rows.shape
+        max_steps = max(10**6 if hard else 10**7, 100 * n_samples)
+        max_steps = max_steps if self.max_iter is None else check_count("max_iter", self.max_iter)
         bounds = costs * signs
-        dual = Dual(rows, np.minimum(bounds, 0), np.maximum(bounds, 0), np.zeros(len(rows)), signs.copy())
-        if self.kernel == "linear" and rows.shape[1] <= min(len(rows), _MOST_PRIMAL_FEATURES):
-            start_costs = np.full(len(rows), 1e7 / (np.vdot(rows, rows) / len(rows) or 1)) if hard else costs
-            dual.beta = signs * starting_alphas(rows, signs, start_costs, tol)
-            dual.residual -= self.kernel_.expand(rows, rows, dual.beta)
+        dual = Dual(rows, np.minimum(bounds, 0), np.maximum(bounds, 0), np.zeros(n_samples), signs.copy())
+        if self.kernel == "linear" and n_features <= min(n_samples, _MOST_PRIMAL_FEATURES):
+            # With few samples a feature SMO tends to be quicker, so it gets about the time that Newton's method takes.
+            if n_samples < 6 * n_features and not hard:
+                trial = Solver(self.kernel_, min(max_steps, n_features**4 // 5000))
+                solved = trial.solve(dual, tol)
+                self.n_iter_ += trial.n_steps
+                if solved:
+                    return dual
+            dual.beta = signs * starting_alphas(rows, signs, costs, tol)
+            dual.residual = signs - self.kernel_.expand(rows, rows, dual.beta[None])[0]
             self.n_iter_ += 1
+        solver = Solver(self.kernel_, max_steps)
         if hard:
             solver.solve_hard_margin(dual, signs, tol)
         elif not solver.solve(dual, tol):
@@ -125,10 +134,10 @@ class SVM(Classifier):
     def _pair_scores(self, X: np.ndarray) -> np.ndarray:
         """``f(x)`` for each pair of classes, of shape (n_pairs, n_samples)."""
         if hasattr(self, "coef_"):
-            return np.add(project(X, self.coef_).T, self.intercept_[:, None], order="C")
+            return project(X, self.coef_, self.intercept_)
         rows, vectors = self.kernel_.prepare(X), self.kernel_.prepare(self.support_vectors_)
         spans = itertools.pairwise(np.append(0, np.cumsum(self.n_support_)))
-        sums = np.array([self.kernel_.expand(rows, vectors[a:b], self.dual_coef_[:, a:b].T).T for a, b in spans])
+        sums = np.array([self.kernel_.expand(rows, vectors[a:b], self.dual_coef_[:, a:b]) for a, b in spans])
         first, second = np.triu_indices(len(self.classes_), 1)
         return sums[first, second - 1] + sums[second, first] + self.intercept_[:, None]
 
@@ -137,15 +146,16 @@ class SVM(Classifier):
         blocks = row_blocks(len(X), n_classes**2 + X.shape[1], 1 << 20)
         if n_classes == 2:
             return np.concatenate([self._pair_scores(X[rows])[0] for rows in blocks])
-        first, second = np.triu_indices(n_classes, 1)
-        sides = (np.eye(n_classes)[second] - np.eye(n_classes)[first]).T
-        scores = np.empty((len(X), n_classes))
+        pairs = list(itertools.combinations(range(n_classes), 2))
+        scores = np.zeros((n_classes, len(X)))
         for rows in blocks:
-            values = self._pair_scores(X[rows])
-            scores[rows] = (sides @ (values > 0)).T + np.arange(n_classes)[
-                ::-1
-            ]  # a class starts with those it is first in
+            votes, sums = scores[:, rows], np.zeros((n_classes, rows.stop - rows.start))
+            for (first, second), values in zip(pairs, self._pair_scores(X[rows]), strict=True):
+                votes[first] += values <= 0
+                votes[second] += values > 0
+                if grade:
+                    sums[first] -= values
+                    sums[second] += values
             if grade:
-                sums = (sides @ values).T
-                scores[rows] += sums / (3 * (np.abs(sums) + 1))
-        return scores
+                votes += sums / (3 * (np.abs(sums) + 1))
+        return scores.T

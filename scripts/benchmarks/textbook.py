@@ -55,10 +55,12 @@ def pairs(threads: int, n_samples: int) -> dict[str, Pair]:
         "stump": Pair(ours.DecisionStump(**cores), tree.DecisionTreeClassifier(max_depth=1)),
         "tree": Pair(ours.DecisionTree(**cores), tree.DecisionTreeClassifier(criterion="entropy", random_state=0)),
         "tree-gini": Pair(ours.DecisionTree("gini", **cores), tree.DecisionTreeClassifier(random_state=0)),
-        "svm-rbf": Pair(ours.SVM(), svm.SVC(), 20_000, 2000),
-        "svm-poly": Pair(ours.SVM(kernel="poly", gamma="scale"), svm.SVC(kernel="poly", coef0=1), 20_000, 2000),
-        "svm-linear": Pair(ours.SVM(kernel="linear"), svm.LinearSVC(loss="hinge", random_state=0)),
-        "svm-linear-squared": Pair(ours.SVM(kernel="linear"), svm.LinearSVC()),
+        "svm-rbf": Pair(ours.SVM(**cores), svm.SVC(), 20_000, 2000),
+        "svm-poly": Pair(
+            ours.SVM(kernel="poly", gamma="scale", **cores), svm.SVC(kernel="poly", coef0=1), 20_000, 2000
+        ),
+        "svm-linear": Pair(ours.SVM(kernel="linear", **cores), svm.LinearSVC(loss="hinge", random_state=0)),
+        "svm-linear-squared": Pair(ours.SVM(kernel="linear", **cores), svm.LinearSVC()),
         "knn": Pair(ours.KNearestNeighbors(**cores), neighbors.KNeighborsClassifier(n_jobs=threads), most_queries=2000),
         "minimum-distance": Pair(ours.MinimumDistance(), neighbors.NearestCentroid()),
         "gaussian-nb": Pair(ours.GaussianNB(), naive_bayes.GaussianNB()),

@@ -16,7 +16,7 @@ def noisy(n_samples=600, n_classes=3):
     random = np.random.default_rng(1)
     y = random.integers(0, n_classes, n_samples)
     X = (random.normal(size=(n_samples, 5)) + random.normal(size=(n_classes, 5))[y]).astype(np.float32)
-    return X, y, random.random(n_samples) + 0.05
+    return X, y, random.integers(1, 4096, n_samples) / 4096
 
 
 def naive_tree(X, y, weights, categorical):

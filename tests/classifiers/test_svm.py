@@ -74,6 +74,12 @@ def test_hard_margin_finds_a_narrow_gap(kernel):
     assert (SVM(math.inf, kernel).fit(X, signs).decision_function(X) * signs).min() == pytest.approx(1, abs=1e-3)
 
 
+def test_hard_margin_finds_the_thin_gap_in_the_breast_cancer_data():
+    X, y = datasets.load_breast_cancer(return_X_y=True)
+    X = preprocessing.scale(X)
+    assert SVM(math.inf, "linear").fit(X, y).score(X, y) == 1
+
+
 @pytest.mark.parametrize(
     ("kernel", "data"),
     [
@@ -113,6 +119,6 @@ def test_a_kernel_of_the_wrong_shape_is_named():
 
 
 def test_vectorised_exponential_is_precise():
-    x, function = np.linspace(0, 40, 2001)[:, None], Gaussian(1.0, np.zeros(1))
+    x, function = np.linspace(0, 40, 2001)[:, None], Gaussian(1.0, np.zeros(1), None)
     values = function.matrix(function.prepare(x), function.prepare(x[:1]))
     np.testing.assert_allclose(values, np.exp(-(x**2)), rtol=1e-12, atol=1e-129)
