@@ -21,7 +21,7 @@ import numpy as np
 from PIL import Image
 
 import facedetect
-from benchmarks import SHARED_DATA, fddb_photos
+from benchmarks import SHARED_DATA, fddb_photos, mosaic
 from classifiers.runtime.threads import thread_count
 from facedetect.defaults import HIDING_MARGIN, HIDING_THRESHOLD, THRESHOLD
 from facedetect.detector import search_video
@@ -75,7 +75,7 @@ def folder(args: argparse.Namespace, scratch: Path) -> None:
     script = scratch / "with_opencv.py"
     script.write_text(OPENCV_SCRIPT)
     large = scratch / "large.jpg"
-    _mosaic(args.data, 1920, 1080, 2).save(large, quality=90)
+    mosaic(args.data, 1920, 1080, 2).save(large, quality=90)
     sets = {"FDDB": (fddb_photos(args.data / "fddb", args.count), args.count), "1920x1080": ([large], args.count // 20)}
     for label, (photos, count) in sets.items():
         path = _fill(scratch / label, photos, count)
@@ -111,7 +111,7 @@ def memory(args: argparse.Namespace, scratch: Path) -> None:
     for count in (args.count, 10 * args.count):
         path = _fill(scratch / str(count), photos, count)
         print(f"{count} files: {_peak_megabytes(path, '--format', 'jsonl'):.0f} MB")
-    huge = _mosaic(args.data, 11550, 8660, 4)
+    huge = mosaic(args.data, 11550, 8660, 4)
     huge.save(scratch / "huge.jpg", quality=90)
     huge.save(scratch / "huge.png", compress_level=0)
     for name, options in (("huge.jpg", []), ("huge.png", []), ("huge.jpg", ["--blur", "-o", scratch / "out"])):
@@ -126,7 +126,7 @@ def memory(args: argparse.Namespace, scratch: Path) -> None:
 def large(args: argparse.Namespace, scratch: Path) -> None:
     cv2, cascade = _opencv_cascade()
     path = str(scratch / "photo.jpg")
-    _mosaic(args.data, 4000, 3000, 4).save(path, quality=90)
+    mosaic(args.data, 4000, 3000, 4).save(path, quality=90)
     bgr = cv2.imread(path)
 
     def ours(image: Any, size: int) -> None:
@@ -230,16 +230,6 @@ def _fill(path: Path, photos: list[Path], count: int) -> Path:
         else:
             os.link(path / f"{index % len(photos):06}.jpg", path / f"{index:06}.jpg")
     return path
-
-
-def _mosaic(data: Path, width: int, height: int, zoom: int) -> Image.Image:
-    """A large picture with real texture and faces: FDDB's photos, enlarged and tiled."""
-    result, side = Image.new("RGB", (width, height)), 280 * zoom
-    corners = list(itertools.product(range(0, width, side), range(0, height, side)))
-    for corner, path in zip(corners, fddb_photos(data / "fddb", len(corners)), strict=True):
-        with Image.open(path) as photo:
-            result.paste(photo.resize((side, side), box=(0, 0, *[min(photo.size)] * 2)), corner)
-    return result
 
 
 def _pictures(path: Path) -> list[np.ndarray]:
