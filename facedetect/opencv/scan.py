@@ -1,8 +1,8 @@
 """Finding every window that an OpenCV cascade accepts.
 
-A level is resized and integrated one tile at a time, and a vector of neighbouring windows goes through the stages
-together. Once few of them are left, those join a queue for their next stage. When the tile is done, queued windows
-are packed into full batches, which go on in the same way.
+A level is resized one band at a time, and a band is integrated one tile at a time. A vector of neighbouring windows
+goes through the stages together. Once few of them are left, those join a queue for their next stage. When the tile
+is done, queued windows are packed into full batches, which go on in the same way.
 """
 
 import itertools
@@ -18,7 +18,7 @@ from facedetect.detection import resize
 from .cascade import XmlCascade
 from .scales import LEVEL, LEVEL_HEIGHT, LEVEL_WIDTH, N_COLUMNS, N_ROWS, STEP, TOP, Size, plan_search
 from .stages import compile_program, inner_corners, normalisers, stage_totals
-from .tables import LANES, TILE_WIDTH, Layout, batch_layout, integrate_batch, integrate_tile_row, tile_layout
+from .tables import LANES, OVERREAD, TILE_WIDTH, Layout, batch_layout, integrate_batch, integrate_tile_row, tile_layout
 
 _BATCH = 0
 """The program for batches. Those for tiles are numbered by their step."""
@@ -47,7 +47,7 @@ class _Queues(NamedTuple):
 
     heads: np.ndarray
     links: np.ndarray
-    positions: np.ndarray  # of each window's top left pixel in its tile
+    positions: np.ndarray  # of each window's top left pixel in its band
     values: np.ndarray  # each window's normaliser; in the last list, its total in the last stage
 
 
@@ -115,7 +115,10 @@ def _tasks(bands: np.ndarray, threads: int | None) -> list[np.ndarray]:
 
 @kernel
 def _scan_bands(grey: np.ndarray, bands: np.ndarray, cascade: _Compiled) -> np.ndarray:
-    """A row for each accepted window: its x and y on its level, the level, and its total in the last stage."""
+    """A row for each accepted window: its x and y on its level, the level, and its total in the last stage.
+
+    No band is wider than the first.
+    """
     n_stages = len(cascade.thresholds)
     most_rows = most_lines = 0
     for band in bands:
@@ -123,28 +126,27 @@ def _scan_bands(grey: np.ndarray, bands: np.ndarray, cascade: _Compiled) -> np.n
         most_lines = max(most_lines, (band[N_ROWS] - 1) * band[STEP] + cascade.height)
     capacity = most_rows * TILE_WIDTH
     queues = _Queues(
-        np.empty(n_stages + 1, np.int32), np.empty(capacity, np.int32), np.empty(capacity, np.int32), np.empty(capacity)
+        np.empty(n_stages + 1, np.int32), np.empty(capacity, np.int32), np.empty(capacity, np.intp), np.empty(capacity)
     )
-    buffer = np.empty((most_lines + 1) * (TILE_WIDTH + cascade.width + resize.LANES), np.uint8)
+    buffer = np.empty(most_lines * (bands[0, LEVEL_WIDTH] + resize.LANES) + OVERREAD, np.uint8)
     tile_table = _aligned_table((most_lines + 2) * cascade.tile.row)
     batch_table = _aligned_table((cascade.height + 1) * cascade.batch.row)
     slots = np.zeros(cascade.largest_tree * LANES, np.float32)
     skips = np.empty(most_rows, np.int64)
-    batch = np.zeros(LANES, np.int32), np.zeros(LANES, np.int32), np.zeros(LANES, np.float32)
+    batch = np.zeros(LANES, np.int32), np.zeros(LANES, np.intp), np.zeros(LANES, np.float32)
     hits, n_hits = np.empty((64, 4)), 0
 
     for band in bands:
         step, n_rows = band[STEP], band[N_ROWS]
+        n_lines, pitch = (n_rows - 1) * step + cascade.height, (band[LEVEL_WIDTH] // resize.LANES + 1) * resize.LANES
+        pixels = buffer[: n_lines * pitch].reshape(n_lines, pitch)
+        # From a column early, so that an entry of an integral image stops short of its own pixel.
+        resize.resize_region(grey, band[LEVEL_WIDTH], band[LEVEL_HEIGHT], -1, band[TOP], pixels)
         skips[:] = 0
         for first in range(0, band[N_COLUMNS], TILE_WIDTH // step):
             n_columns = min(TILE_WIDTH // step, band[N_COLUMNS] - first)
-            n_lines = (n_rows - 1) * step + cascade.height
-            pitch = ((n_columns - 1) * step + cascade.width + resize.LANES) // resize.LANES * resize.LANES
-            pixels = buffer[: n_lines * pitch].reshape(n_lines, pitch)
-            left = first * step - 1  # a column early, so that a running total stops short of its own pixel
-            resize.resize_region(grey, band[LEVEL_WIDTH], band[LEVEL_HEIGHT], left, band[TOP], pixels)
             queues.heads[:] = _NONE
-            _scan_tile(pixels, n_rows, n_columns, step, cascade, tile_table, slots, skips, queues)
+            _scan_tile(pixels, first * step, n_rows, n_columns, step, cascade, tile_table, slots, skips, queues)
             _scan_queues(pixels, cascade, batch_table, slots, batch, queues)
 
             window = queues.heads[n_stages]
@@ -152,7 +154,7 @@ def _scan_bands(grey: np.ndarray, bands: np.ndarray, cascade: _Compiled) -> np.n
                 if n_hits == len(hits):
                     hits = _doubled(hits)
                 y, x = divmod(queues.positions[window], pitch)
-                hits[n_hits, 0], hits[n_hits, 1] = left + x, band[TOP] + y
+                hits[n_hits, 0], hits[n_hits, 1] = x - 1, band[TOP] + y
                 hits[n_hits, 2], hits[n_hits, 3] = band[LEVEL], queues.values[window]
                 n_hits, window = n_hits + 1, queues.links[window]
     return hits[:n_hits]
@@ -176,6 +178,7 @@ def _doubled(rows: np.ndarray) -> np.ndarray:
 @inline
 def _scan_tile(
     pixels: np.ndarray,
+    left: int,
     n_rows: int,
     n_columns: int,
     step: int,
@@ -192,7 +195,7 @@ def _scan_tile(
     for row in range(n_rows):
         while n_integrated < row * step + cascade.height:  # only just ahead of the scan, to stay in the cache
             n_entries = (n_columns - 1) * step + cascade.width + 1
-            integrate_tile_row(pixels, n_integrated, n_entries, step, table, cascade.tile)
+            integrate_tile_row(pixels, left, n_integrated, n_entries, step, table, cascade.tile)
             n_integrated += 1
         skip = int(skips[row])
         for column in range(0, n_columns, LANES):
@@ -200,7 +203,7 @@ def _scan_tile(
             alive = (1 << min(LANES, n_columns - column)) - 1
             if not cascade.is_lbp:
                 normaliser, varied = normalisers(table, origin, corners, cascade.tile, area)
-                alive &= simd.bits(varied)
+                alive &= varied
             if not alive:
                 skip = 0
                 continue
@@ -215,7 +218,7 @@ def _scan_tile(
                     break
             while alive:
                 lane = simd.lowest_bit(alive)
-                queues.positions[np.uintp(n_queued)] = (row * pixels.shape[1] + column + lane) * step + 1
+                queues.positions[np.uintp(n_queued)] = (row * pixels.shape[1] + column + lane) * step + left + 1
                 finished = stage == len(cascade.thresholds)
                 _enqueue(queues, stage, n_queued, simd.lane(totals, lane) if finished else simd.lane(normaliser, lane))
                 alive, n_queued = alive & (alive - 1), n_queued + 1

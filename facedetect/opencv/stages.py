@@ -60,12 +60,15 @@ def _offsets(x: np.ndarray, y: np.ndarray, layout: Layout, step: int, spacing: i
 
 
 @inline
-def normalisers(table: np.ndarray, origin: int, corners: np.ndarray, layout: Layout, area: int) -> tuple[Any, Any]:
-    """1 / (area x standard deviation) for each window, and whether its deviation is over 10 grey levels."""
+def normalisers(table: np.ndarray, origin: int, corners: np.ndarray, layout: Layout, area: int) -> tuple[Any, int]:
+    """1 / (area x standard deviation) for each window, and a bit for each whose deviation is over 10 grey levels."""
     total = simd.astype(_box(table, origin, corners, 0), np.float64)
     squares = simd.astype(simd.reinterpret(_box(table, origin + layout.squares, corners, 0), np.uint32), np.float64)
-    normaliser = simd.astype(1.0 / simd.sqrt(squares * area - total * total), np.float32)
-    return normaliser, simd.astype(normaliser, np.float64) * area < 0.1
+    spread = squares * area - total * total
+    if not simd.any_true(spread > 99 * area * area):  # sky and walls are spared the slow root
+        return simd.full(0, np.float32, LANES), 0
+    normaliser = simd.astype(1.0 / simd.sqrt(spread), np.float32)
+    return normaliser, simd.bits(simd.astype(normaliser, np.float64) * area < 0.1)
 
 
 @inline

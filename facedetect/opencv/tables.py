@@ -24,6 +24,8 @@ from .cascade import XmlCascade
 LANES = simd.REGISTER_BYTES // 4
 TILE_WIDTH = 256
 """How many pixels across a tile's windows start in."""
+OVERREAD = 32
+"""How many bytes past the pixels that they need the integrals may read."""
 _PAIRED_LANES = 2 * LANES
 _CACHE_LINE = 16  # entries
 
@@ -51,10 +53,10 @@ def batch_layout(cascade: XmlCascade) -> Layout:
 
 @inline
 def integrate_tile_row(
-    pixels: np.ndarray, y: int, n_columns: int, step: int, table: np.ndarray, layout: Layout
+    pixels: np.ndarray, left: int, y: int, n_columns: int, step: int, table: np.ndarray, layout: Layout
 ) -> None:
-    """Write `n_columns` entries of row `y` + 1. Entry x of the sums takes in column x of `pixels`."""
-    start, row = y * pixels.shape[1], (y + 1) * layout.row
+    """Write `n_columns` entries of row `y` + 1. Entry x of the sums takes in column `left` + x of `pixels`."""
+    start, row = y * pixels.shape[1] + left, (y + 1) * layout.row
     count = (n_columns + step - 1) // step
     sums = squares = simd.full(0, np.int32, LANES)
     for x in range(0, count, LANES):
