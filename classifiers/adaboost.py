@@ -66,17 +66,21 @@ class AdaBoost(CategoricalInput, ProbabilisticClassifier):
         They are worked out again, as keeping them would make the model far larger than its learners.
         """
         X = self._samples(X)
-        members = as_labels(y, len(X))[:, None] == self.classes_
+        members = as_labels(y, X.shape[0])[:, None] == self.classes_
         with np.errstate(divide="ignore"):
-            start = -np.log(as_weights(sample_weight, len(X)))
+            start = -np.log(as_weights(sample_weight, X.shape[0]))
         margins, weights = np.tile(start, (self._stumps_a_round(), 1)), []
         for vote, scores in zip(self.estimator_weights_[:: len(margins)], self._round_scores(X), strict=True):
             weights += [example_weights(row) for row in margins]
             if self.algorithm == "gentle":
-                margins += (np.where(members[:, -len(margins) :], 0.5, -0.5) * scores.reshape(len(X), -1)).T
+                margins += (np.where(members[:, -len(margins) :], 0.5, -0.5) * scores.reshape(X.shape[0], -1)).T
             else:
                 add_discrete_margins(margins[0], self._decide(scores) == as_labels(y), vote)
-        return np.reshape(weights, (-1, len(X)))
+        return np.reshape(weights, (-1, X.shape[0]))
+
+    @property
+    def _takes_sparse(self) -> bool:  # type: ignore[override]
+        return getattr(self.estimator, "_takes_sparse", self.estimator is not None)  # other libraries' learners decide
 
     def _stump(self) -> Any:
         """The weak learner if it is our stump, which can share one sorting of the features between all rounds."""
@@ -202,7 +206,7 @@ class AdaBoost(CategoricalInput, ProbabilisticClassifier):
 
     def _scores(self, X: Any) -> np.ndarray:
         if self.stumps_ is None:
-            nothing = _squeezed(np.zeros((len(X), self._ballots().shape[1])))
+            nothing = _squeezed(np.zeros((X.shape[0], self._ballots().shape[1])))
             return sum(self._round_scores(X), nothing)
         scores = _squeezed(self.stumps_.total(X, self.threads))
         return log_sigmoid(scores) if self._stumps_a_round() > 1 else scores

@@ -123,7 +123,7 @@ class Network:
     def randomise(self, random: np.random.Generator) -> None:
         """Small random weights, sized so that signals neither fade nor swell (Glorot and Bengio 2010)."""
         for coef, bias in zip(self.coefs, self.biases, strict=True):
-            bound = math.sqrt(6 / sum(coef.shape))
+            bound = math.sqrt((6 if self.relu else 2) / sum(coef.shape))
             coef[:], bias[:] = random.uniform(-bound, bound, coef.shape), random.uniform(-bound, bound, bias.shape)
 
     def backpropagate(self, X: np.ndarray, signs: np.ndarray, weights: np.ndarray, penalty: float) -> float:

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 from sklearn import datasets
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from classifiers import AdaBoost, ConvergenceWarning, DecisionStump, LogisticRegression
+from classifiers import AdaBoost, ConvergenceWarning, DecisionStump, LogisticRegression, MultinomialNB
 from classifiers.boosting import discrete_vote, example_weights, gentle_leaves
 
 
@@ -142,6 +143,13 @@ def test_boosts_any_learner_that_takes_weights():
     np.testing.assert_array_equal(ours.predict(X), theirs.predict(X))
     first = AdaBoost(LogisticRegression(), 5).fit(X, y).estimators_[0]
     np.testing.assert_allclose(first.coef_, LogisticRegression().fit(X, y).coef_)
+
+
+def test_passes_sparse_matrices_to_a_learner_that_takes_them():
+    X, y, _ = noisy(3)
+    counts = np.maximum(X, 0).round()
+    dense, packed = (AdaBoost(MultinomialNB(), 5).fit(X, y).predict_proba(X) for X in (counts, csr_array(counts)))
+    np.testing.assert_allclose(dense, packed)
 
 
 def test_stops_at_a_flawless_or_useless_learner():
