@@ -179,15 +179,17 @@ def _descend(
     category: np.ndarray,
     nodes: np.ndarray,
 ) -> None:
-    for start in range(0, len(X), 16):  # several samples step down together, so that their waits for memory overlap
-        moving = True
-        while moving:
-            moving = False
-            for i in range(start, min(start + 16, len(X))):
-                node = nodes[i]
-                if feature[node] < 0:
-                    continue
-                value, child = X[i, feature[node]], first_child[node]
+    moving = np.empty(128, np.uint64)  # many samples step down in turn, so that their waits for memory overlap
+    for start in range(0, len(X) if feature[0] >= 0 else 0, len(moving)):
+        n_moving = min(len(moving), len(X) - start)
+        for k in range(n_moving):
+            moving[k] = start + k
+        while n_moving:
+            n_before, n_moving = n_moving, 0
+            for k in range(n_before):
+                i = moving[k]
+                node = np.uint64(nodes[i])
+                value, child = X[i, np.uint64(feature[node])], first_child[node]
                 if math.isnan(threshold[node]):
                     last = child + n_children[node] - 1
                     while child < last:  # bisect the siblings' codes
@@ -197,4 +199,5 @@ def _descend(
                         continue
                 else:
                     child += value > threshold[node]
-                nodes[i], moving = child, True
+                nodes[i], moving[np.uint64(n_moving)] = child, i
+                n_moving += feature[np.uint64(child)] >= 0

@@ -21,6 +21,7 @@ from classifiers.runtime.threads import thread_count, thread_ranges
 _LANES = 4  # features a pass: they share the load of the weight, and their additions overlap
 _ONE = 2.0**61  # the sum of all weights, in fixed point
 _VALUES_A_THREAD = 200_000  # fewer are done before another thread wakes
+_FEATURES_A_THREAD = 8  # fewer take less time than fetching the weights from another core
 
 
 class StumpSearch(NamedTuple):
@@ -72,7 +73,7 @@ class StumpSearcher:
         self._bins = frozen(bins)
         self._settings = int(n_bins), int(n_classes), CRITERIA[criterion]
         work = len(bins) * (len(labels) + n_bins * n_classes)
-        self._threads = max(1, min(thread_count(threads), work // _VALUES_A_THREAD))
+        self._threads = max(1, min(thread_count(threads), work // _VALUES_A_THREAD, len(bins) // _FEATURES_A_THREAD))
 
     def search(self, weights: np.ndarray) -> StumpSearch:
         """The best cuts under float64 `weights`, which are not negative and not all zero."""

@@ -1,7 +1,6 @@
 """Fit and predict with each model in `classifiers` beside its counterpart in scikit-learn or LightGBM."""
 
 import argparse
-import time
 import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import classifiers as ours
+from benchmarks import best_times
 from classifiers.runtime.threads import thread_count
 
 DATA = {  # features, classes, the distance between clusters, the share of random labels
@@ -87,14 +87,13 @@ def make_data(name: str, n_samples: int) -> tuple[np.ndarray, np.ndarray]:
     return np.ascontiguousarray((X - X.mean(axis=0)) / X.std(axis=0)), y
 
 
-def fastest(function: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
-    """The least time of as many calls as start within a tenth of a second, and the result."""
-    times: list[float] = []
-    while sum(times) < 0.1:
-        start = time.perf_counter()
-        result = function(*arguments)
-        times.append(time.perf_counter() - start)
-    return min(times), result
+def _times(pair: Pair, call: Callable[[Any], object]) -> str:
+    """Our time and the ratio. Quick calls are repeated for about a fifth of a second, and slow ones made once."""
+    contenders = {"ours": lambda: call(pair.model), "peer": lambda: call(pair.peer)}
+    times = best_times(contenders, 1)
+    again = best_times(contenders, min(200, int(0.2 / sum(times.values()))))
+    own, peer = (min(times[name], again[name]) for name in contenders)
+    return f"{own * 1e3:10.2f}{peer / own:8.1f}"
 
 
 def run(args: argparse.Namespace) -> None:
@@ -104,7 +103,7 @@ def run(args: argparse.Namespace) -> None:
     known = list(pairs(threads, 0))
     if unknown := set(args.models or ()) - set(known):
         raise SystemExit(f"unknown models: {', '.join(sorted(unknown))}; choose from {', '.join(known)}")
-    print(f"{threads} threads. Times are ours in ms, then how many times as long the peer takes.")
+    print(f"Threads: {threads}. Times are ours in ms, then how many times as long the peer takes.")
     print(f"{'model':20}{'data':6}{'samples':>8}{'fit':>10}{'ratio':>8}{'predict':>10}{'ratio':>8}  accuracy  peer's")
     with threadpool_limits(threads), warnings.catch_warnings(action="ignore"):
         for n_samples in args.samples:
@@ -123,13 +122,7 @@ def run(args: argparse.Namespace) -> None:
 def _compare(pair: Pair, X: np.ndarray, y: np.ndarray, X_test: np.ndarray, y_test: np.ndarray) -> str:
     """Predicting is timed on as many samples as fitting, and accuracy measured on at least as many."""
     X_test, y_test = X_test[: pair.most_queries], y_test[: pair.most_queries]
-    results = []
     for model in pair.model, pair.peer:
         model.fit(X[:300], y[:300]).predict(X[:300])  # loads compiled code
-        fit, _ = fastest(model.fit, X, y)
-        predict, predicted = fastest(model.predict, X_test[: len(X)])
-        predicted = predicted if len(predicted) == len(y_test) else model.predict(X_test)
-        results.append((fit, predict, np.mean(predicted == y_test)))
-    (fit, predict, accuracy), (peer_fit, peer_predict, peer_accuracy) = results
-    times = f"{fit * 1e3:10.2f}{peer_fit / fit:8.1f}{predict * 1e3:10.2f}{peer_predict / predict:8.1f}"
-    return f"{times}{accuracy:10.3f}{peer_accuracy:8.3f}"
+    times = _times(pair, lambda model: model.fit(X, y)) + _times(pair, lambda model: model.predict(X_test[: len(X)]))
+    return f"{times}{pair.model.score(X_test, y_test):10.3f}{pair.peer.score(X_test, y_test):8.3f}"
