@@ -178,12 +178,16 @@ def _descend(
     n_children: np.ndarray,
     category: np.ndarray,
     nodes: np.ndarray,
-) -> None:
+) -> float:
+    """Fill in `nodes`. The result means nothing: it keeps the compiler from dropping the reads that warm the cache."""
+    touched, n_touched = 0.0, X.shape[1] if 32 < X.shape[1] <= 256 and len(feature) > 1000 else 0
     moving = np.empty(128, np.uint64)  # many samples step down in turn, so that their waits for memory overlap
     for start in range(0, len(X) if feature[0] >= 0 else 0, len(moving)):
         n_moving = min(len(moving), len(X) - start)
         for k in range(n_moving):
             moving[k] = start + k
+            for j in range(0, n_touched, 8):  # memory delivers whole rows in order sooner than scattered values
+                touched += X[start + k, j]
         while n_moving:
             n_before, n_moving = n_moving, 0
             for k in range(n_before):
@@ -201,3 +205,4 @@ def _descend(
                     child += value > threshold[node]
                 nodes[i], moving[np.uint64(n_moving)] = child, i
                 n_moving += feature[np.uint64(child)] >= 0
+    return touched

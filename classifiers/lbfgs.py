@@ -7,6 +7,7 @@ import numpy as np
 from classifiers.runtime.kernel import kernel
 
 _MEMORY = 10
+_FAR = 100  # times the tolerance: nearer than this, a new preconditioner no longer repays its cost
 
 
 def minimise(
@@ -46,8 +47,9 @@ def minimise(
         point, value, gradient = point + direction, new_value, new_gradient
         if (remaining := np.vdot(gradient, precondition(gradient))) <= tol**2:
             return point, iteration, True
-        if iteration >= next_renewal and remaining > (30 * tol) ** 2:
-            precondition, next_renewal = preconditioner(point), 2 * iteration
+        if iteration == next_renewal:
+            precondition = preconditioner(point) if remaining > (_FAR * tol) ** 2 else precondition
+            next_renewal *= 2
         if (curvature := float(np.vdot(direction, change))) > 0:
             slot, n_stored = n_stored % _MEMORY, n_stored + 1
             steps[slot], changes[slot], curvatures[slot] = direction.ravel(), change.ravel(), curvature

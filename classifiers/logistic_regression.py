@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from classifiers import lbfgs
-from classifiers.arrays import is_sparse
+from classifiers.arrays import is_sparse, row_blocks
 from classifiers.base import TrainingSet, model
 from classifiers.errors import ConvergenceWarning, warn
 from classifiers.linear import LinearClassifier, project
@@ -54,12 +54,17 @@ def penalised_loss(
     parameters: np.ndarray, X: Any, signs: np.ndarray, weights: np.ndarray, penalty: float
 ) -> tuple[float, np.ndarray]:
     """The cross-entropy plus ``penalty |w|^2 / 2``, and its gradient. Each row of `parameters` is ``w`` and ``b``."""
-    coef = parameters[:, :-1]
-    loss, slopes = cross_entropy(np.ascontiguousarray(project(X, coef, parameters[:, -1])), signs, weights)
-    gradient = np.empty_like(parameters)
-    gradient[:, :-1] = slopes @ X + penalty * coef
-    gradient[:, -1] = slopes.sum(axis=1)
-    return loss + penalty / 2 * float(np.vdot(coef, coef)), gradient
+    coef, gradient = parameters[:, :-1], penalty * parameters
+    gradient[:, -1] = 0
+    loss = penalty / 2 * float(np.vdot(coef, coef))
+    for rows in [slice(None)] if is_sparse(X) else row_blocks(len(X), X.shape[1] + 8 * len(signs), 1 << 20):
+        block = X if is_sparse(X) else X[rows]  # still in the cache when the gradient needs it
+        scores = np.ascontiguousarray(project(block, coef, parameters[:, -1]))
+        block_loss, slopes = cross_entropy(scores, signs[:, rows], weights[rows])
+        loss += block_loss
+        gradient[:, :-1] += slopes @ block
+        gradient[:, -1] += slopes.sum(axis=1)
+    return loss, gradient
 
 
 def _curvatures(parameters: np.ndarray, X: Any) -> np.ndarray:
@@ -80,12 +85,11 @@ def _inverse_hessian(X: Any, weights: np.ndarray, penalty: float) -> Callable[[n
         variances = np.maximum(weights @ X.multiply(X) / total - mean**2, 0)
     else:
         mean = weighted_mean(X, weights)
+        variances = class_variances(X, np.zeros(len(X), np.intp), weights, mean[None])[0]
         if X.shape[1] <= _MOST_FEATURES_TO_DECORRELATE:
-            covariance = scatter_matrix(X, mean, weights) / total
-            ridge = penalty + 1e-8 * total * covariance.diagonal()  # keeps duplicate features invertible
+            covariance = _rough_covariance(X, weights / total, mean, variances)
+            ridge = penalty + 1e-8 * total * variances  # keeps duplicate features invertible
             inverse = np.linalg.inv(total * covariance + np.diag(np.where(ridge > 0, ridge, 1)))
-        else:
-            variances = class_variances(X, np.zeros(len(X), np.intp), weights, mean[None])[0]
     if inverse is None:
         diagonal = total * variances + penalty
         diagonal[diagonal == 0] = 1
@@ -98,3 +102,13 @@ def _inverse_hessian(X: Any, weights: np.ndarray, penalty: float) -> Callable[[n
         return step
 
     return precondition
+
+
+def _rough_covariance(X: np.ndarray, shares: np.ndarray, mean: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """The covariance, from a sample of the rows if they are many. A rare feature that it misses keeps its variance."""
+    n_rows = 2000 + 50 * X.shape[1]
+    if len(X) <= 2 * n_rows:
+        return scatter_matrix(X, mean, shares)
+    rows = np.searchsorted(np.cumsum(shares), (np.arange(n_rows) + 0.5) / n_rows)
+    covariance = scatter_matrix(X[rows], mean, np.full(n_rows, 1 / n_rows))
+    return covariance + np.diag(np.where(covariance.diagonal() < variances / 2, variances, 0))

@@ -88,11 +88,12 @@ def make_data(name: str, n_samples: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _times(pair: Pair, call: Callable[[Any], object]) -> str:
-    """Our time and the ratio. Quick calls are repeated for about a fifth of a second, and slow ones made once."""
+    """Our time and the ratio. Each side repeats a quick call for about a tenth of a second, and makes a slow one once."""
     contenders = {"ours": lambda: call(pair.model), "peer": lambda: call(pair.peer)}
-    times = best_times(contenders, 1)
-    again = best_times(contenders, min(200, int(0.2 / sum(times.values()))))
-    own, peer = (min(times[name], again[name]) for name in contenders)
+    own, peer = (
+        min(first, best_times({name: contenders[name]}, min(200, int(0.1 / first)))[name])
+        for name, first in best_times(contenders, 1).items()
+    )
     return f"{own * 1e3:10.2f}{peer / own:8.1f}"
 
 

@@ -36,6 +36,14 @@ def test_unpenalised_logistic_regression_ignores_units(n_features):
     np.testing.assert_allclose(plain, scaled, atol=1e-3)
 
 
+def test_logistic_regression_fits_a_rare_feature_among_many_samples():
+    random = np.random.default_rng(0)
+    X = np.column_stack((random.normal(size=(100_000, 3)), np.arange(100_000) < 9))
+    y = X @ [1, -1, 0, 2] + random.logistic(size=100_000) > 0
+    theirs = linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-12).fit(X, y)
+    np.testing.assert_allclose(LogisticRegression().fit(X, y).coef_, theirs.coef_, atol=2e-3)
+
+
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_logistic_gradient_matches_finite_differences(n_classes):
     random = np.random.default_rng(0)
