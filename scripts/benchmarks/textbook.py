@@ -88,7 +88,7 @@ def make_data(name: str, n_samples: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _times(pair: Pair, call: Callable[[Any], object]) -> str:
-    """Our time and the ratio. Each side repeats a quick call for about a tenth of a second, and makes a slow one once."""
+    """Our time and the ratio. Each side repeats a quick call for a tenth of a second, and makes a slow one once."""
     contenders = {"ours": lambda: call(pair.model), "peer": lambda: call(pair.peer)}
     own, peer = (
         min(first, best_times({name: contenders[name]}, min(200, int(0.1 / first)))[name])
