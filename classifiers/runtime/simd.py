@@ -248,17 +248,6 @@ def any_true(typing: Any, mask: Any) -> Any:
 
 
 @intrinsic
-def first_true(typing: Any, mask: Any) -> Any:
-    """The number of the first true lane, or the number of lanes if none is."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        bits = builder.bitcast(values[0], ir.IntType(mask.lanes))
-        return builder.zext(builder.cttz(bits, cgutils.false_bit), cgutils.intp_t)
-
-    return types.intp(mask), lower
-
-
-@intrinsic
 def lane(typing: Any, vector: Any, index: Any) -> Any:
     """One lane, as a scalar."""
     return vector.dtype(vector, types.intp), lambda context, builder, _, values: builder.extract_element(*values)

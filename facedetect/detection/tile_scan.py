@@ -86,9 +86,10 @@ def _slide(
             sums, alive = run_stages(table, origin, stumps, 0, handover, contrast, zero, lanes < n_columns - x)
             simd.store(scratch, _SUMS, sums)
             simd.store(scratch, _ALIVE, simd.astype(alive, np.int16))
-            while simd.any_true(alive):
-                first = simd.first_true(alive)
-                alive &= lanes >= first + _FEW
+            waiting = simd.bits(alive)
+            while waiting:
+                first = simd.lowest_bit(waiting)
+                waiting &= -1 << (first + _FEW)
                 few = simd.load(scratch, _SUMS + first, _FEW), simd.load(scratch, _ALIVE + first, _FEW) != 0
                 n_hits = _finish(table, x + first, y, few, stumps, handover, ends, contrast_corners, hits, n_hits)
     return n_hits
@@ -114,9 +115,10 @@ def _finish(
     if simd.any_true(alive):
         for view in range(len(ends) - 1):
             totals, passed = run_stages(table, origin, stumps, ends[view], ends[view + 1], contrast, sums, alive)
-            while simd.any_true(passed):
-                lane = simd.first_true(passed)
-                passed &= simd.arange(np.int16, _FEW) != lane
+            waiting = simd.bits(passed)
+            while waiting:
+                lane = simd.lowest_bit(waiting)
+                waiting &= waiting - 1
                 hit = hits[n_hits]
                 hit[LEFT], hit[TOP], hit[VIEW], hit[SUM] = x + lane, y, view, simd.lane(totals, lane)
                 n_hits += 1

@@ -15,7 +15,7 @@ from facedetect.detection.grouping import group_hits
 from facedetect.detection.sliding_window import Scanner
 from facedetect.detection.tile_scan import SUM, VIEW
 
-LEAST_STRENGTH = 0.05
+LEAST_STRENGTH = 0.2
 MOST_ENLARGEMENT = 2
 """Objects smaller than the window's are found by enlarging the image, at most this much."""
 

@@ -2,6 +2,7 @@
 
 import csv
 import math
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from facedetect.errors import InputError
 
 _BOX = ("x", "y", "width", "height")
 _REQUIRED = ("image", *_BOX)
+_DECIMAL_COMMA = re.compile(r",(?!\d{3}$)")  # 1,234 could be either a fraction or a thousand, and is refused
 _FLAGS = {"": False, "0": False, "0.0": False, "false": False, "no": False}
 _FLAGS |= {"1": True, "1.0": True, "true": True, "yes": True}
 
@@ -86,7 +88,7 @@ def _annotation(row: dict[str, str]) -> Annotation:
 
 def _number(row: dict[str, str], name: str) -> float:
     try:
-        value = float(row[name])
+        value = float(_DECIMAL_COMMA.sub(".", row[name]))
     except ValueError:
         value = math.nan
     if not abs(value) < 1e7:

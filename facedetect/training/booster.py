@@ -13,7 +13,7 @@ from .samples import N_BINS, Samples
 _SCREEN_SAMPLES = 10_000
 _SHORTLIST = 256
 _LEAST_SUM = np.iinfo(np.int16).min
-_LEAST_MARGIN = -3.0  # bounds a sample's weight, because the very hardest samples are often wrongly labelled
+_LEAST_MARGIN = -2.0  # bounds a sample's weight, because the very hardest samples are often wrongly labelled
 
 
 class Booster:
@@ -38,6 +38,7 @@ class Booster:
         self._sums = sums.astype(np.int32)
         self._offset = self._balancing_offset()
         self._owed = 0.0
+        self._shrinkage = max(recipe.shrinkage, 1 - len(earlier) / 256)  # bold first steps reject windows sooner
 
     def grow(self, miss_rates: np.ndarray, climbs: int) -> Stages:
         """A stage for each of `miss_rates`, the share of positives that it may reject, all from one shortlist."""
@@ -93,7 +94,7 @@ class Booster:
         threshold = thresholds[best, search.cuts[best]]
         # The bins only approximate the detector's integer comparison, so the detector's own code has the last word.
         goes_right = self._samples.goes_right(features[best], threshold)
-        leaves = np.rint(UNIT * np.array(gentle_leaves(goes_right, self._signs, weights, self._recipe.shrinkage)))
+        leaves = np.rint(UNIT * np.array(gentle_leaves(goes_right, self._signs, weights, self._shrinkage)))
         self._sums += int(leaves[0]) + int(leaves[1] - leaves[0]) * goes_right.astype(np.int32)
         self._sums.clip(_LEAST_SUM, -_LEAST_SUM - 1, out=self._sums)
         return best, threshold, leaves
@@ -105,6 +106,7 @@ class Booster:
         rank = min(int(self._owed), len(sums) - 1)
         # Even a floor at the lowest of n positives loses one in n + 1 of those to come, so that one is counted.
         floor = int(np.partition(sums, rank - 1)[rank - 1]) if rank else max(int(sums.min()) - UNIT, _LEAST_SUM)
+        floor = min(floor, int(self._sums[self._labels == 0].max()))  # a higher one would lose positives for nothing
         self._owed -= (sums < floor).sum() + (rank > 0)
         self._alive &= self._sums >= floor
         return floor

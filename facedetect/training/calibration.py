@@ -7,6 +7,7 @@ box with that score is as likely to be right as wrong.
 
 import dataclasses
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -14,20 +15,23 @@ from classifiers.logistic_regression import LogisticRegression
 from classifiers.runtime.threads import thread_map
 from facedetect.detection.cascade import UNIT, Cascade
 from facedetect.detection.grouping import overlaps
+from facedetect.detection.sliding_window import Scanner
+from facedetect.detection.tile_scan import VIEW
 from facedetect.models.cascade_model import LEAST_STRENGTH, CascadeModel, ViewScale
 
 from .dataset import Dataset, Photo, Positive
 from .evaluation import FOUND_OVERLAP
 from .mining import away_from
+from .recipe import View
 
 PIXELS_PER_OBJECT = 200_000
+_PRIOR_WRONG = 10  # added to each view's count of false hits, so that a small count says little
+_STRENGTH_AT_FLOOR = 0.5
 
 
-def calibrate(cascade: Cascade, names: tuple[str, ...], held_out: Dataset, threads: int | None) -> CascadeModel:
+def calibrate(cascade: Cascade, views: Sequence[View], held_out: Dataset, threads: int | None) -> CascadeModel:
     """The cascade as a model whose scores suit the `held_out` data."""
-    floors = [(cascade.trunk + branch).floors[-1] / UNIT for branch in cascade.branches]
-    views = tuple(ViewScale(name, float(floor), 1.0) for name, floor in zip(names, floors, strict=True))
-    model = CascadeModel(cascade, views, slope=1.0, intercept=0.0)
+    model = CascadeModel(cascade, _view_scales(cascade, views, held_out.photos, threads), slope=1.0, intercept=0.0)
     found = np.concatenate(thread_map(lambda positive: _found(model, positive), held_out.positives, threads))
     wrong = np.concatenate(thread_map(lambda photo: _false_alarms(model, photo), held_out.photos, threads))
     # One made-up example at each end keeps the fit finite where the data is scarce or separates cleanly.
@@ -35,9 +39,26 @@ def calibrate(cascade: Cascade, names: tuple[str, ...], held_out: Dataset, threa
     n_objects = sum(photo.pixels.size for photo in held_out.photos) / PIXELS_PER_OBJECT
     labels = np.repeat([0, 1], [len(wrong), len(found)])
     weights = np.where(labels, max(n_objects, 1) / len(held_out.positives), 1.0)
-    fit = LogisticRegression().fit(np.log(np.concatenate([wrong, found]))[:, None], labels, sample_weight=weights)
+    fit = LogisticRegression(C=30).fit(np.log(np.concatenate([wrong, found]))[:, None], labels, sample_weight=weights)
     slope, intercept = np.round([max(fit.coef_[0, 0], 0.1), fit.intercept_[0]], 3).tolist()
     return dataclasses.replace(model, slope=slope, intercept=intercept)
+
+
+def _view_scales(
+    cascade: Cascade, views: Sequence[View], photos: Sequence[Photo], threads: int | None
+) -> tuple[ViewScale, ...]:
+    """A view that is rare, or often wrong, needs a higher sum for the same strength. A sum is half the log-odds."""
+    scanner, window = Scanner(cascade), cascade.window
+
+    def count_wrong(photo: Photo) -> np.ndarray:
+        scan = scanner.scan(photo.pixels, window.object_size, math.inf, threads=1)
+        return np.bincount(scan.hits[away_from(scan.boxes(window), photo.boxes), VIEW], minlength=len(views))
+
+    n_wrong = np.sum(thread_map(count_wrong, photos, threads), axis=0) + _PRIOR_WRONG
+    handicaps = np.log(n_wrong / [view.share for view in views]) / 2
+    floors = np.array([(cascade.trunk + branch).floors[-1] / UNIT for branch in cascade.branches])
+    bases = np.round(floors + handicaps - handicaps.min() - _STRENGTH_AT_FLOOR, 3).tolist()
+    return tuple(ViewScale(view.name, base, 1.0) for view, base in zip(views, bases, strict=True))
 
 
 def _found(model: CascadeModel, positive: Positive) -> np.ndarray:

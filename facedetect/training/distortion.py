@@ -34,9 +34,9 @@ def random_distortions(count: int, rng: np.random.Generator) -> np.ndarray:
         return (rng.random(count) < chance) * rng.uniform(low, high, count)
 
     distortions = plain_distortions(count)
-    distortions[:, BLUR] = sometimes(0.25, 0, 1.2) + sometimes(0.5, -0.12, 0.05)
+    distortions[:, BLUR] = sometimes(0.15, 0, 1.2) + sometimes(0.5, -0.12, 0.05)
     distortions[:, BEND] = sometimes(0.5, -0.6, 0.6)  # lifts or lowers the middle tones
-    distortions[:, GAIN] = np.exp(sometimes(0.4, -0.9, 0.2))
+    distortions[:, GAIN] = np.exp(sometimes(0.4, -0.5, 0.2))
     distortions[:, HAZE] = sometimes(0.2, 0, 0.35)
     distortions[:, NOISE] = sometimes(0.3, 0, 3)
     return distortions

@@ -8,7 +8,7 @@ import numpy as np
 from classifiers.runtime.threads import thread_map
 from facedetect.detection.cascade import Cascade, Window
 from facedetect.detection.grouping import overlaps
-from facedetect.detection.resize import LANES, halve, resize_region
+from facedetect.detection.resize import LANES, resize_region
 from facedetect.detection.sliding_window import Scan, Scanner
 from facedetect.detection.tile_scan import VIEW
 
@@ -19,7 +19,6 @@ from .samples import patch_shape
 _NEGATIVE_OVERLAP = 0.3
 _BATCH = 64  # photos between counts; fixed, so that the result does not depend on the number of threads
 _LEAST_PHOTOS = 1500  # no photo may give more than its share of this many, so that the negatives are varied
-_DEFOCUS = 0.3  # the chance of each halving of a photo's detail; a small blur would not reach the upper levels
 _LEAST_PASS = 500  # a pass over fewer photos than this goes round again, with other distortions
 
 
@@ -94,10 +93,5 @@ def _vary(photo: Photo, window: Window, rng: np.random.Generator) -> tuple[np.nd
     distortion[[ZOOM_X, ZOOM_Y]] = zoom * (rng.choice([-1, 1]), 1)
     distortion[ANGLE] = rng.choice([0, 0.3, np.pi if roomy else 0.1], p=[0.35, 0.45, 0.2]) * rng.uniform(-1, 1)
     pixels = np.empty((math.ceil(height * zoom[1]), math.ceil(width * zoom[0])), np.uint8)
-    boxes = move_boxes(photo.boxes, distortion, pixels.shape)
-    source = photo.pixels
-    while min(source.shape) >= 4 * window.object_size and rng.random() < _DEFOCUS:
-        source = halve(source, threads=1)
-        distortion[[CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y]] *= 0.5, 0.5, 2, 2
-    distort(source, distortion, int(rng.integers(1 << 16)), pixels)
-    return pixels, boxes
+    distort(photo.pixels, distortion, int(rng.integers(1 << 16)), pixels)
+    return pixels, move_boxes(photo.boxes, distortion, pixels.shape)

@@ -1,4 +1,4 @@
-"""Positive patches: each object drawn afresh, as far from centred as the nearest window of a scan may be."""
+"""Positive patches: each object drawn afresh, a little off centre and off size, as a scan's windows meet it."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,6 @@ import numpy as np
 from classifiers.runtime.threads import thread_ranges
 from facedetect.detection.cascade import Window
 from facedetect.detection.channels import CELL
-from facedetect.detection.pyramid import LEVELS_PER_OCTAVE
 from facedetect.detection.sliding_window import OVERHANG
 from facedetect.errors import InputError
 
@@ -17,7 +16,9 @@ from .recipe import View
 from .samples import patch_shape
 
 _CUT_SHARE = 0.06  # of patches, which are made to look cut by the image's edge
-_STRETCH = 0.06
+# Less than the worst case of the scan's grid: an object has many windows, and wider jitter only blurs what is learnt.
+_OCTAVES = 1 / 8
+_STRETCH = 0.04
 
 
 def draw_positives(
@@ -43,10 +44,10 @@ def draw_positives(
     mirrored, indices = np.divmod(np.concatenate(chosen), len(positives))
 
     boxes = np.array([positives[index].box for index in indices.tolist()])
-    zoom = window.object_size / boxes[:, 2:].mean(axis=1) * 2 ** (rng.uniform(-0.5, 0.5, count) / LEVELS_PER_OCTAVE)
+    zoom = window.object_size / boxes[:, 2:].mean(axis=1) * 2 ** rng.uniform(-_OCTAVES, _OCTAVES, count)
     stretch = np.exp(rng.uniform(-_STRETCH, _STRETCH, count))
     distortions = random_distortions(count, rng)
-    shifts = rng.uniform(-CELL / 2, CELL / 2, (count, 2)) * (1, window.row_step) / zoom[:, None]
+    shifts = rng.uniform(-CELL / 2, CELL / 2, (count, 2)) / zoom[:, None]
     distortions[:, [CENTRE_X, CENTRE_Y]] = boxes[:, :2] + boxes[:, 2:] / 2 + shifts
     distortions[:, ZOOM_X] = zoom * stretch * (1 - 2 * mirrored)
     distortions[:, ZOOM_Y] = zoom / stretch

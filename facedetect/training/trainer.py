@@ -67,9 +67,8 @@ def train(
         report(progress)
     if not _depth(state.cascade):
         raise InputError("the backgrounds hold too few windows to learn from")
-    n_views = len(state.cascade.branches)
-    names = tuple(view.name for view in recipe.views) if n_views == len(recipe.views) else (View.name,)
-    return calibrate(state.cascade, names, held_out, threads)
+    branched = len(state.cascade.branches) == len(recipe.views)  # not if the trunk alone made no more mistakes
+    return calibrate(state.cascade, recipe.views if branched else (View(),), held_out, threads)
 
 
 def _depth(cascade: Cascade) -> int:
@@ -133,7 +132,6 @@ def _round_end(depth: int, recipe: Recipe) -> int:
 
 
 def _miss_rates(recipe: Recipe) -> np.ndarray:
-    """The share of positives that each stage may lose. Early stages get most, since they save the most time."""
-    shares = 1 / (np.arange(0, recipe.trunk_stumps + recipe.stumps, STAGE_SIZE) + 16)
-    trunk, branch = np.split(shares, [recipe.trunk_stumps // STAGE_SIZE])
+    """The share of positives that each stage may lose. A part's first stages get most, since they save most time."""
+    trunk, branch = (1 / (np.arange(0, count, STAGE_SIZE) + 24) for count in (recipe.trunk_stumps, recipe.stumps))
     return np.concatenate([recipe.trunk_miss_rate * trunk / trunk.sum(), recipe.miss_rate * branch / branch.sum()])

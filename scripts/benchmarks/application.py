@@ -6,7 +6,6 @@ The parts that time OpenCV need OpenCV 4 (pip install "opencv-python-headless<5"
 import argparse
 import functools
 import itertools
-import math
 import os
 import shutil
 import subprocess
@@ -21,7 +20,7 @@ import numpy as np
 from PIL import Image
 
 import facedetect
-from benchmarks import SHARED_DATA, fddb_photos, mosaic
+from benchmarks import SHARED_DATA, _peers, fddb_photos, mosaic
 from classifiers.runtime.threads import thread_count
 from facedetect.defaults import HIDING_MARGIN, HIDING_THRESHOLD, THRESHOLD
 from facedetect.detector import search_video
@@ -273,28 +272,6 @@ def _inside(ellipses: np.ndarray, hidden: list[facedetect.Face], size: tuple[int
 @functools.cache
 def _labels(data: Path, video: Path) -> list[np.ndarray]:
     """For each frame, the faces that YuNet, a CNN, is sure of, as ellipses like FDDB's."""
-    import onnxruntime
-
-    session = onnxruntime.InferenceSession(data / "peers" / "yunet_n_dynamic.onnx")
-    names = [output.name for output in session.get_outputs()]
-    labels = []
-    for picture in _pictures(video):
-        padded = np.pad(picture[:, :, ::-1], [(0, -side % 32) for side in picture.shape[:2]] + [(0, 0)])
-        outputs = dict(
-            zip(names, session.run(None, {"input": padded.transpose(2, 0, 1)[None].astype("f")}), strict=True)
-        )
-        hits = []
-        for stride in (8, 16, 32):
-            scores = np.sqrt(outputs[f"cls_{stride}"] * outputs[f"obj_{stride}"]).ravel()
-            for cell in np.flatnonzero(scores > 0.7):
-                row, column = divmod(cell, padded.shape[1] // stride)
-                dx, dy, *log_size = outputs[f"bbox_{stride}"][0, cell]
-                hits.append(
-                    (scores[cell], *np.exp(log_size) * stride / 2, 0, (column + dx) * stride, (row + dy) * stride)
-                )
-        faces: list[list[float]] = []
-        for _, *face in sorted(hits, reverse=True):
-            if all(math.dist(face[3:], other[3:]) > other[0] for other in faces):
-                faces.append(face)
-        labels.append(np.reshape(faces, (-1, 5)))
-    return labels
+    find = _peers.yunet(data, threshold=0.7)
+    found = (find(np.ascontiguousarray(picture[:, :, ::-1])) for picture in _pictures(video))
+    return [np.column_stack([r[:, 2:4] / 2, np.zeros(len(r)), r[:, :2] + r[:, 2:4] / 2]) for r in found]

@@ -23,7 +23,7 @@ def integer_operations(a, b, out):
     )
     for row in range(len(results)):
         simd.store(out, 16 * row, results[row])
-    return simd.first_true(x > y), simd.any_true(x != x), simd.lane(y, 3)
+    return simd.lowest_bit(simd.bits(x > y)), simd.any_true(x != x), simd.lane(y, 3)
 
 
 @pytest.mark.parametrize("dtype", [np.int16, np.uint8])
