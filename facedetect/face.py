@@ -6,6 +6,9 @@ A box is in whole pixels from the top left of the image as displayed (after EXIF
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+LANDMARKS = ("left_eye", "right_eye", "nose", "mouth_left", "mouth_right")
+"""The order of a face's landmarks. Left is the viewer's, when the face is upright."""
+
 
 @dataclass(frozen=True, slots=True)
 class Face:

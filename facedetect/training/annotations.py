@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from facedetect.errors import InputError
+from facedetect.face import LANDMARKS
 
 _BOX = ("x", "y", "width", "height")
+_LANDMARK_COLUMNS = tuple(f"{name}_{axis}" for name in LANDMARKS for axis in "xy")
 _REQUIRED = ("image", *_BOX)
 _DECIMAL_COMMA = re.compile(r",(?!\d{3}$)")  # 1,234 could be either a fraction or a thousand, and is refused
 _FLAGS = {"": False, "0": False, "0.0": False, "false": False, "no": False}
@@ -24,6 +26,7 @@ class Annotation(NamedTuple):
     ignore: bool = False  # neither an example nor background
     turn: float = 0.0  # as in `View`
     photo: str = ""  # equal for objects cut from one photo; empty where the image is the photo
+    landmarks: tuple[float, ...] = ()  # x and y of each of `LANDMARKS`, or nothing
 
 
 def read_annotations(path: Path) -> dict[Path, list[Annotation]]:
@@ -83,7 +86,9 @@ def _annotation(row: dict[str, str]) -> Annotation:
     if min(width, height) < 0 or (min(width, height) == 0 and not ignore):
         raise ValueError(f"a box of {width:g} x {height:g} has no area")
     turn = (_number(row, "nose_x") - x) / width - 0.5 if row.get("nose_x") and width else 0.0
-    return Annotation(x, y, width, height, ignore, turn, row.get("photo", ""))
+    marked = all(row.get(name) for name in _LANDMARK_COLUMNS)
+    landmarks = tuple(_number(row, name) for name in _LANDMARK_COLUMNS if marked)
+    return Annotation(x, y, width, height, ignore, turn, row.get("photo", ""), landmarks)
 
 
 def _number(row: dict[str, str], name: str) -> float:

@@ -36,6 +36,7 @@ class Positive(NamedTuple):
     box: tuple[float, float, float, float]  # x, y, width, height within `pixels`
     turn: float
     photo: str
+    landmarks: tuple[float, ...] = ()  # as in `Annotation`, within `pixels`
 
 
 class Photo(NamedTuple):
@@ -170,4 +171,5 @@ def crop_positive(grey: np.ndarray, box: Annotation, object_size: int, photo: st
     while size * scale >= 2 * object_size and min(pixels.shape) >= 2:
         pixels, scale = halve(pixels, threads=1), scale / 2
     x, y, width, height = (float(value * scale) for value in (box.x - left, box.y - top, box.width, box.height))
-    return Positive(kernel_ready(pixels), (x, y, width, height), box.turn, photo)
+    landmarks = tuple(float((value - (left, top)[index % 2]) * scale) for index, value in enumerate(box.landmarks))
+    return Positive(kernel_ready(pixels), (x, y, width, height), box.turn, photo, landmarks)
