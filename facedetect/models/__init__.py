@@ -16,9 +16,19 @@ class Model(Protocol):
     """What a `Detector` runs. Models are immutable, picklable and safe to share between threads."""
 
     def find(
-        self, grey: np.ndarray, threshold: float, min_size: int | None, max_size: int | None, threads: int | None
+        self,
+        grey: np.ndarray,
+        threshold: float,
+        min_size: int | None,
+        max_size: int | None,
+        threads: int | None,
+        fast: bool = False,
     ) -> np.ndarray:
-        """Rows of x, y, width, height and score for a 2-D uint8 image: best first, neither rounded nor clipped."""
+        """Rows of x, y, width, height and score for a 2-D uint8 image: best first, neither rounded nor clipped.
+
+        A model with landmarks adds the x and y of each of `facedetect.face.LANDMARKS`. `fast` gives up some faces
+        for speed.
+        """
         ...
 
 

@@ -37,7 +37,13 @@ class CascadeModel:
     intercept: float
 
     def find(
-        self, grey: np.ndarray, threshold: float, min_size: float | None, max_size: float | None, threads: int | None
+        self,
+        grey: np.ndarray,
+        threshold: float,
+        min_size: float | None,
+        max_size: float | None,
+        threads: int | None,
+        fast: bool = False,
     ) -> np.ndarray:
         """As `facedetect.models.Model.find`."""
         natural, largest = self.cascade.window.object_size, max_size or math.inf

@@ -22,6 +22,7 @@ from .scan import Scanner
 from .xml_format import MAX_FILE_BYTES, parse_cascade
 
 SCALE_FACTOR = 1.1
+_FAST_SCALE_FACTOR = 1.2
 _EVEN_COUNT = 4
 MOST_NEIGHBOURS = 1000
 """The count that a score of 1 stands for."""
@@ -41,17 +42,24 @@ class XmlModel:
     cascade: XmlCascade
 
     def find(
-        self, grey: np.ndarray, threshold: float, min_size: int | None, max_size: int | None, threads: int | None
+        self,
+        grey: np.ndarray,
+        threshold: float,
+        min_size: int | None,
+        max_size: int | None,
+        threads: int | None,
+        fast: bool = False,
     ) -> np.ndarray:
         """As `facedetect.models.Model.find`. The size of a box is the mean of its width and height."""
         sides = self.cascade.width, self.cascade.height
         smallest, largest = (
             tuple((size or 0) * 2 * side / sum(sides) for side in sides) for size in (min_size, max_size)
         )
-        boxes, counts, _ = merge(*self.scanner.scan(grey, SCALE_FACTOR, smallest, largest, threads), least_count=1)
+        step = _FAST_SCALE_FACTOR if fast else SCALE_FACTOR
+        boxes, counts, _ = merge(*self.scanner.scan(grey, step, smallest, largest, threads), least_count=1)
         rows = np.column_stack([boxes, count_to_score(counts)])[np.argsort(-counts, kind="stable")]
         # Where no size is within the limits, OpenCV searches the nearest one, however far off it is.
-        sizes, slack = rows[:, 2:4].mean(axis=1), SCALE_FACTOR**0.5
+        sizes, slack = rows[:, 2:4].mean(axis=1), step**0.5
         within = (sizes * slack >= (min_size or 0)) & (sizes / slack <= (max_size or np.inf))
         return rows[within & (rows[:, 4] >= threshold)]
 
