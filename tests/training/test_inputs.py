@@ -3,14 +3,18 @@ import pytest
 from PIL import Image
 
 from facedetect.errors import InputError
-from facedetect.training.annotations import Annotation, read_annotations
+from facedetect.training.annotations import Annotation
 from facedetect.training.dataset import list_images, load_dataset
+from facedetect.training.readers import read_annotations
 from facedetect.training.recipe import Recipe, read_recipe
 
 CLEAN = "image,x,y,width,height,ignore\nsub/é a.jpg,1.5,2,30,40,0\nsub/é a.jpg,5,6,7,8,1\nempty.jpg,,,,,\n"
 
 
 def read(tmp_path, text):
+    (tmp_path / "sub").mkdir(exist_ok=True)
+    for name in "sub/é a.jpg", "empty.jpg", "a.jpg":
+        Image.new("L", (60, 60)).save(tmp_path / name)
     (tmp_path / "boxes.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
     return read_annotations(tmp_path / "boxes.csv")
 
@@ -66,9 +70,8 @@ def test_turn_is_the_nose_against_the_middle_of_the_box(tmp_path):
 
 def test_a_box_outside_its_image_is_refused(tmp_path):
     Image.new("L", (50, 50)).save(tmp_path / "a.png")
-    read(tmp_path, "image,x,y,width,height\na.png,100,10,30,30")
-    with pytest.raises(InputError, match="lies outside"):
-        load_dataset([tmp_path / "boxes.csv"], [], [], 24)
+    with pytest.raises(InputError, match=r"line 2: .* lies outside"):
+        read(tmp_path, "image,x,y,width,height\na.png,100,10,30,30")
 
 
 def test_a_large_photo_shrinks_with_its_boxes(tmp_path):

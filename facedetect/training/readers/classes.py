@@ -1,0 +1,45 @@
+"""Choosing the classes of a dataset that are the object."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from facedetect.errors import InputError
+
+from .entries import Box, Entry, quoted
+
+ALL = "all"
+_MOST_NAMED = 100
+
+
+def keep_classes(entries: list[Entry], classes: Sequence[str], path: Path) -> list[Entry]:
+    """The entries with only the boxes of `classes`. A dataset that names no classes is kept whole."""
+    boxes = [box for entry in entries for box in entry.boxes]
+    if not any(box.label for box in boxes):
+        return entries
+    counts = Counter(_label(box) for box in boxes if not box.annotation.ignore)
+    listing = ", ".join(f"{quoted(label)} ({count:,})" for label, count in counts.most_common(_MOST_NAMED))
+    listing += f" and {len(counts) - _MOST_NAMED:,} more" if len(counts) > _MOST_NAMED else ""
+    if not classes:
+        if len(counts) > 1:
+            raise InputError(f"{path}: it has several classes; choose with --class, or take --class {ALL}: {listing}")
+        return entries
+    known = {box.number: _label(box) for box in boxes if box.number} | {_label(box): _label(box) for box in boxes}
+    wanted = set()
+    for name in classes:
+        key = name.strip().casefold()
+        if key not in known and key != ALL:
+            raise InputError(f"{path}: no box has the class {name!r}; its classes are {listing}")
+        wanted |= {known[key]} if key in known else set(known.values())
+    return [
+        entry._replace(boxes=[box for box in entry.boxes if _label(box) in wanted or _ignored_by_all(box)])
+        for entry in entries
+    ]
+
+
+def _label(box: Box) -> str:
+    return box.label.casefold() or "unlabelled"
+
+
+def _ignored_by_all(box: Box) -> bool:
+    return box.annotation.ignore and not box.label

@@ -1,0 +1,109 @@
+"""Finding the image that an annotation names, though the dataset may have been made on another computer."""
+
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from facedetect.media.suffixes import IMAGE_FORMATS, suffix
+
+from .entries import quoted
+
+IMAGE_FOLDERS = ("images", "JPEGImages", "Images", "imgs", "img")
+_FOREIGN = re.compile(r"/|[A-Za-z]:/|\.\./|\w+://")  # the start of a path that says where the dataset once was
+_LONGEST_NAME = 1024
+
+
+def absolute(path: Path) -> Path:
+    """A path whose parents can be taken. Links are left as they are, since datasets are often made of them."""
+    return Path(os.path.abspath(path))
+
+
+def is_image_name(name: str | Path) -> bool:
+    return suffix(name) in IMAGE_FORMATS
+
+
+def visible(folder: Path) -> list[Path]:
+    """What a folder holds, in order, less hidden files and the copies that macOS adds to archives."""
+    return [folder / name for name in sorted(os.listdir(folder)) if name[0] != "." and name != "__MACOSX"]
+
+
+def twins(folder: Path, names: Sequence[str], others: Sequence[str]) -> list[Path]:
+    """`folder` with its last part that is one of `names` replaced by each of `others`: labels/val, images/val."""
+    parts, wanted = folder.parts, {name.lower() for name in names}
+    matches = [index for index, part in enumerate(parts) if part.lower() in wanted]
+    return [Path(*parts[:index], other, *parts[index + 1 :]) for index in matches[-1:] for other in others]
+
+
+def usual_folders(file: Path) -> list[Path]:
+    """Where the paths in a list may start from: its own folder above all, and last the working directory."""
+    above = absolute(file).parent.parent
+    return [file.parent, *(file.parent / name for name in IMAGE_FOLDERS), above, above / "images", above.parent, Path()]
+
+
+class Finder:
+    """Looks images up under `folders`.
+
+    The first folder that holds a relative name must hold all the others, so that a missing image is never replaced
+    by a namesake from elsewhere. Letter case, Unicode form and a missing extension are forgiven.
+    """
+
+    def __init__(self, folders: Iterable[Path]) -> None:
+        folders = list(dict.fromkeys(folders))
+        self._folders = self._bases = [folder for folder in folders if os.path.isdir(folder)] or folders[:1]
+        self._found: dict[str, Path] = {}
+        self._moved: dict[Path, str] = {}
+        self._listings: dict[Path, dict[str, list[str]]] = {}
+
+    def find(self, *names: str) -> Path:
+        """The image under the first of these names that there is, or a ValueError."""
+        for name in filter(None, names):
+            if path := self._found.get(name) or self._search(name.replace("\\", "/")):
+                self._found[name] = path
+                return path
+        if not names[0]:
+            raise ValueError("the image is blank")
+        raise ValueError(f"there is no image {quoted(names[0])} in {' or '.join(map(str, self._bases[:3]))}")
+
+    def _search(self, name: str) -> Path | None:
+        if len(name) > _LONGEST_NAME:
+            return None
+        for folder in self._bases:
+            if path := self._under(folder, name):
+                self._bases = self._bases if _FOREIGN.match(name) else [folder]
+                return path
+        parts = name.split("/") if _FOREIGN.match(name) else []
+        for start in range(1, len(parts)):
+            for folder in self._folders:
+                if parts[start] and (path := self._under(folder, "/".join(parts[start:]))):
+                    if (other := self._moved.setdefault(path, name)) != name:
+                        raise ValueError(f"{path} could be either {quoted(name)} or {quoted(other)}")
+                    return path
+        return None
+
+    def _under(self, folder: Path, name: str) -> Path | None:
+        if os.path.isfile(folder / name):
+            return folder / name
+        for part in Path(name).parts:
+            matches = [part] if part in ("/", "..") else self._listing(folder).get(_plain(part), [])
+            if not matches:
+                return None
+            if len(matches) > 1 and part not in matches:
+                raise ValueError(f"{quoted(name)} could be either {matches[0]!r} or {matches[1]!r} in {folder}")
+            folder = folder / (part if part in matches else matches[0])
+        return folder if os.path.isfile(folder) else None
+
+    def _listing(self, folder: Path) -> dict[str, list[str]]:
+        if folder not in self._listings:
+            listing = self._listings[folder] = defaultdict(list)
+            for name in sorted(os.listdir(folder)) if os.path.isdir(folder) and os.access(folder, os.R_OK) else []:
+                listing[_plain(name)].append(name)
+                if is_image_name(name):
+                    listing[_plain(os.path.splitext(name)[0])].append(name)
+        return self._listings[folder]
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
