@@ -3,6 +3,7 @@
 import copy
 import os
 import time as clock
+import warnings
 from collections.abc import Callable, Iterator
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -13,18 +14,20 @@ from PIL import Image
 from classifiers.runtime.threads import thread_count
 from facedetect.defaults import THRESHOLD
 from facedetect.errors import InputError
-from facedetect.face import Face, Frame, clipped_faces
+from facedetect.face import Face, Frame, clipped_faces, mapped_rows
 from facedetect.media.grey import to_grey
 from facedetect.media.images import Page, image_grey, read_grey, read_pages
 from facedetect.media.source import FileLike, UnknownFormatError, check_size, codec_errors, open_source
 from facedetect.media.tracking import LINGER, WEAK_FRACTION, Detections, Tracked, Tracks, track_recording, tracked_faces
-from facedetect.models import load_model
+from facedetect.models import least_size, load_model
 from facedetect.ordered import ordered_map
+from facedetect.rotations import find_in_all_rotations
 
 if TYPE_CHECKING:
     from facedetect.media.video import Video, VideoFrame
 
 ImageLike = FileLike | Image.Image | np.ndarray
+_SETTINGS = ("threshold", "min_size", "max_size", "threads", "fast", "all_rotations")
 
 
 class Detector:
@@ -33,6 +36,8 @@ class Detector:
     `model` is the path of a trained model or of an OpenCV XML cascade; None is the face model in the package.
     Faces that score under `threshold` are dropped. `min_size` and `max_size` bound the side of a face in pixels;
     None means the model's own smallest size, and no limit. `threads` is for each call; None means every core.
+    `fast` gives up some faces, mostly small ones, for speed. `all_rotations` also finds faces that lie on their side
+    or upside down, in four times as long.
     """
 
     def __init__(
@@ -42,13 +47,19 @@ class Detector:
         min_size: int | None = None,
         max_size: int | None = None,
         threads: int | None = None,
+        *,
+        fast: bool = False,
+        all_rotations: bool = False,
     ) -> None:
         self.threshold = threshold
         self.min_size = min_size
         self.max_size = max_size
         self.threads = threads
+        self.fast = fast
+        self.all_rotations = all_rotations
         self._check_settings()
         self.model = load_model(model)
+        self._warn_of_sizes_out_of_reach()
 
     def detect(self, image: ImageLike, bgr: bool = False) -> list[Face]:
         """The faces in an image, best first.
@@ -57,7 +68,7 @@ class Detector:
         `bgr` says that an array has OpenCV's channel order. Of a file with several pages, this searches the first.
         """
         grey = _grey(image, bgr, self.threads)
-        return clipped_faces(_find(self, grey, self.threshold, self.threads), grey.shape[1], grey.shape[0])
+        return clipped_faces(_find(self, grey, self.threshold, self.threads).tolist(), grey.shape[1], grey.shape[0])
 
     def detect_frames(self, file: FileLike) -> Iterator[Frame]:
         """Every page of an image file or frame of a video, in order. In a video, faces are tracked and have ids."""
@@ -74,12 +85,14 @@ class Detector:
                 yield from (search_page(self, page) for page in pages)
 
     def replace(self, **settings: Any) -> "Detector":
-        """A detector with the same model and another `threshold`, `min_size`, `max_size` or `threads`."""
-        if unknown := settings.keys() - {"threshold", "min_size", "max_size", "threads"}:
+        """A detector with the same model and these settings changed."""
+        if unknown := settings.keys() - set(_SETTINGS):
             raise TypeError(f"replace() got an unexpected keyword argument {unknown.pop()!r}")
         other = copy.copy(self)
         vars(other).update(settings)
         other._check_settings()
+        if settings.keys() & {"min_size", "max_size"}:
+            other._warn_of_sizes_out_of_reach()
         return other
 
     def _check_settings(self) -> None:
@@ -90,6 +103,14 @@ class Detector:
                 raise InputError(f"{name} must be a whole number of at least 1, not {value!r}")
         if self.min_size and self.max_size and self.min_size > self.max_size:
             raise InputError(f"min_size ({self.min_size}) is larger than max_size ({self.max_size})")
+
+    def _warn_of_sizes_out_of_reach(self) -> None:
+        asked, least = self.min_size or self.max_size, round(least_size(self.model))
+        if asked and asked < least:
+            warnings.warn(
+                f"this model finds nothing smaller than {least} pixels; to find faces of {asked}, enlarge the picture",
+                stacklevel=3,
+            )
 
 
 class Tracker:
@@ -107,7 +128,7 @@ class Tracker:
         time = clock.monotonic() if time is None else time
         detector = self.detector
         grey = _grey(image, bgr, detector.threads)
-        rows = _find(detector, grey, WEAK_FRACTION * detector.threshold, detector.threads)
+        rows = _find(detector, grey, WEAK_FRACTION * detector.threshold, detector.threads).tolist()
         self._tracks.update(rows, time, detector.threshold)
         recent = {track.id: track.row for track in self._tracks.latest.values() if time - track.time <= LINGER}
         return tracked_faces(recent, grey.shape[1], grey.shape[0])
@@ -121,10 +142,13 @@ def detect(
     min_size: int | None = None,
     max_size: int | None = None,
     threads: int | None = None,
+    fast: bool = False,
+    all_rotations: bool = False,
     bgr: bool = False,
 ) -> list[Face]:
     """The faces in an image, best first. `Detector` and `Detector.detect` describe the arguments."""
-    return Detector(model, threshold, min_size, max_size, threads).detect(image, bgr)
+    detector = Detector(model, threshold, min_size, max_size, threads, fast=fast, all_rotations=all_rotations)
+    return detector.detect(image, bgr)
 
 
 def search_page(detector: Detector, page: Page) -> Frame:
@@ -142,9 +166,8 @@ def search_video(detector: Detector, video: "Video", step: Callable[[], object] 
         width, height = frame.size
         rows = _find(detector, grey, WEAK_FRACTION * detector.threshold, 1)
         if grey.shape != (height, width):  # it was stretched to square pixels
-            across, down = width / grey.shape[1], height / grey.shape[0]
-            rows = [[x * across, y * down, w * across, h * down, score] for x, y, w, h, score in rows]
-        return Detections(width, height, frame.number, frame.time, rows)
+            rows = mapped_rows(rows, lambda points: points * (width / grey.shape[1], height / grey.shape[0]))
+        return Detections(width, height, frame.number, frame.time, rows.tolist())
 
     n_threads = thread_count(detector.threads)
     found = ordered_map(search, video.frames(), n_threads, ahead=2 * n_threads)
@@ -154,8 +177,11 @@ def search_video(detector: Detector, video: "Video", step: Callable[[], object] 
         yield tracked
 
 
-def _find(detector: Detector, grey: np.ndarray, threshold: float, threads: int | None) -> list[list[float]]:
-    return detector.model.find(grey, threshold, detector.min_size, detector.max_size, threads).tolist()
+def _find(detector: Detector, grey: np.ndarray, threshold: float, threads: int | None) -> np.ndarray:
+    def find(image: np.ndarray) -> np.ndarray:
+        return detector.model.find(image, threshold, detector.min_size, detector.max_size, threads, detector.fast)
+
+    return find_in_all_rotations(find, grey, threads) if detector.all_rotations else find(grey)
 
 
 def _grey(image: Any, bgr: bool, threads: int | None) -> np.ndarray:

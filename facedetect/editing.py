@@ -19,7 +19,7 @@ from facedetect.media.source import codec_errors, open_source
 
 
 def draw_faces(image: ImageLike, faces: Iterable[Face] | None = None, *, bgr: bool = False) -> Image.Image:
-    """`image` with a box round each of `faces`; for None, round those that `detect` finds."""
+    """`image` with the box and landmarks of each of `faces`; for None, of those that `detect` finds."""
     picture = _picture(image, bgr)
     return painted(picture, detect(picture) if faces is None else faces, Style())
 
@@ -49,10 +49,14 @@ def crop_faces(
     *,
     margin: float = CROP_MARGIN,
     size: int | tuple[int, int] | None = None,
+    align: bool = False,
     bgr: bool = False,
 ) -> list[Image.Image]:
-    """Each of `faces` with `margin` face sizes round it, scaled to `size`: a side, or width and height."""
-    crop = Crop(margin, (size, size) if isinstance(size, int) else size)
+    """Each of `faces` with `margin` face sizes round it, scaled to `size`: a side, or width and height.
+
+    `align` turns each face upright by its landmarks, and gives them all one size and place in their crops.
+    """
+    crop = Crop(margin, (size, size) if isinstance(size, int) else size, align)
     picture = _picture(image, bgr)
     return [crop.cut(picture, face) for face in (detect(picture) if faces is None else faces)]
 

@@ -1,18 +1,25 @@
 """What a search returns.
 
 A box is in whole pixels from the top left of the image as displayed (after EXIF rotation), and lies inside it.
+Landmarks are measured from the same corner, so the first pixel's centre is (0.5, 0.5), and may lie outside the image.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 LANDMARKS = ("left_eye", "right_eye", "nose", "mouth_left", "mouth_right")
 """The order of a face's landmarks. Left is the viewer's, when the face is upright."""
+LANDMARK_COLUMNS = tuple(f"{name}_{axis}" for name in LANDMARKS for axis in "xy")
+"""The names of their coordinates in a table."""
 
 
 @dataclass(frozen=True, slots=True)
 class Face:
-    """One face. `score` runs from 0 to 1. In a video, `id` stays the same while the face stays in view."""
+    """One face. `score` runs from 0 to 1. In a video, `id` stays the same while the face stays in view.
+
+    `landmarks` holds the x and y of each of `LANDMARKS`, if the model gives them.
+    """
 
     x: int
     y: int
@@ -46,11 +53,22 @@ class Frame:
 def clipped_faces(
     rows: Sequence[Sequence[float]], width: int, height: int, ids: Sequence[int] | None = None
 ) -> list[Face]:
-    """The faces for exact rows of ``x, y, width, height, score``, less those with no pixel inside the image."""
+    """The faces for a model's exact rows, less those with no pixel inside the image."""
     faces = []
-    for index, (x, y, box_width, box_height, score) in enumerate(rows):
+    for index, (x, y, box_width, box_height, score, *points) in enumerate(rows):
         left, top = max(round(x), 0), max(round(y), 0)
         right, bottom = min(round(x + box_width), width), min(round(y + box_height), height)
         if right > left and bottom > top:
-            faces.append(Face(left, top, right - left, bottom - top, score, id=ids[index] if ids else None))
+            landmarks = tuple(zip(points[::2], points[1::2], strict=True)) or None
+            faces.append(Face(left, top, right - left, bottom - top, score, landmarks, ids[index] if ids else None))
     return faces
+
+
+def mapped_rows(rows: Any, move: Callable[[Any], Any]) -> Any:
+    """A model's array of rows, after a stretch or a quarter turn that `move` does to (n, 2) arrays of points."""
+    moved = rows.astype(float)
+    first, second = move(rows[:, :2]), move(rows[:, :2] + rows[:, 2:4])
+    moved[:, :2], moved[:, 2:4] = first.clip(max=second), abs(second - first)
+    for column in range(5, rows.shape[1], 2):
+        moved[:, column : column + 2] = move(rows[:, column : column + 2])
+    return moved

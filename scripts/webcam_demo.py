@@ -1,7 +1,9 @@
 #!/usr/bin/env python3
 """Show the webcam with its faces boxed. Keys: q quits, s saves a picture, b turns blurring on and off.
 
-usage: webcam_demo.py [CAMERA_OR_VIDEO] [options of detect-faces]
+usage: webcam_demo.py [CAMERA_OR_VIDEO] [--fast] [other options of detect-faces]
+
+Without a checkout, the same is: detect-faces --camera 0
 """
 
 import sys

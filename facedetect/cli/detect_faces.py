@@ -19,8 +19,8 @@ examples:
   detect-faces photo.jpg -o boxed.jpg
   detect-faces photos/ --results faces.jsonl --resume
   detect-faces photos/ clip.mp4 --blur -o safe/
-  detect-faces photos/ --biggest --crop faces/ --crop-size 256
-  detect-faces --camera 0
+  detect-faces photos/ --biggest --crop faces/ --crop-size 256 --align
+  detect-faces --camera 0 --fast
 
 exit status: 0 done, 1 an input failed, 2 bad usage, 3 no face (only with --quiet)"""
 
@@ -71,6 +71,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         "--margin needs --crop, --blur, --pixelate or --fill": args.margin is not None
         and not (args.crop or args.hide or live),
         "--crop-size needs --crop": args.crop_size and not args.crop,
+        "--align needs --crop": args.align and not args.crop,
         "--null needs --files-from": args.null and not listed,
         "--resume needs --results FILE, the file to continue": args.resume and not args.results,
         "-o is for pictures; write results with --results FILE": args.output == "-"
@@ -113,6 +114,12 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--min-size", type=size, metavar="PIXELS", help="the smallest face; larger is faster (default: the model's)")
     add("--max-size", type=size, metavar="PIXELS", help="the largest face (default: no limit)")
+    add(
+        "--fast",
+        action="store_true",
+        help="miss some faces, mostly small ones, for speed: for webcams and small boards",
+    )
+    add("--all-rotations", action="store_true", help="also find faces on their side or upside down; 4 times the work")
     add("--biggest", action="store_true", help="keep only the largest face of each picture")
 
     add = parser.add_argument_group("results").add_argument
@@ -135,6 +142,7 @@ def _parser() -> argparse.ArgumentParser:
         )
     add("--crop", metavar="FOLDER", help="write each face to a file of its own")
     add("--crop-size", type=_crop_size, metavar="W[xH]", help="scale each crop to this many pixels")
+    add("--align", action="store_true", help="turn each crop upright, with every face at one size and place")
     add(
         "--margin",
         type=_number(float, 0, 10),

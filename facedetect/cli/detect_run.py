@@ -6,6 +6,7 @@ import json
 import os
 import sys
 import tempfile
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,7 @@ import numpy as np
 
 from facedetect.cli.common import error_line, printable
 from facedetect.cli.progress import Progress
-from facedetect.cli.report import Report, counted
+from facedetect.cli.report import CSV_COLUMNS, Report, counted
 from facedetect.defaults import CROP_MARGIN, HIDING_MARGIN, HIDING_THRESHOLD, THRESHOLD
 from facedetect.detector import Detector
 from facedetect.errors import InputError
@@ -31,13 +32,21 @@ from facedetect.media.pictures import Crop
 
 NO_FACE = 3
 _RESUMED_SETTINGS = ("format", "threshold", "min_size", "max_size", "biggest", "hide", "margin", "crop_size")
+_RESUMED_FLAGS = ("fast", "all_rotations", "align")
 
 
 def load_detector(args: argparse.Namespace) -> Detector:
     """The detector that the arguments ask for, with its kernels loaded."""
-    detector = Detector(args.model, _threshold(args, bool(args.hide)), args.min_size, args.max_size, args.threads)
+    settings = {name: getattr(args, name) for name in ("min_size", "max_size", "threads", "fast", "all_rotations")}
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as notes:
+        detector = Detector(args.model, _threshold(args, bool(args.hide)), **settings)
+    for note in notes:
+        print(error_line(str(note.message)), file=sys.stderr)
     # Sizes that the model refuses stop the run here, not at every file, and workers need not each load the kernels.
-    detector.replace(threads=1).detect(np.zeros((2 * min(args.min_size or 64, 512),) * 2, np.uint8))
+    blank = np.zeros((2 * min(args.min_size or 64, 512),) * 2, np.uint8)
+    rows = detector.model.find(blank, detector.threshold, args.min_size, args.max_size, 1, args.fast)
+    if args.align and rows.shape[1] == 5:
+        raise InputError(f"{args.model or 'the face model'}: --align needs landmarks, and this model gives none")
     return detector
 
 
@@ -81,7 +90,7 @@ def _run_batch(args: argparse.Namespace, detector: Detector) -> int:
             args.biggest,
             plan_destinations(paths, args.output, args.crop) if writes_pictures else None,
             _style(args, "box"),
-            args.crop and Crop(CROP_MARGIN if args.margin is None else args.margin, args.crop_size),
+            args.crop and Crop(CROP_MARGIN if args.margin is None else args.margin, args.crop_size, args.align),
         )
         journal = stack.enter_context(_open_results(args, job)) if args.results else None
         report = None
@@ -143,7 +152,10 @@ def _open_results(args: argparse.Namespace, job: Job) -> contextlib.AbstractCont
         with path.open("rb") as old:
             if any(map(path.samefile, given)) or b"\0" in old.read(64):  # a photo by another name, perhaps
                 raise InputError(f"{path}: this is an input or not a results file, and is never overwritten")
-    settings: dict[str, Any] = {f"--{name.replace('_', '-')}": getattr(args, name) for name in _RESUMED_SETTINGS}
+    values = {name: getattr(args, name) for name in _RESUMED_SETTINGS}
+    values |= {name: getattr(args, name) or None for name in _RESUMED_FLAGS}  # as in a journal that lacks them
+    settings: dict[str, Any] = {f"--{name.replace('_', '-')}": value for name, value in values.items()}
+    settings["set of CSV columns"] = CSV_COLUMNS if args.format == "csv" else None
     settings["--blur, --pixelate or --fill"] = settings.pop("--hide")
     for name in ("model", "output", "crop"):
         settings[f"--{name}"] = getattr(args, name) and os.path.abspath(getattr(args, name))

@@ -6,10 +6,10 @@ import json
 from typing import IO, Any
 
 from facedetect.cli.common import csv_text, printable
-from facedetect.face import Face, Frame
+from facedetect.face import LANDMARK_COLUMNS, Face, Frame
 
 FORMATS = ("text", "json", "jsonl", "csv")
-_CSV_COLUMNS = ("image", "x", "y", "width", "height", "score", "frame", "time", "id")
+CSV_COLUMNS = ("image", "x", "y", "width", "height", "score", "frame", "time", "id", *LANDMARK_COLUMNS)
 
 
 class Report:
@@ -20,7 +20,7 @@ class Report:
         self._format = format_name
         self._separator = ",\n" if continued else "\n"
         if not continued:
-            self._write({"json": "[", "csv": ",".join(_CSV_COLUMNS) + "\n"}.get(format_name, ""))
+            self._write({"json": "[", "csv": ",".join(CSV_COLUMNS) + "\n"}.get(format_name, ""))
 
     def add(self, name: str, frame: Frame) -> None:
         if self._format == "text":
@@ -51,13 +51,17 @@ def _face_fields(face: Face) -> dict[str, Any]:
     return fields if face.id is None else fields | {"id": face.id}
 
 
+def _landmarks(face: Face) -> list[list[float]]:
+    return [[round(x, 1), round(y, 1)] for x, y in face.landmarks or ()]
+
+
 def _position(frame: Frame) -> dict[str, Any]:
     position: dict[str, Any] = {} if frame.number is None else {"frame": frame.number}
     return position if frame.time is None else position | {"time": round(frame.time, 6)}
 
 
 def _record(name: str, frame: Frame) -> dict[str, Any]:
-    faces = [_face_fields(face) for face in frame.faces]
+    faces = [_face_fields(face) | ({"landmarks": _landmarks(face)} if face.landmarks else {}) for face in frame.faces]
     return {"image": name, **_position(frame), "width": frame.width, "height": frame.height, "faces": faces}
 
 
@@ -75,7 +79,12 @@ def _csv(name: str, frame: Frame) -> str:
     text = io.StringIO()
     # The csv module quotes a carriage return only if the terminator holds one.
     quoting: Any = csv.QUOTE_ALL if "\r" in name else csv.QUOTE_MINIMAL
-    writer = csv.DictWriter(text, _CSV_COLUMNS, lineterminator="\n", quoting=quoting)
+    writer = csv.DictWriter(text, CSV_COLUMNS, lineterminator="\n", quoting=quoting)
     shared = {"image": csv_text(name), **_position(frame)}
-    writer.writerows([shared | _face_fields(face) for face in frame.faces] or [shared])
+    writer.writerows([shared | _csv_fields(face) for face in frame.faces] or [shared])
     return text.getvalue()
+
+
+def _csv_fields(face: Face) -> dict[str, Any]:
+    coordinates = (value for point in _landmarks(face) for value in point)
+    return _face_fields(face) | dict(zip(LANDMARK_COLUMNS, coordinates, strict=False))

@@ -155,7 +155,7 @@ class Job:
                 picture = frame.picture()
                 for face in tracked.frame.faces:
                     path = self.destinations.crop(item, "", face.id or 0, frame.number, added_suffix=".jpg")
-                    write_image(path, [self.crop.cut(picture, face)], "JPEG")
+                    write_image(path, [self.crop.cut(picture, face, frame.displayed_aspect)], "JPEG")
             if canvas is not None:
                 self.style.paint(canvas, tracked.to_hide if self.style.hides else tracked.frame.faces)
             step()

@@ -128,9 +128,20 @@ def _draw(canvas: Canvas, face: Face) -> None:
     ):
         for patch in canvas.patches(_inside(side, canvas.size)):
             patch.pixels[:] = patch.ink
+    for x, y in face.landmarks or ():
+        _dot(canvas, x, y, min(2 * line, max(1, face.width // 16)))
     if face.width >= 36:  # labels would bury the faces of a crowd
         label = f"{face.score:.2f}" if face.id is None else f"#{face.id} {face.score:.2f}"
         write_text(canvas, label, left, top - 7 * line, 7 * line)
+
+
+def _dot(canvas: Canvas, x: float, y: float, diameter: int) -> None:
+    left, top = round(x - diameter / 2), round(y - diameter / 2)
+    edges = _inside((left, top, left + diameter, top + diameter), canvas.size)
+    if edges[2] > edges[0] and edges[3] > edges[1]:
+        for patch in canvas.patches(edges):
+            down, across = ((2 * np.arange(length) + 1) / length - 1 for length in patch.pixels.shape[:2])
+            patch.pixels[np.hypot(down[:, None], across) <= 1] = patch.ink
 
 
 def _inside(edges: Edges, size: tuple[int, int]) -> Edges:

@@ -9,6 +9,7 @@ from PIL import Image
 from facedetect.defaults import CROP_MARGIN
 from facedetect.errors import InputError
 from facedetect.face import Face
+from facedetect.media.alignment import cut_aligned, face_pose
 from facedetect.media.depth import to_8_bits
 from facedetect.media.images import Page, array_mode, image_array, orientation
 from facedetect.media.painting import INK, Edges, Patch, Style, check_margin
@@ -75,10 +76,14 @@ def painted(picture: Image.Image, faces: Iterable[Face], style: Style) -> Image.
 
 @dataclass(frozen=True)
 class Crop:
-    """How to cut a face out: `margin` face sizes on each side, then scaled to `size` (width, height) if given."""
+    """How to cut a face out: `margin` face sizes on each side, then scaled to `size` (width, height) if given.
+
+    An `aligned` face is upright and centred, and with its margins just fills the crop's shorter side.
+    """
 
     margin: float = CROP_MARGIN
     size: tuple[int, int] | None = None
+    aligned: bool = False
 
     def __post_init__(self) -> None:
         check_margin(self.margin)
@@ -87,8 +92,21 @@ class Crop:
                 raise InputError(f"the size of a crop must be at least 1, not {self.size}")
             check_size("the size of a crop", *self.size)
 
-    def cut(self, picture: Image.Image, face: Face) -> Image.Image:
-        """The face from an `upright_copy`. At a border the frame moves inward, so nothing is padded or stretched."""
+    def cut(self, picture: Image.Image, face: Face, pixel_aspect: float = 1) -> Image.Image:
+        """The face from an `upright_copy`. Only aligning heeds `pixel_aspect`, a pixel's width over its height."""
+        crop = self._cut_aligned(picture, face, pixel_aspect) if self.aligned else self._cut_straight(picture, face)
+        crop.info = {key: value for key, value in picture.info.items() if key not in ("duration", "loop")}
+        return crop
+
+    def _cut_aligned(self, picture: Image.Image, face: Face, pixel_aspect: float) -> Image.Image:
+        pose = face_pose(face, pixel_aspect)
+        side = pose.height * (1 + 2 * self.margin)
+        size = self.size or (max(1, round(side)), max(1, round(side)))
+        check_size("the size of a crop", *size)
+        return cut_aligned(picture, pose, side / min(size), size, pixel_aspect)
+
+    def _cut_straight(self, picture: Image.Image, face: Face) -> Image.Image:
+        """At a border the frame moves inward, so nothing is padded or stretched."""
         pad = 2 * self.margin * max(face.width, face.height)
         width, height = face.width + pad, face.height + pad
         if self.size is None:
@@ -101,7 +119,6 @@ class Crop:
         left = min(max(face.x + (face.width - width) // 2, 0), picture.width - width)
         top = min(max(face.y + (face.height - height) // 2, 0), picture.height - height)
         crop = picture.crop((left, top, left + width, top + height))
-        crop.info = {key: value for key, value in picture.info.items() if key not in ("duration", "loop")}
         if self.size is None:
             return crop
         # Lanczos overshoots, which would push 12-bit values into a wider range.

@@ -11,9 +11,9 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from facedetect.face import Face, Frame, clipped_faces
+from facedetect.face import LANDMARKS, Face, Frame, clipped_faces
 
-Row = Sequence[float]  # x, y, width, height, score
+Row = Sequence[float]  # x, y, width, height, score, then x and y of any landmarks
 
 WEAK_FRACTION = 0.3  # of the threshold: the least score that carries a track on
 MAX_GAP = 1.0  # seconds
@@ -162,10 +162,24 @@ def _distance(track: Sighting, row: Row, time: float, confident: bool) -> float 
 
 def _smoothed(old: Row, new: Row) -> Row:
     """Jitter is damped, while real movement is followed at once."""
-    follow = min(1.0, 0.25 + 5 * _shift(old, new))
+    follow = _follow(_shift(old, new))
     resize = min(1.0, 0.2 + 1.5 * (_size_ratio(old, new) - 1))
     width, height = (old[axis] + resize * (new[axis] - old[axis]) for axis in (2, 3))
     x, y = (
         (1 - follow) * (old[axis] + old[axis + 2] / 2) + follow * (new[axis] + new[axis + 2] / 2) for axis in (0, 1)
     )
-    return x - width / 2, y - height / 2, width, height, new[4]
+    return x - width / 2, y - height / 2, width, height, new[4], *_smoothed_landmarks(old, new, follow)
+
+
+def _smoothed_landmarks(old: Row, new: Row, box_follow: float) -> Row:
+    """They follow as closely as the box does, or more so when the head turns inside a box that stays still."""
+    if len(old) != len(new) or len(new) == 5:
+        return new[5:]
+    shift = math.dist(old[5:], new[5:]) / math.sqrt(len(LANDMARKS)) / ((new[2] + new[3]) / 2)
+    follow = max(box_follow, _follow(shift))
+    return [before + follow * (now - before) for before, now in zip(old[5:], new[5:], strict=True)]
+
+
+def _follow(shift: float) -> float:
+    """The part of a shift of so many face sizes that is taken for real movement."""
+    return min(1.0, 0.25 + 5 * shift)

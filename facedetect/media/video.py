@@ -49,6 +49,11 @@ class VideoFrame:
         width, height = self.stored.width, self.stored.height
         return (height, width) if self.orientation >= 5 else (width, height)
 
+    @property
+    def displayed_aspect(self) -> float:
+        """`pixel_aspect`, after the frame is turned."""
+        return 1 / self.pixel_aspect if self.orientation >= 5 else self.pixel_aspect
+
     def grey(self) -> np.ndarray:
         """The frame as displayed, in square pixels, as uint8 (H, W)."""
         frame = self.stored

@@ -7,6 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
+from .cascade_model import MOST_ENLARGEMENT, CascadeModel
 from .file_format import read_model
 
 FACE_MODEL = Path(__file__).with_name("face.npz")
@@ -41,6 +42,13 @@ def load_model(path: str | os.PathLike[str] | None) -> Model:
     from facedetect.opencv.model import load_xml_model  # here, so that the usual start does not pay for it
 
     return load_xml_model(path)
+
+
+def least_size(model: Model) -> float:
+    """The size in pixels under which `model` finds nothing, whatever its `min_size`."""
+    if isinstance(model, CascadeModel):
+        return model.cascade.window.object_size / MOST_ENLARGEMENT
+    return getattr(model, "least_size", 1)
 
 
 @functools.cache

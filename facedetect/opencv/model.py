@@ -63,6 +63,11 @@ class XmlModel:
         within = (sizes * slack >= (min_size or 0)) & (sizes / slack <= (max_size or np.inf))
         return rows[within & (rows[:, 4] >= threshold)]
 
+    @property
+    def least_size(self) -> float:
+        """That of the window: like OpenCV, this never enlarges the image."""
+        return (self.cascade.width + self.cascade.height) / 2
+
     @functools.cached_property
     def scanner(self) -> Scanner:
         return Scanner(self.cascade)

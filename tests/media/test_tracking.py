@@ -73,3 +73,22 @@ def test_frames_are_held_back_for_a_bounded_time():
 
     next(track_recording(frames(), 0.5))
     assert len(taken) <= RATE + 2
+
+
+def marked(x, offsets):
+    return (*face_at(x), *(np.tile([x + 30, 130], 5) + offsets))
+
+
+def test_landmarks_move_with_their_box_through_a_gap():
+    tracked = run([[] if 10 <= frame < 25 else [marked(100 + 4 * frame, 0)] for frame in range(40)])
+    for step in tracked:
+        (face,) = step.frame.faces
+        assert np.allclose(face.landmarks, [(face.x + 30, 130)] * 5, atol=0.51)
+
+
+def test_landmark_jitter_is_damped_but_a_turn_of_the_head_is_followed():
+    noise = np.random.default_rng(0).normal(0, 1, (100, 10))
+    *still, turned = run([[marked(100, offsets)] for offsets in [*noise, np.tile([12, 0], 5)]])
+    points = np.array([step.frame.faces[0].landmarks for step in still])
+    assert np.abs(np.diff(points, axis=0)).mean() < 0.5 * np.abs(np.diff(noise, axis=0)).mean()
+    assert np.allclose(turned.frame.faces[0].landmarks, [(142, 130)] * 5)
