@@ -16,7 +16,7 @@ Variables = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # low, high, 
 
 
 @inline
-def _best_lane(values: simd.Vector, indices: simd.Vector) -> tuple[float, int]:
+def _best_lane(values: "simd.Vector", indices: "simd.Vector") -> tuple[float, int]:
     best = 0
     for lane in range(1, _LANES):
         best = lane if simd.lane(values, lane) > simd.lane(values, best) else best

@@ -10,7 +10,7 @@ Weights are added up as 64-bit fixed-point numbers. That is quicker than floatin
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import uint64
+from numba import uint64  # with Numba loaded, boosting's many small kernel calls go through its quicker dispatcher
 
 from classifiers.arrays import frozen
 from classifiers.impurity import CRITERIA, GINI, TIE, add_class, weighted_impurity

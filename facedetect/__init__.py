@@ -32,7 +32,7 @@ __all__ = [
     "hide_faces",
 ]
 
-# Imported on first use: Numba takes a third of a second to load, which `detect-faces --help` should not pay.
+# Imported on first use: `detect-faces --help` should not wait for NumPy, Pillow and LLVM.
 _MODULES = {
     "CascadeClassifier": "opencv.classifier",
     "Detector": "detector",

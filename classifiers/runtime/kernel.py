@@ -1,80 +1,96 @@
 """The one way in which a function is compiled: without the GIL, and cached on disk.
 
+Importing Numba takes longer than the rest of a short run, so a kernel that is in the `cache` is run by the `loader`
+alone. Numba's `compiler` is imported for anything else. Once it is there, kernels go through its dispatcher, which
+runs the same machine code for about a microsecond less a call.
+
 Kernels never use Numba's ``parallel=True``, whose thread pools are unsafe under concurrent callers or after a
 fork. They release the GIL and run under `classifiers.runtime.threads` instead.
 """
 
-import contextlib
 import functools
-import hashlib
-import inspect
+import os
 import sys
+import threading
 from collections.abc import Callable
 from typing import Any
 
-import numba
-from numba.core import caching
-from numba.core.runtime import rtsys
+from classifiers.runtime import loader
+from classifiers.runtime.cache import KernelCache
 
-_PACKAGES = ("classifiers", "facedetect")
+_IMPORTING = threading.Lock()  # the loader borrows parts of Numba, which must not meet Numba's own import or a fork
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_IMPORTING.acquire, after_in_parent=_IMPORTING.release, after_in_child=_IMPORTING.release
+    )
 
 
 def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Compile `function` on its first call. Use as ``@kernel`` or, with Numba's options, ``@kernel(fastmath=True)``."""
     if function is None:
         return functools.partial(kernel, **options)
-    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    with contextlib.suppress(RuntimeError):  # no folder is writable: compile in every process
-        compiled._cache = _KernelCache(function)
-    return compiled
+    return _Kernel(function, {"nogil": True, **options})
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a small helper that only kernels call, into each of its callers.
 
-    It may not allocate, and a call from Python crashes. In return the arrays that it is given are not
+    It may not allocate, and Python can call only its `py_func`. In return the arrays that it is given are not
     reference-counted, which costs more than the body of such a helper.
     """
-    options: dict[str, Any] = {"no_cpython_wrapper": True, "_nrt": False}
-    return numba.njit(error_model="numpy", forceinline=True, **options)(function)
+    return _Compilable(function, {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False})
 
 
-class _KernelCache(caching.FunctionCache):
-    """Numba's cache, which watches a kernel's own file alone, made to watch the files that it imports from too."""
+class _Compilable:
+    """Stands in for Numba's dispatcher of a function, which is made when Numba first asks for one of its attributes."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        self._cache_file = caching.IndexDataCacheFile(
-            self.cache_path, self._impl.filename_base, _source_stamp(function.__module__)
-        )
+    _cache: KernelCache | None = None
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        # Numba would first import its whole compiler, a third of a second. Machine code needs only the allocator.
-        rtsys.initialize(context)
-        loaded = None
-        with self._guard_against_spurious_io_errors():
-            loaded = self._load_overload(signature, context)
-        if loaded is None:
-            _announce_compiling()
-        return loaded
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
+        functools.update_wrapper(self, function)  # type: ignore[arg-type]
+        self.py_func, self._options = function, options
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self._dispatcher(), name)
+
+    def __reduce__(self) -> str:
+        return self.py_func.__qualname__
+
+    def _dispatcher(self) -> Any:
+        if "_made" not in vars(self):
+            with _IMPORTING:
+                from classifiers.runtime import compiler
+            vars(self).setdefault("_made", compiler.dispatcher(self.py_func, self._options, self._cache))
+        return vars(self)["_made"]
 
 
-@functools.cache
-def _announce_compiling() -> None:
-    print("Compiling for this machine; this happens once, and later runs start quickly.", file=sys.stderr, flush=True)
+class _Kernel(_Compilable):
+    __slots__ = ("__call__",)  # so that each kernel can have its own, and hand over to Numba at no cost
 
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
+        super().__init__(function, options)
+        self._cache = KernelCache.of(function)
+        self._by_kinds: dict[tuple[Any, ...], Callable[..., Any]] = {}
+        self._by_signature: dict[str, Callable[..., Any] | None] = {}
+        self.__call__ = self._call_loaded
 
-@functools.cache
-def _source_stamp(module_name: str) -> str:
-    """A hash of a module and of every module of ours from which it takes compiled code."""
-    digest = hashlib.sha256()
-    names = [module_name]
-    for name in names:
-        module = sys.modules[name]
-        with contextlib.suppress(OSError, TypeError), open(inspect.getfile(module), "rb") as source:
-            digest.update(source.read())
-        for value in list(vars(module).values()):
-            origin = value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", None)
-            if isinstance(origin, str) and origin.partition(".")[0] in _PACKAGES and origin not in names:
-                names.append(origin)
-    return digest.hexdigest()
+    def _call_loaded(self, *arguments: Any, **keywords: Any) -> Any:
+        kinds = loader.kinds(arguments)
+        function = None if keywords else self._by_kinds.get(kinds) or self._load(arguments, kinds)
+        if function is None:
+            function = self.__call__ = self._dispatcher()
+        return function(*arguments, **keywords)
+
+    def _load(self, arguments: tuple[Any, ...], kinds: tuple[Any, ...]) -> Callable[..., Any] | None:
+        with _IMPORTING:
+            if "numba" in sys.modules or self._cache is None:
+                return None
+            signature = loader.signature(arguments)
+            if signature not in self._by_signature:
+                entry = self._cache.read(signature)
+                self._by_signature[signature] = entry and entry.machine_code and loader.load(entry.machine_code)
+            if function := self._by_signature[signature]:
+                self._by_kinds[kinds] = function
+            return function

@@ -13,15 +13,14 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils, codegen, config
+from numba.core import cgutils
 from numba.extending import intrinsic as numba_intrinsic
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+from classifiers.runtime.processor import REGISTER_BYTES as REGISTER_BYTES
+
 intrinsic: Any = numba_intrinsic(prefer_literal=True)
 _INDEX = ir.IntType(32)
-_FEATURES = vars(config)["CPU_FEATURES"]  # None unless the user has chosen a processor
-REGISTER_BYTES = 64 if "+avx512f" in (codegen.get_host_cpu_features() if _FEATURES is None else _FEATURES) else 32
-"""The size of vector that suits the processor for which kernels are compiled. Narrower registers work in pairs."""
 
 
 class Vector(types.Type):

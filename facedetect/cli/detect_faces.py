@@ -29,7 +29,7 @@ exit status: 0 done, 1 an input failed, 2 bad usage, 3 no face (only with --quie
 def main(argv: Sequence[str] | None = None) -> int:
     args = parse_arguments(argv)
     with _quick_start():
-        # Imported this late so that --help and usage errors do not wait for Numba.
+        # Imported this late so that --help and usage errors do not wait for NumPy.
         from facedetect.cli.detect_run import load_detector, run
 
         detector = load_detector(args)
@@ -38,8 +38,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 @contextlib.contextmanager
 def _quick_start() -> Iterator[None]:
-    """Loading Numba makes many lasting objects. Collecting among them, then and at exit, is a third of a short run."""
-    if "numba" in sys.modules:  # called from a program, whose settings are its own
+    """Importing and compiling make many lasting objects. Collecting among them, then and at exit, is time lost."""
+    if "numpy" in sys.modules:  # called from a program, whose settings are its own
         yield
         return
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # unused, and its threads spin as they start

@@ -13,14 +13,11 @@ class Progress:
     def __init__(self, enabled: bool, many_files: bool, count_files: Callable[[], int] | None) -> None:
         self._tqdm: Any = None
         self._files: Any = None
-        if enabled and sys.stderr.isatty():
-            from tqdm import tqdm
-
-            self._tqdm = tqdm
-            if many_files:
-                self._files = tqdm(unit=" files", leave=False, dynamic_ncols=True)
-                if count_files:
-                    threading.Thread(target=self._set_total, args=[count_files], daemon=True).start()
+        self._shown = enabled and sys.stderr.isatty()
+        if self._shown and many_files:
+            self._files = self._bar(unit=" files")
+            if count_files:
+                threading.Thread(target=self._set_total, args=[count_files], daemon=True).start()
 
     def file_done(self) -> None:
         if self._files is not None:
@@ -28,10 +25,10 @@ class Progress:
 
     @contextlib.contextmanager
     def frames(self, label: str, n_frames: int | None) -> Iterator[Callable[[], object]]:
-        if self._tqdm is None:
+        if not self._shown:
             yield lambda: None
         else:
-            with self._tqdm(desc=label, total=n_frames, unit=" frames", leave=False, dynamic_ncols=True) as bar:
+            with self._bar(desc=label, total=n_frames, unit=" frames") as bar:
                 yield bar.update
 
     def cleared(self) -> contextlib.AbstractContextManager[None]:
@@ -45,6 +42,12 @@ class Progress:
     def close(self) -> None:
         if self._files is not None:
             self._files.close()
+
+    def _bar(self, **options: Any) -> Any:
+        from tqdm import tqdm  # here, since a single photo has no bar
+
+        self._tqdm = tqdm
+        return tqdm(leave=False, dynamic_ncols=True, **options)
 
     def _set_total(self, count_files: Callable[[], int]) -> None:
         with contextlib.suppress(OSError, ValueError):  # the run itself reports a list that cannot be read

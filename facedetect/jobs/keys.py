@@ -1,6 +1,5 @@
 """Remembering millions of files in a few bytes each."""
 
-import hashlib
 from collections.abc import Iterable
 
 import numpy as np
@@ -8,6 +7,8 @@ import numpy as np
 
 def text_key(text: str) -> int:
     """A 64-bit hash that is the same in every process."""
+    import hashlib  # here, since it loads OpenSSL and most runs have no use for it
+
     return int.from_bytes(hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest())
 
 

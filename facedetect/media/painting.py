@@ -4,10 +4,10 @@ import functools
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image
 
 from facedetect.defaults import HIDING_MARGIN
 from facedetect.errors import InputError
@@ -150,6 +150,8 @@ def _inside(edges: Edges, size: tuple[int, int]) -> Edges:
 
 
 def _text_mask(text: str, height: int) -> Image.Image:
+    from PIL import ImageDraw  # here, as is ImageFont, so that a run which draws nothing does not load FreeType
+
     font = _font(height)
     mask = Image.new("L", (math.ceil(font.getlength(text)) + height // 2, height))
     ImageDraw.Draw(mask).text((mask.width / 2, height / 2), text, 255, font, anchor="mm")
@@ -157,5 +159,7 @@ def _text_mask(text: str, height: int) -> Image.Image:
 
 
 @functools.lru_cache(maxsize=32)
-def _font(height: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+def _font(height: int) -> Any:
+    from PIL import ImageFont
+
     return ImageFont.load_default(0.85 * height)

@@ -18,10 +18,11 @@ import numpy as np
 
 from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline
+from classifiers.runtime.processor import REGISTER_BYTES
 
 from .cascade import XmlCascade
 
-LANES = simd.REGISTER_BYTES // 4
+LANES = REGISTER_BYTES // 4
 TILE_WIDTH = 256
 """How many pixels across a tile's windows start in."""
 OVERREAD = 32

@@ -1,0 +1,144 @@
+"""Compiled kernels on disk: a file for each kernel, signature and build.
+
+A file is a checksum, then a pickled `Entry`. The checksum covers the entry and the source that it was compiled from,
+so a file that is damaged, cut short or out of date reads as missing, and is replaced.
+"""
+
+import contextlib
+import functools
+import importlib.util
+import os
+import pickle
+import re
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import llvmlite
+import numpy as np
+
+from classifiers.runtime import processor
+from classifiers.runtime.loader import MachineCode, numba_folder
+
+_PACKAGES = ("classifiers", "facedetect")
+_RUNTIME_FILES = sorted(map(str, Path(__file__).parent.glob("*.py")))
+_IMPORTED_FROM = re.compile(rb"^from ([.\w]+) import", re.MULTILINE)
+_NO_EFFECT_ON_CODE = ("NUMBA_CACHE_DIR", "NUMBA_NUM_THREADS")
+_CHECKSUM_BYTES = 8
+_digest = importlib.util.source_hash  # 64 bits, without the wait for OpenSSL that hashlib brings
+
+
+class Entry(NamedTuple):
+    """One compiled function in two forms: for the loader, if it can run it, and pickled for Numba."""
+
+    machine_code: MachineCode | None
+    for_numba: bytes
+
+
+class KernelCache:
+    """The files of one function. They are read from any of its folders, and written to the first that allows it."""
+
+    def __init__(self, name: str, source_folder: Path, source_stamp: bytes) -> None:
+        self._name, self._source_folder, self._source_stamp = name, source_folder, source_stamp
+
+    @classmethod
+    def of(cls, function: Callable[..., Any]) -> "KernelCache | None":
+        """None where the source does not settle the code: it is in no file, or the function closes over variables."""
+        file = getattr(sys.modules.get(function.__module__), "__file__", None)
+        if file is None or function.__closure__:
+            return None
+        try:
+            stamp = _source_stamp(function.__module__)  # now, since the files may be edited before the first call
+        except OSError:
+            return None
+        name = re.sub(r"[^\w.]", "", f"{Path(file).stem}.{function.__qualname__}.{function.__code__.co_firstlineno}")
+        return cls(name, Path(file).absolute().parent, stamp)
+
+    def read(self, signature: str) -> Entry | None:
+        for path in self._paths(signature):
+            with contextlib.suppress(OSError):
+                content = path.read_bytes()
+                checksum, body = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+                if checksum == self._checksum(path, body):
+                    return pickle.loads(body)
+        return None
+
+    def write(self, signature: str, entry: Entry) -> bool:
+        """Whether any folder took it. Readers, and other writers, see a whole file or none."""
+        body = pickle.dumps(entry)
+        for path in self._paths(signature):
+            temporary = path.with_suffix(f".{os.urandom(6).hex()}")
+            with contextlib.suppress(OSError):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                try:
+                    temporary.write_bytes(self._checksum(path, body) + body)
+                    temporary.replace(path)
+                    return True
+                finally:
+                    temporary.unlink(missing_ok=True)
+        return False
+
+    def _checksum(self, path: Path, body: bytes) -> bytes:
+        return _digest(self._source_stamp + path.name.encode() + body)
+
+    def _paths(self, signature: str) -> Iterator[Path]:
+        name = f"{self._name}-{_digest(_build() + signature.encode()).hex()}.kernel"
+        subfolder = f"{self._source_folder.name}-{_digest(bytes(self._source_folder)).hex()}"
+        if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+            yield Path(chosen, subfolder, name)
+            return
+        yield self._source_folder / "__pycache__" / name
+        if (user_folder := _user_cache_folder()).is_absolute():  # which it is not for a user without a home
+            yield user_folder / "facedetect" / subfolder / name
+
+
+def _user_cache_folder() -> Path:
+    chosen = os.environ.get("LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME")
+    return Path(chosen or os.path.expanduser("~/Library/Caches" if sys.platform == "darwin" else "~/.cache"))
+
+
+@functools.cache
+def _build() -> bytes:
+    """All but the source that decides what the machine code is."""
+    names = sorted(name for name in os.environ if name.startswith("NUMBA_") and name not in _NO_EFFECT_ON_CODE)
+    switches = {name: os.environ[name] for name in names}
+    versions = sys.version, np.__version__, llvmlite.__version__, _numba_version()
+    return repr((sys.platform, processor.NAME, processor.FEATURES, versions, switches)).encode()
+
+
+def _numba_version() -> bytes | str:
+    try:
+        return (numba_folder() / "_version.py").read_bytes()
+    except OSError:
+        import importlib.metadata  # the usual way, which would be a tenth of a short run
+
+        return importlib.metadata.version("numba")
+
+
+@functools.cache
+def _source_stamp(module_name: str) -> bytes:
+    """A hash of this package, of a module, and of every module of ours from which it takes code or constants."""
+    names = [module_name]
+    for name in names:
+        names += [other for other in _imports(name) if other not in names]
+    files = [*_RUNTIME_FILES, *(sys.modules[name].__file__ for name in names)]
+    return _digest(b"".join(_source(file) for file in files))
+
+
+@functools.cache
+def _imports(module_name: str) -> list[str]:
+    module = sys.modules[module_name]
+    if hasattr(module, "__path__"):  # a package holds whichever of its modules happen to have been imported
+        return []
+    sources = _IMPORTED_FROM.findall(_source(module.__file__))
+    names = {importlib.util.resolve_name(name.decode(), module.__package__) for name in sources}
+    names |= {value.__name__ for value in vars(module).values() if isinstance(value, ModuleType)}
+    ours = (name for name in names if name.partition(".")[0] in _PACKAGES and not name.startswith(__package__))
+    return sorted(name for name in ours if name in sys.modules)
+
+
+@functools.cache
+def _source(file: str) -> bytes:
+    return Path(file).read_bytes()
