@@ -50,7 +50,8 @@ class Finder:
     by a namesake from elsewhere. Letter case, Unicode form and a missing extension are forgiven.
     """
 
-    def __init__(self, folders: Iterable[Path]) -> None:
+    def __init__(self, folders: Iterable[Path], noun: str = "image") -> None:
+        self._noun = noun
         folders = list(dict.fromkeys(folders))
         self._folders = self._bases = [folder for folder in folders if os.path.isdir(folder)] or folders[:1]
         self._found: dict[str, Path] = {}
@@ -65,7 +66,7 @@ class Finder:
                 return path
         if not names[0]:
             raise ValueError("the image is blank")
-        raise ValueError(f"there is no image {quoted(names[0])} in {' or '.join(map(str, self._bases[:3]))}")
+        raise ValueError(f"there is no {self._noun} {quoted(names[0])} in {' or '.join(map(str, self._bases[:3]))}")
 
     def _search(self, name: str) -> Path | None:
         if len(name) > _LONGEST_NAME:

@@ -12,7 +12,7 @@ from facedetect.media.suffixes import suffix
 from . import coco, dlib, fddb, info, table, voc, wider, yolo
 from .entries import Entry, Split
 from .finder import IMAGE_FOLDERS, absolute, is_image_name, twins, visible
-from .image_lists import listed_images
+from .image_lists import list_images
 from .text import read_head, read_text
 from .yolo_settings import SETTINGS_SUFFIXES, is_settings
 
@@ -34,6 +34,7 @@ _BY_SUFFIX = {".csv": CSV, ".tsv": CSV, ".json": COCO, **dict.fromkeys(SETTINGS_
 _SUFFIXES = {*_BY_SUFFIX, ".xml", ".txt", ".dat", ".info", ".lst", ".idx"}
 _DEPTH = 4
 _MOST_OPENED = 200  # files of one kind in one folder
+_COCO_KEYS = re.compile(r'"(file_name|image_id|category_id|categories|licenses|segmentation)"\s*:')
 _OTHER_COCO_TASKS = ("captions_", "person_keypoints_", "stuff_", "panoptic_", "image_info_")
 _SPLIT_WORDS = {"train": "train", "training": "train", "trainval": "trainval", "test": "test", "testing": "test"}
 _SPLIT_WORDS |= dict.fromkeys(("val", "valid", "validation"), "val")
@@ -69,6 +70,7 @@ def find_sources(path: Path, split: Split = "train") -> list[Source]:
         path = fddb.ellipse_list(path)
     kind = _format_of(path) or _BY_SUFFIX.get(suffix(path))
     if kind == _LIST:
+        list_images(path)  # the labels may be missing only because the images are
         raise InputError(f"{path}: a list of images, with no boxes in it and no YOLO label files for them")
     if not kind:
         cause = "not annotations in a known format" if read_text(path).strip() else "the file is empty"
@@ -79,11 +81,10 @@ def find_sources(path: Path, split: Split = "train") -> list[Source]:
 def _format_of(path: Path) -> str | None:
     head = read_head(path)
     if suffix(path) == ".xml":
-        # XML may be in UTF-16, whose ASCII letters are those of UTF-8 between zeros.
-        root = re.search(r"<(annotation|dataset)[\s>/]", head.replace("\0", ""), re.I)
+        root = re.search(r"<(annotation|dataset)[\s>/]", head, re.I)
         return root and (VOC if root[1].lower() == "annotation" else DLIB)
     if suffix(path) == ".json":
-        return COCO if re.search(r'"(images|annotations|categories|licenses|info)"\s*:', head) else None
+        return COCO if head.lstrip().startswith("{") and _COCO_KEYS.search(head) else None
     if suffix(path) in SETTINGS_SUFFIXES:
         return YOLO if is_settings(head) else None
     if table.find_header(head.split("\n")):
@@ -108,15 +109,7 @@ def _format_of_lines(path: Path, lines: list[str]) -> str | None:
     if words:
         # A list for a classifier has one number after each name, but no boxes.
         return INFO if any(len(info.split_line(line)[1]) >= 5 for line in lines) or set(words) == {"0"} else None
-    try:
-        return YOLO if any(map(_has_boxes, listed_images(path))) else _LIST
-    except InputError:
-        return YOLO if _split_of(Path(path.name)) else _LIST  # whichever reads it will say what is wrong
-
-
-def _has_boxes(image: Path) -> bool:
-    file = yolo.label_file(image)
-    return bool(file and yolo.is_row(read_head(file).lstrip().partition("\n")[0]))
+    return YOLO if yolo.lists_labelled_images(path) else _LIST
 
 
 def _candidates(folder: Path) -> list[Source]:
@@ -146,7 +139,7 @@ def _search(folder: Path, depth: int) -> Iterator[Source]:
             if kind == VOC and ending == ".xml":
                 per_image = VOC
                 break
-            if kind == YOLO and ending == ".txt" and yolo.is_row(read_head(file).lstrip().partition("\n")[0]):
+            if kind == YOLO and ending == ".txt" and yolo.has_rows(file):
                 per_image = per_image or YOLO
                 break
             if kind and kind != _LIST and _stands_for_folder(kind, file):

@@ -22,15 +22,19 @@ def list_images(path: Path) -> list[Path]:
     elif is_image_name(path) and os.path.isfile(path):
         images = [path]
     else:
-        images = list(dict.fromkeys(listed_images(path)))
+        images = list(dict.fromkeys(_listed(path)))
     if not images:
         raise InputError(f"{path}: no images in this {'folder' if path.is_dir() else 'list'}")
     return images
 
 
-def listed_images(path: Path) -> Iterator[Path]:
+def find_listed(finder: Finder, line: str) -> Path:
+    name = line.strip('"').replace("\\", "/")
+    return finder.find(name, name.removeprefix("data/"))  # Darknet runs from above a folder named data
+
+
+def _listed(path: Path) -> Iterator[Path]:
     finder = Finder(usual_folders(path))
     for place, line in read_lines(path):
         with at(place):
-            name = line.strip('"')
-            yield finder.find(name, name.removeprefix("data/"))  # Darknet runs from above a folder named data
+            yield find_listed(finder, line)

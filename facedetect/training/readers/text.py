@@ -33,8 +33,9 @@ def read_bytes(path: Path, limit: int = MAX_BYTES, head: bool = False) -> bytes:
 
 
 def read_head(path: Path) -> str:
-    """Enough of the start of a file to tell its format by."""
-    return read_bytes(path, head=True).decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
+    """Enough of the start of a file to tell its format by, even if it is in an encoding that will be refused."""
+    head = read_bytes(path, head=True).decode("utf-8-sig", "ignore")
+    return head.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:

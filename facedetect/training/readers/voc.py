@@ -1,6 +1,5 @@
 """Pascal VOC: an XML file for each image. Corners count from 1, and the last pixel is part of the box."""
 
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
@@ -8,7 +7,7 @@ from pathlib import Path, PureWindowsPath
 from facedetect.errors import InputError
 from facedetect.media.suffixes import suffix
 
-from .entries import Box, Entry, at, flag, number, quoted, rectangle
+from .entries import Box, Entry, at, flag, number, rectangle
 from .finder import IMAGE_FOLDERS, Finder, twins, visible
 from .text import MAX_BYTES_AN_IMAGE, Node, parse_xml, read_bytes, read_lines
 
@@ -20,7 +19,7 @@ def read(path: Path) -> Iterator[Entry]:
     if path.is_dir():
         files = [file for file in visible(path) if suffix(file) == ".xml"]
     else:
-        files = [path] if suffix(path) == ".xml" else list(_listed(path))
+        files = [path] if suffix(path) == ".xml" else list(dict.fromkeys(_listed(path)))
     finders = {folder: _finder(folder) for folder in {file.parent for file in files}}
     described: dict[Path, Path] = {}
     for file in files:
@@ -31,16 +30,11 @@ def read(path: Path) -> Iterator[Entry]:
 
 
 def _listed(path: Path) -> Iterator[Path]:
-    root, seen = next(folder.parent for folder in path.parents if folder.name == "ImageSets"), set()
-    folder = next((root / name for name in (*_XML_FOLDERS, "annotations") if (root / name).is_dir()), root)
+    root = next(folder.parent for folder in path.parents if folder.name == "ImageSets")
+    finder = Finder([root / name for name in (*_XML_FOLDERS, "annotations")], "file")
     for place, line in read_lines(path):
-        names = line, re.sub(r"\s(-1|0|1)$", "", line).strip()  # the list of one class adds whether it is present
-        files = (folder / (name.replace("\\", "/") + ".xml") for name in names)
-        if not (file := next(filter(os.path.isfile, files), None)):
-            raise InputError(f"{place}: there is no {quoted(line + '.xml')} in {folder}")
-        if file not in seen:
-            seen.add(file)
-            yield file
+        with at(place):  # the list of one class adds whether each image shows it
+            yield finder.find(f"{line}.xml", re.sub(r"\s(-1|0|1)$", "", line).strip() + ".xml")
 
 
 def _finder(folder: Path) -> Finder:

@@ -4,6 +4,7 @@ The files lie beside the images, or in a tree named labels that mirrors one name
 objects. Longer rows add a confidence or keypoints to the box, or give the corners of an outline in its place.
 """
 
+import contextlib
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,9 +13,9 @@ from facedetect.errors import InputError
 from facedetect.media.suffixes import suffix
 
 from .entries import Box, Entry, Split, at, number, quoted, rectangle
-from .finder import IMAGE_FOLDERS, absolute, is_image_name, twins, visible
-from .image_lists import list_images
-from .text import MAX_BYTES_AN_IMAGE, read_lines
+from .finder import IMAGE_FOLDERS, Finder, absolute, is_image_name, twins, usual_folders, visible
+from .image_lists import find_listed, list_images
+from .text import MAX_BYTES_AN_IMAGE, read_head, read_lines
 from .yolo_settings import SETTINGS_SUFFIXES, Settings, nearby_settings, read_settings
 
 _LABEL_FOLDERS = ("labels", "Labels", "annotations", "Annotations")
@@ -45,7 +46,8 @@ def read(path: Path, split: Split) -> Iterator[Entry]:
 def label_file(image: Path) -> Path | None:
     folder = absolute(image).parent
     places = [*twins(folder, IMAGE_FOLDERS, _LABEL_FOLDERS), folder, folder / "labels"]
-    return next(filter(os.path.isfile, (place / f"{image.stem}.txt" for place in places)), None)
+    names = f"{image.stem}.txt", f"{image.stem}.TXT", f"{image.name}.txt"
+    return next(filter(os.path.isfile, (place / name for place in places for name in names)), None)
 
 
 def is_row(line: str) -> bool:
@@ -56,13 +58,27 @@ def is_row(line: str) -> bool:
         return False
 
 
+def has_rows(file: Path) -> bool:
+    return is_row(next((line for line in read_head(file).split("\n") if line.strip()[:1] not in ("", "#")), ""))
+
+
+def lists_labelled_images(path: Path) -> bool:
+    """Whether a list of images is YOLO's. Its faults are left for whoever reads it."""
+    finder = Finder(usual_folders(path))
+    for _, line in read_lines(path):
+        with contextlib.suppress(ValueError):
+            if (file := label_file(find_listed(finder, line))) and has_rows(file):
+                return True
+    return False
+
+
 def _images_of_part(part: Path) -> list[Path]:
     return list_images(part / "images" if (part / "images").is_dir() else part)
 
 
 def _images(path: Path) -> list[Path]:
     is_folder = path.is_dir()
-    if not is_folder and not is_row(next(read_lines(path), ("", ""))[1]):
+    if not is_folder and not has_rows(path):
         return list_images(path)
     folder = path if is_folder else path.parent
     for place in filter(os.path.isdir, [*twins(folder, _LABEL_FOLDERS, IMAGE_FOLDERS), folder, folder.parent]):
