@@ -1,38 +1,128 @@
-"""evaluate-cascade: measure a model against annotated photos."""
+"""evaluate-cascade: measure models against annotated photos."""
 
 import argparse
-from collections.abc import Sequence
+import importlib.util
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from facedetect.cli.common import command
+from facedetect.cli.common import command, printable
+from facedetect.cli.progress import Progress
+from facedetect.cli.report import counted
 from facedetect.defaults import THRESHOLD
+from facedetect.errors import InputError
 
-_RATES = (0.01, 0.1, 0.35, 1.0)
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="evaluate-cascade", description="Measure models against annotated photos.")
+    several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+    add = parser.add_argument_group("data").add_argument
+    text = "a dataset's folder or annotation file: WIDER FACE, FDDB, Pascal VOC, COCO, YOLO, dlib, CSV or info.dat"
+    add("--annotations", metavar="PATH", type=Path, required=True, help=text, **several)
+    add("--class", dest="classes", metavar="NAME", help="the classes that are the object, or all", **several)
+    add("--backgrounds", metavar="PATH", type=Path, help="further images without the object", **several)
+    add = parser.add_argument_group("models").add_argument
+    add("--model", help="trained .npz files, OpenCV .xml files, or built-in (the default)", **several)
+    add("--min-size", metavar="PIXELS", type=int, help="search from this size up, and leave smaller objects out")
+    add("--max-size", metavar="PIXELS", type=int, help="search up to this size, and leave larger objects out")
+    add("--fast", action="store_true", help="search as detect-faces --fast does")
+    add("--threads", type=int, help="default: every core")
+    add = parser.add_argument_group("results").add_argument
+    text = "false alarms an image at which to give the recall (default: 0.01 0.1 0.35 1)"
+    add("--false-alarms", metavar="RATE", type=float, help=text, **several)
+    add("--threshold", type=float, default=THRESHOLD, help="for recall by size and the sheets (default: %(default)s)")
+    add("--no-fit", dest="fit", action="store_false", help="judge boxes as they are, not fitted to the dataset's style")
+    add("--format", choices=("text", "json"), default="text", help="json adds the whole curves (default: text)")
+    add("--plots", metavar="FOLDER", type=Path, help="write the ROC and precision-recall plots here")
+    add("--sheets", metavar="FOLDER", type=Path, help="write contact sheets of the misses and false alarms here")
+    return parser
 
 
 @command
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="evaluate-cascade", description="Measure a model against annotated photos.")
-    parser.add_argument("--annotations", metavar="CSV", required=True, type=Path, help="as for train-cascade")
-    parser.add_argument("--model", type=Path, help="a trained .npz or an OpenCV .xml (default: the face model)")
-    parser.add_argument("--min-size", type=int, help="search from this size up, and leave smaller objects out")
-    parser.add_argument("--threads", type=int, help="default: every core")
+    parser = _parser()
     args = parser.parse_args(argv)
-    if any(value is not None and value < 1 for value in (args.min_size, args.threads)):
-        parser.error("--min-size and --threads must be at least 1")
+    if any(value is not None and value < 1 for value in (args.min_size, args.max_size, args.threads)):
+        parser.error("--min-size, --max-size and --threads must be at least 1")
+    if args.min_size and args.max_size and args.min_size > args.max_size:
+        parser.error("--min-size is larger than --max-size")
+    if not 0 <= args.threshold <= 1:
+        parser.error("--threshold must be from 0 to 1")
+    if not all(0 <= rate <= 1e6 for rate in args.false_alarms):
+        parser.error("--false-alarms must be from 0 to a million")
+    if args.plots and not importlib.util.find_spec("matplotlib"):
+        raise InputError('--plots needs matplotlib: pip install "facedetect[plot]"')
 
-    from facedetect.models import load_model
-    from facedetect.training.annotations import read_annotations
-    from facedetect.training.evaluation import evaluate
+    from facedetect.media.images import configure_pillow
+    from facedetect.training import evaluation, evaluation_pictures
+    from facedetect.training.readers import find_sources
 
-    model, images = load_model(args.model), read_annotations(args.annotations)
-    result = evaluate(
-        lambda grey: model.find(grey, 0, args.min_size, None, 1), images, args.min_size or 0, args.threads
-    )
-    print(f"{result.n_objects:,} objects in {result.n_images:,} images")
-    print(f"{'':24}{'threshold':>10}{'recall':>8}{'false alarms an image':>23}")
-    rows = {"default": THRESHOLD} | {f"up to {rate:g} an image": result.threshold_for(rate) for rate in _RATES}
-    for name, threshold in rows.items():
-        recall, false_alarms = result.at_threshold(threshold)
-        print(f"{name:24}{threshold:10.4f}{recall:8.3f}{false_alarms:23.3f}")
+    configure_pillow()
+    settings = {name: getattr(args, name) for name in ("min_size", "max_size", "fast")}
+    least_score = min(args.threshold, evaluation.LEAST_SCORE)
+    detectors = evaluation.load_detectors(args.model or [None], threshold=least_score, **settings)
+    images = evaluation.read_test_set(args.annotations, args.classes, args.backgrounds)
+    for folder in filter(None, (args.plots, args.sheets)):
+        _prepare(folder, images, args.backgrounds)
+    progress = Progress(True, True, lambda: len(images))
+    try:
+        for path in filter(Path.is_dir, args.annotations):
+            for source in find_sources(path, "val"):
+                progress.say(printable(f"read {source.path} ({source.format})"))
+        results = evaluation.evaluate_detectors(detectors, images, args.fit, args.threads, progress.file_done)
+    finally:
+        progress.close()
+
+    rates = args.false_alarms or evaluation.RATES
+    summaries = {name: result.summary(args.threshold, rates) for name, result in results.items()}
+    if args.format == "json":
+        print(json.dumps([{"model": name} | summary for name, summary in summaries.items()]))
+    else:
+        _print_table(summaries)
+    if args.plots:
+        evaluation_pictures.save_plots(results, args.plots)
+    if args.sheets:
+        evaluation_pictures.save_sheets(results, args.sheets, args.threshold)
     return 0
+
+
+def _prepare(folder: Path, images: Iterable[Path], backgrounds: Sequence[Path]) -> None:
+    """Make a folder for pictures now, so that a bad one does not waste the run."""
+    real = Path(os.path.realpath(folder))
+    holds_images = any(real == parent.resolve() for parent in {image.parent for image in images})
+    if holds_images or any(real.is_relative_to(path.resolve()) for path in backgrounds):
+        raise InputError(f"{folder}: pictures written here could replace or join the dataset's; choose another folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    if not os.access(folder, os.W_OK):
+        raise InputError(f"{folder}: this folder cannot be written to")
+
+
+def _print_table(summaries: Mapping[str, Mapping[str, Any]]) -> None:
+    """A column for each model."""
+    first = next(iter(summaries.values()))
+    print(counted(first["objects"], "object"), "in", counted(first["images"], "image"))
+    columns = [["", *(heading for heading, _ in _rows(first))]]
+    columns += [[printable(name), *(cell for _, cell in _rows(summary))] for name, summary in summaries.items()]
+    widths = [max(map(len, column)) + 2 for column in columns]
+    for row in zip(*columns, strict=True):
+        print("".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def _rows(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    yield "average precision", f"{summary['average_precision']:.3f}"
+    yield "recall (and threshold) at", ""
+    for point in summary["at_rates"]:
+        yield f"  {point['rate']:g} false alarms an image", f"{point['recall']:.3f} ({point['threshold']})"
+    point = summary["at_threshold"]
+    yield f"at threshold {point['threshold']:g}", ""
+    yield "  false alarms an image", f"{point['false_alarms_per_image']:.3f}"
+    yield "  precision", f"{point['precision']:.3f}"
+    yield "  recall", f"{point['recall']:.3f}"
+    for row in summary["by_size"]:
+        sizes = f"{row['from']} to {row['below']}" if row["below"] else f"from {row['from']}"
+        yield f"    {sizes} px ({row['objects']:,})", f"{row['recall']:.3f}"
+    down, wider, taller = summary["box_style"].values()
+    fitted = (down, wider, taller) != (0, 1, 1)
+    yield "boxes fitted: width, height, down", f"x{wider:.2f} x{taller:.2f} {down:+.2f}" if fitted else "no"

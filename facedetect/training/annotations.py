@@ -17,20 +17,16 @@ class Annotation(NamedTuple):
 
 
 class Ellipse(Annotation):
-    """An object outlined by an ellipse that touches all four sides of the box.
+    """An object outlined by an ellipse, which touches all four sides of the box."""
 
-    With u and v running from -1 to 1 across the box, the outline is u^2 - 2 slant u v + v^2 = 1 - slant^2.
-    """
-
-    slant = 0.0
+    axes = (math.nan, math.nan, math.nan)  # the two radii, and the angle in radians from the x axis to the first
 
     @classmethod
     def from_axes(cls, major: float, minor: float, angle: float, centre_x: float, centre_y: float) -> "Ellipse":
-        """`major` and `minor` are radii, and `angle` runs from the x axis to the first of them, in radians."""
         cos, sin = math.cos(angle), math.sin(angle)
         across, down = math.hypot(major * cos, minor * sin), math.hypot(major * sin, minor * cos)
         ellipse = cls(centre_x - across, centre_y - down, 2 * across, 2 * down)
-        ellipse.slant = (major**2 - minor**2) * sin * cos / (across * down)
+        ellipse.axes = major, minor, angle
         return ellipse
 
 

@@ -1,0 +1,123 @@
+"""Deciding which of a detector's boxes find which objects, and fitting its way of drawing boxes to a dataset's."""
+
+import functools
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from facedetect.detection.grouping import overlaps
+
+from .annotations import Annotation, Ellipse
+
+_LATTICE = 48
+_EXCUSED_OVERLAP = 0.25
+_EXCUSED_SHARE = 0.5  # of a box that lies within an ignored region, such as a crowd
+_FIT_OVERLAP = 0.35
+_FIT_LEAST_PAIRS = 30
+_FIT_SLACK = 0.05
+_BOX_IN_RADII = 1.84  # about the side of the square that overlaps a circle most
+
+
+class Truth(NamedTuple):
+    """The objects of one image."""
+
+    boxes: np.ndarray  # (n, 4)
+    axes: np.ndarray  # (n, 3): as in `Ellipse`, and NaN for a rectangle
+    ignored: np.ndarray  # (m, 4): regions where a box is neither right nor wrong
+    size: tuple[int, int]  # the image's width and height
+
+    @classmethod
+    def of(cls, annotations: Sequence[Annotation], size: tuple[int, int], least: float, most: float) -> "Truth":
+        """Objects whose size is not from `least` to `most` are ignored. Rectangles are clipped, as boxes are."""
+        rows = np.array([box[:5] for box in annotations], float).reshape(-1, 5)
+        axes = np.array([getattr(box, "axes", Ellipse.axes) for box in annotations]).reshape(-1, 3)
+        sizes = rows[:, 2:4].mean(axis=1)
+        counted = (rows[:, 4] == 0) & (least <= sizes) & (sizes <= most)
+        boxes = np.where(np.isnan(axes[:, :1]), clipped(rows[:, :4], size), rows[:, :4])
+        return cls(boxes[counted], axes[counted], boxes[~counted], size)
+
+    @property
+    def has_ellipses(self) -> bool:
+        return not np.isnan(self.axes).all()
+
+    def overlaps(self, boxes: np.ndarray) -> np.ndarray:
+        """Intersection over union of each box with each object."""
+        table = overlaps(boxes, self.boxes)
+        for index in np.flatnonzero(~np.isnan(self.axes[:, 0])):
+            near, centre = table[:, index] > 0, self.boxes[index, :2] + self.boxes[index, 2:] / 2
+            table[near, index] = _ellipse_overlaps(boxes[near], centre, *self.axes[index])
+        return table
+
+    def claims(self, boxes: np.ndarray, least_overlap: float) -> np.ndarray:
+        """The object that each box finds, or -1. Earlier boxes claim first, and an object is found only once."""
+        table, claimed = self.overlaps(boxes), np.full(len(boxes), -1)
+        for index in np.flatnonzero(table.max(axis=1, initial=0) >= least_overlap):
+            if table[index, best := table[index].argmax()] >= least_overlap:
+                claimed[index], table[:, best] = best, 0
+        return claimed
+
+    def excuses(self, boxes: np.ndarray) -> np.ndarray:
+        """Which boxes lie on an ignored object or within an ignored region."""
+        table, areas = overlaps(boxes, self.ignored), boxes[:, 2:3] * boxes[:, 3:4]
+        common = table / (1 + table) * (areas + self.ignored[:, 2] * self.ignored[:, 3])
+        return ((table >= _EXCUSED_OVERLAP) | (common >= _EXCUSED_SHARE * areas)).any(axis=1)
+
+    def ideal_sides(self) -> np.ndarray:
+        """The width and height of the box that suits each object. An ellipse is taken to stand upright."""
+        return np.where(np.isnan(self.axes[:, :1]), self.boxes[:, 2:], _BOX_IN_RADII * np.sort(self.axes[:, :2]))
+
+
+class BoxStyle(NamedTuple):
+    """One change to all of a detector's boxes: a shift downwards in box heights, and factors for the sides."""
+
+    down: float = 0.0
+    wider: float = 1.0
+    taller: float = 1.0
+
+    def apply(self, boxes: np.ndarray) -> np.ndarray:
+        sides = boxes[:, 2:4] * (self.wider, self.taller)
+        return np.hstack([boxes[:, :2] + (boxes[:, 2:4] - sides) / 2 + boxes[:, 3:4] * (0, self.down), sides])
+
+
+def fit_style(images: Iterable[tuple[np.ndarray, Truth]]) -> BoxStyle:
+    """The median change from boxes, best first, to the objects that they roughly find (Mathias et al. 2014).
+
+    Against rectangles there is no change if it rests on few objects, or if the detector already draws them alike.
+    """
+    changes, has_ellipses = [np.zeros((0, 3))], False
+    for boxes, truth in images:
+        claimed = truth.claims(boxes, _FIT_OVERLAP)
+        found, objects = boxes[claimed >= 0], claimed[claimed >= 0]
+        down = truth.boxes[objects, 1] + truth.boxes[objects, 3] / 2 - found[:, 1] - found[:, 3] / 2
+        changes.append(np.column_stack([down / found[:, 3], truth.ideal_sides()[objects] / found[:, 2:4]]))
+        has_ellipses |= truth.has_ellipses
+    pairs = np.concatenate(changes)
+    if len(pairs) < (1 if has_ellipses else _FIT_LEAST_PAIRS):
+        return BoxStyle()
+    style = np.median(pairs, axis=0)
+    return BoxStyle(*style.tolist()) if has_ellipses or abs(style - BoxStyle()).max() > _FIT_SLACK else BoxStyle()
+
+
+def clipped(boxes: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    corner = boxes[:, :2].clip(0, size)
+    return np.hstack([corner, (boxes[:, :2] + boxes[:, 2:4]).clip(0, size) - corner])
+
+
+def _ellipse_overlaps(boxes: np.ndarray, centre: np.ndarray, major: float, minor: float, angle: float) -> np.ndarray:
+    """Intersection over union of each box with an ellipse, from the share of a lattice within it that the box holds."""
+    disc = _disc()
+    points = (major * disc.real + 1j * minor * disc.imag) * np.exp(1j * angle)
+    corners = boxes[:, :2, None] - centre[:, None]
+    offsets = np.stack([points.real, points.imag]) - corners
+    area = np.pi * major * minor
+    common = area * ((offsets >= 0) & (offsets <= boxes[:, 2:4, None])).all(axis=1).mean(axis=1)
+    return common / (area + boxes[:, 2] * boxes[:, 3] - common)
+
+
+@functools.cache
+def _disc() -> np.ndarray:
+    """The centres of a square lattice's cells that lie in the unit disc, as complex numbers."""
+    ticks = np.linspace(-1, 1, 2 * _LATTICE + 1)[1::2]
+    points = np.add.outer(ticks, 1j * ticks)
+    return points[abs(points) <= 1]
