@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=0)
     classic = parser.add_argument_group("classic (OpenCV's result is kept in the work folder and used again)")
     classic.add_argument("--traincascade", default="opencv_traincascade", help="from conda-forge's libopencv=3.4")
-    classic.add_argument("--samples", type=int, default=1000, help="positives, and negatives, in each stage")
+    classic.add_argument("--samples", type=int, default=2000, help="positives, and negatives, in each stage")
     classic.add_argument("--stages", type=int, default=5)
 
 
@@ -47,14 +47,17 @@ def run(args: argparse.Namespace) -> None:
     (classic if args.task == "classic" else cars)(args)
 
 
-def timed(command: list[object], cores: int, folder: Path) -> tuple[float, float]:
-    """The wall-clock and CPU seconds of a command on so many cores."""
+def timed(command: list[object], cores: int, folder: Path, last_line: str | None = None) -> tuple[float, float]:
+    """The wall-clock and CPU seconds of a command on so many cores. It is stopped once it prints `last_line`."""
     confine = functools.partial(os.sched_setaffinity, 0, sorted(os.sched_getaffinity(0))[-cores:])
-    limits = dict.fromkeys(["OPENCV_FOR_THREADS_NUM", "OMP_NUM_THREADS"], str(cores))
+    limits = os.environ | dict.fromkeys(["OPENCV_FOR_THREADS_NUM", "OMP_NUM_THREADS"], str(cores))
     before, start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.perf_counter()
-    subprocess.run(
-        list(map(str, command)), cwd=folder, env=os.environ | limits, preexec_fn=confine, stdout=sys.stderr, check=True
-    )
+    words = list(map(str, command))
+    with subprocess.Popen(words, cwd=folder, env=limits, preexec_fn=confine, stdout=subprocess.PIPE) as process:
+        if any(last_line and last_line.encode() in line for line in process.stdout):
+            process.terminate()
+        elif process.wait() or last_line:
+            raise SystemExit(f"{words[0]} ended early")
     return time.perf_counter() - start, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
@@ -74,9 +77,14 @@ def classic(args: argparse.Namespace) -> None:
         (work / "opencv").mkdir()
         megabytes = 162_336 * 2 * args.samples * 4 // 2**20 + 100  # room for every feature's values and their order
         options = f"-data opencv -vec faces.vec -bg bg.txt -w {SIDE} -h {SIDE} -mode BASIC -bt DAB -minHitRate 0.995"
-        options += f" -maxFalseAlarmRate 0.5 -numPos {args.samples} -numNeg {args.samples} -numStages {args.stages}"
+        options += f" -maxFalseAlarmRate 0.5 -numPos {args.samples} -numNeg {args.samples}"
         options += f" -precalcValBufSize {megabytes} -precalcIdxBufSize {megabytes // 2}"
-        (work / "opencv.json").write_text(json.dumps(timed([args.traincascade, *options.split()], args.cores, work)))
+        # Asked for few stages, it gives up as soon as a few dozen windows in a row are rejected. So it is asked for
+        # more and stopped; a second call then only joins the stages into one file.
+        command = [args.traincascade, *options.split(), "-numStages"]
+        times = timed([*command, args.stages + 15], args.cores, work, f"TRAINING {args.stages}-stage")
+        timed([*command, args.stages], args.cores, work)
+        (work / "opencv.json").write_text(json.dumps(times))
     theirs = json.loads((work / "opencv.json").read_text())
     options = "--classic --positives faces.vec --backgrounds bg.txt -o ours.xml --stage-recall 0.995"
     options += f" --stage-false-alarms 0.5 --samples {args.samples} --stages {args.stages} --seed {args.seed}"
