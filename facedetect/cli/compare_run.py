@@ -21,7 +21,8 @@ from facedetect.training.baselines.comparison import Result, measure, rescore
 from facedetect.training.baselines.features import FeatureSet, choose_features
 from facedetect.training.baselines.lineup import Baseline
 from facedetect.training.baselines.windows import labelled_windows
-from facedetect.training.dataset import Dataset, list_images, load_dataset
+from facedetect.training.dataset import Dataset, load_dataset
+from facedetect.training.readers import list_images
 from facedetect.training.recipe import Recipe
 from facedetect.training.trainer import train
 

@@ -19,7 +19,7 @@ from .cascade import MAX_RECTANGLES, XmlCascade
 MAX_FILE_BYTES = 16 << 20  # the largest that OpenCV ships has 2.7 MB
 MAX_WINDOW_SIDE = 1024
 MAX_WINDOW_AREA = 1 << 16  # a larger window's sum of squares may not fit in 32 bits
-_STAGE_EPSILON = np.float32(1e-5)
+STAGE_EPSILON = np.float32(1e-5)
 _LARGEST_REAL = float(np.finfo(np.float32).max)
 _COMMENT = re.compile(rb"<!--.*?(?:-->|\Z)", re.DOTALL)
 _Parsed = TypeVar("_Parsed")
@@ -267,5 +267,5 @@ def _flatten(window: tuple[int, int], is_lbp: bool, stages: list[_Stage]) -> Xml
         leaves=np.array([node.leaves for node in nodes], np.float32),
         tree_starts=tree_starts,
         stage_starts=np.cumsum([0, *(len(stage_trees) for _, stage_trees in stages)], dtype=np.int32),
-        stage_thresholds=np.array([threshold for threshold, _ in stages], np.float32) - _STAGE_EPSILON,
+        stage_thresholds=np.array([threshold for threshold, _ in stages], np.float32) - STAGE_EPSILON,
     )

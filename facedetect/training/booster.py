@@ -7,6 +7,7 @@ from classifiers.stump_search import search_stumps
 from facedetect.detection.cascade import STAGE_SIZE, UNIT, Stages, Window
 
 from .feature_pool import nudged_candidates, random_candidates, to_features
+from .feature_search import climb, draw_by_weight
 from .recipe import Recipe
 from .samples import N_BINS, Samples
 
@@ -73,19 +74,18 @@ class Booster:
 
     def _choose_features(self, climbs: int) -> np.ndarray:
         """Screen many candidates on a few samples drawn by weight, and keep the best for the search on all."""
-        totals = np.cumsum(self._weights(), dtype=np.float64)
-        n_drawn = min(_SCREEN_SAMPLES, len(totals))
-        marks = (np.arange(n_drawn) + self._rng.random()) * (totals[-1] / n_drawn)
-        drawn, counts = np.unique(np.searchsorted(totals[:-1], marks), return_counts=True)
+        drawn, counts = draw_by_weight(self._weights(), _SCREEN_SAMPLES, self._rng)
         screen = Samples(self._patches[drawn], self._window, self._threads)
-        candidates = random_candidates(self._window, self._recipe.features, self._rng)
-        for _ in range(climbs + 1):
+
+        def gains(candidates: np.ndarray) -> np.ndarray:
             bins, _ = screen.bins(to_features(candidates))
-            gains = search_stumps(bins, self._labels[drawn], counts, N_BINS, threads=self._threads).gains
-            _, distinct = np.unique(-gains, return_index=True)  # equal gains are the same feature twice
-            best = candidates[distinct[:_SHORTLIST]]
-            candidates = np.vstack([best, nudged_candidates(best, self._window, self._recipe.features // 2, self._rng)])
-        return to_features(best)
+            return search_stumps(bins, self._labels[drawn], counts, N_BINS, threads=self._threads).gains
+
+        def neighbours(best: np.ndarray) -> np.ndarray:
+            return nudged_candidates(best, self._window, self._recipe.features // 2, self._rng)
+
+        candidates = random_candidates(self._window, self._recipe.features, self._rng)
+        return to_features(climb(candidates, gains, neighbours, climbs, _SHORTLIST))
 
     def _add_stump(self, features: np.ndarray, bins: np.ndarray, thresholds: np.ndarray) -> tuple[int, int, np.ndarray]:
         weights = self._weights()

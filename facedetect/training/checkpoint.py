@@ -1,37 +1,49 @@
 """The state of a training run between two rounds, and its file: arrays in an .npz, with no pickle."""
 
+import hashlib
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from facedetect.detection.cascade import Cascade, Stages, Window
+from facedetect.detection.cascade import Cascade
 from facedetect.errors import InputError
 from facedetect.files import atomic_path
 from facedetect.models.file_format import cascade_arrays, read_cascade
+from facedetect.opencv.cascade import XmlCascade
+from facedetect.opencv.stump_cascade import format_cascade
+from facedetect.opencv.xml_format import parse_cascade
 
-from .samples import patch_shape
+from .dataset import Dataset
+from .recipe import Recipe
 
 VERSION = 1
+
+
+class OtherRunError(InputError):
+    """A checkpoint is whole, but belongs to other data or settings."""
+
+
+def run_name(dataset: Dataset, recipe: Recipe) -> str:
+    """A hash of all that decides the model."""
+    return hashlib.sha256(f"{dataset.fingerprint()} {recipe.identity()}".encode()).hexdigest()
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     """The stages so far, and for each branch the mined negatives that they have yet to reject."""
 
-    cascade: Cascade
+    cascade: Cascade | XmlCascade
     negatives: list[np.ndarray]
 
-    @classmethod
-    def start(cls, window: Window) -> "Checkpoint":
-        """One empty branch, as the trunk has until it is complete."""
-        return cls(Cascade(window, Stages.empty(), (Stages.empty(),)), [np.empty((0, *patch_shape(window)), np.uint8)])
-
     def save(self, path: Path, run: str) -> None:
-        """`run` identifies the data and the recipe."""
-        arrays = cascade_arrays(self.cascade)
-        arrays.update({f"negatives_{i}": patches for i, patches in enumerate(self.negatives)})
+        arrays: dict[str, Any] = {f"negatives_{i}": patches for i, patches in enumerate(self.negatives)}
+        if isinstance(self.cascade, XmlCascade):
+            arrays["xml"] = np.frombuffer(format_cascade(self.cascade), np.uint8)
+        else:
+            arrays |= cascade_arrays(self.cascade)
         with atomic_path(path) as temporary, temporary.open("wb") as file:
             np.savez(file, checkpoint_version=VERSION, run=run, **arrays)
 
@@ -41,12 +53,15 @@ class Checkpoint:
             with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
                 if arrays["checkpoint_version"] != VERSION:
                     raise ValueError("it was saved by a newer facedetect")
-                if arrays["run"] != run:
-                    raise ValueError("it was saved for other data or settings")
-                cascade = read_cascade(arrays)
-                negatives = [arrays[f"negatives_{i}"] for i in range(len(cascade.branches))]
+                if arrays["run"] == run:
+                    if "xml" in arrays:
+                        return cls(parse_cascade(arrays["xml"].tobytes()), [arrays["negatives_0"]])
+                    cascade = read_cascade(arrays)
+                    return cls(cascade, [arrays[f"negatives_{i}"] for i in range(len(cascade.branches))])
         except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-            raise InputError(
-                f"{path}: cannot resume from this checkpoint ({error}); delete it to start afresh"
-            ) from None
-        return cls(cascade, negatives)
+            raise InputError(_refusal(path, error)) from None
+        raise OtherRunError(_refusal(path, "it was saved for other data or settings"))
+
+
+def _refusal(path: Path, cause: object) -> str:
+    return f"{path}: cannot resume from this checkpoint ({cause}); delete it to start afresh"

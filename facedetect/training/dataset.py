@@ -1,12 +1,11 @@
-"""Training data in memory: a small crop round each object, and photos from which to take negatives."""
+"""Training data: a small crop round each object, and photos from which to take negatives."""
 
 import hashlib
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,15 +17,16 @@ from facedetect.detection.resize import halve, kernel_ready, resize
 from facedetect.detection.tile_scan import MAX_WINDOW_SIDE
 from facedetect.errors import InputError
 from facedetect.media.images import read_grey
-from facedetect.media.suffixes import IMAGE_FORMATS, suffix
 
-from .annotations import Annotation, read_annotations
+from .annotations import Annotation
+from .shelf import Shelf
+from .sources import Paths, Source, list_sources
 
 _CONTEXT = 8 / 9  # a crop reaches this many object sizes from the centre: room for the window, turned and shifted
 _MARGIN = 1 / 6  # the window's margin on each side, in object sizes
-_PHOTO_PIXELS = 1 << 20  # larger photos are halved, which bounds memory at 1 MB a photo
-
-Paths = Sequence[str | os.PathLike[str]]
+_PARTS_SIZE = 4  # the most object sizes at which a cropped object is searched for parts
+PHOTO_PIXELS = 1 << 20
+"""Larger photos are halved."""
 
 
 class Positive(NamedTuple):
@@ -45,6 +45,21 @@ class Photo(NamedTuple):
     pixels: np.ndarray
     boxes: np.ndarray  # (n, 4)
     photo: str
+
+
+class _Shelved:
+    """Makes a positive or a photo read its pixels from the shelf's file whenever they are asked for."""
+
+    __slots__ = ()
+    pixels: Any = property(lambda self: np.asarray(self[0]))
+
+
+class _ShelvedPositive(_Shelved, Positive):
+    __slots__ = ()
+
+
+class _ShelvedPhoto(_Shelved, Photo):
+    __slots__ = ()
 
 
 @dataclass(frozen=True)
@@ -69,11 +84,14 @@ class Dataset:
         )
         return kept, held_out
 
-    def window(self, object_size: int) -> Window:
-        """A window of the objects' usual shape, with a margin if the examples show what surrounds them."""
-        boxes = np.array([positive.box for positive in self.positives])
-        aspect = float(np.median(boxes[:, 2] / boxes[:, 3]))
-        width, height = 2 * object_size * aspect / (1 + aspect), 2 * object_size / (1 + aspect)
+    def object_shape(self, object_size: int, aspect: float = 0) -> tuple[float, float]:
+        """The width and height of an object of this size. Width / height is `aspect`, or else the usual one."""
+        aspect = aspect or float(np.median([positive.box[2] / positive.box[3] for positive in self.positives]))
+        return 2 * object_size * aspect / (1 + aspect), 2 * object_size / (1 + aspect)
+
+    def window(self, object_size: int, aspect: float = 0) -> Window:
+        """A window round `object_shape`, with a margin if the examples show what surrounds them."""
+        width, height = self.object_shape(object_size, aspect)
         cropped = np.mean([item.pixels.size <= 1.2 * item.box[2] * item.box[3] for item in self.positives]) > 0.5
         for margin in np.arange(0 if cropped else round(2 * _MARGIN * object_size), -1, -1):
             columns, rows = (max(3, round((side + margin) / CELL)) for side in (width, height))
@@ -94,68 +112,62 @@ class Dataset:
 def load_dataset(
     annotations: Paths, positives: Paths, backgrounds: Paths, object_size: int, threads: int | None = None
 ) -> Dataset:
-    """Read the three kinds of training input.
+    """Read the three kinds of training input that `list_sources` describes."""
+    return load_sources(list_sources(annotations, positives, backgrounds), object_size, threads)
 
-    `annotations` are tables of photos in which every object is boxed, so that the rest is background. `positives`
-    are tables whose photos are not used as background, or folders of images that each show one object, tightly
-    cropped. `backgrounds` are folders of images without the object.
-    """
-    jobs: list[tuple[Path, list[Annotation] | None, bool, str]] = []  # image, boxes, is it background, its table
-    for table in annotations:
-        jobs += [(image, boxes, True, str(table)) for image, boxes in read_annotations(Path(table)).items()]
-    for source in map(Path, positives):
-        if source.is_dir():
-            jobs += [(image, None, False, "") for image in list_images(source)]
-        else:
-            jobs += [(image, boxes, False, str(source)) for image, boxes in read_annotations(source).items()]
-    for folder in backgrounds:
-        jobs += [(image, [], True, "") for image in list_images(Path(folder))]
-    parts = thread_map(lambda job: _load(*job, object_size), jobs, threads)
+
+def load_sources(
+    sources: Sequence[Source],
+    object_size: int,
+    threads: int | None,
+    with_parts: bool = False,
+    scratch: Path | None = None,
+) -> Dataset:
+    """`with_parts` takes negatives from inside cropped objects too. What memory has no room for goes in `scratch`."""
+    shelf = Shelf(scratch)
+
+    def kept(item: Any, shelved_kind: Any) -> Any:
+        pixels = shelf.keep(item.pixels)
+        return item if pixels is item.pixels else shelved_kind(pixels, *item[1:])
+
+    def load(source: Source) -> Dataset:
+        part = _load(source, object_size, with_parts)
+        positives = [kept(positive, _ShelvedPositive) for positive in part.positives]
+        return Dataset(positives, [kept(photo, _ShelvedPhoto) for photo in part.photos])
+
+    parts = thread_map(load, sources, threads)
     dataset = Dataset([item for part in parts for item in part.positives], [p for part in parts for p in part.photos])
     if not dataset.positives:
         raise InputError(f"there are no positives of at least {object_size // 2} pixels")
-    if not dataset.photos:
+    if not any(source.is_background for source in sources):
         raise InputError("there are no negatives; give backgrounds or annotated photos")
     return dataset
 
 
-def list_images(folder: Path) -> list[Path]:
-    """The image files in and below a folder, in a repeatable order. Hidden files are left out."""
-    if not folder.is_dir():
-        raise InputError(f"{folder}: not a folder")
-    images = sorted(
-        path
-        for path in folder.rglob("*")
-        if suffix(path) in IMAGE_FORMATS and not any(part[0] == "." for part in path.relative_to(folder).parts)
-    )
-    if not images:
-        raise InputError(f"{folder}: no images in this folder")
-    return images
-
-
-def _load(image: Path, boxes: list[Annotation] | None, is_background: bool, table: str, object_size: int) -> Dataset:
-    grey = read_grey(image, threads=1)
+def _load(source: Source, object_size: int, with_parts: bool) -> Dataset:
+    grey = source.image if isinstance(source.image, np.ndarray) else read_grey(source.image, threads=1)
     height, width = grey.shape
-    if boxes is None:
-        boxes = [Annotation(0, 0, width, height)]
+    boxes = [Annotation(0, 0, width, height)] if source.boxes is None else source.boxes
     positives = []
     for box in boxes:
-        if box.ignore:
-            continue
-        if not (0 <= box.x + box.width / 2 <= width and 0 <= box.y + box.height / 2 <= height):
-            raise InputError(f"{table}: the box at ({box.x:g}, {box.y:g}) lies outside {image} ({width} x {height})")
-        if box.width + box.height >= object_size:  # at half the window's object size, too little detail is left
+        # At half the window's object size, too little detail is left.
+        if not box.ignore and box.width + box.height >= object_size:
             # A photo that gives negatives is its own group, so that they stay with its positives.
-            photo = f"{table}:{box.photo}" if box.photo and not is_background else str(image)
+            photo = f"{source.table}:{box.photo}" if box.photo and not source.is_background else source.name
             positives.append(crop_positive(grey, box, object_size, photo))
-    if not is_background:
+    n_sizes = (width + height) / 2 / object_size
+    if source.is_background:
+        scale = max(1, object_size / (width + height) * 2)  # a patch smaller than the window is enlarged to fill it
+    elif with_parts and source.boxes is None and n_sizes >= 2:  # in a smaller one, every window is the object
+        scale = min(1, _PARTS_SIZE / n_sizes)
+    else:
         return Dataset(positives, [])
-    scale = max(1, object_size / (width + height) * 2)  # a patch smaller than the window is enlarged to fill it
-    while width * height * scale**2 > _PHOTO_PIXELS and min(width, height) * scale >= 2:
+    while width * height * scale**2 > PHOTO_PIXELS and min(width, height) * scale >= 2:
         scale /= 2
-    pixels = resize(grey, int(width * scale + 1e-6), int(height * scale + 1e-6)) if scale != 1 else grey
+    size = max(1, int(width * scale + 1e-6)), max(1, int(height * scale + 1e-6))
+    pixels = resize(grey, *size) if scale != 1 else grey
     known = np.array([box[:4] for box in boxes], float).reshape(-1, 4) * scale
-    return Dataset(positives, [Photo(kernel_ready(pixels), known, str(image))])
+    return Dataset(positives, [Photo(kernel_ready(pixels), known, source.name)])
 
 
 def crop_positive(grey: np.ndarray, box: Annotation, object_size: int, photo: str) -> Positive:

@@ -4,6 +4,8 @@ A candidate is a row of small integers that can be nudged one at a time: its kin
 height of two boxes. A classic feature is a grid of copies of the first box; a pair is the two boxes themselves.
 """
 
+import functools
+
 import numpy as np
 
 from facedetect.detection.cascade import Window
@@ -25,6 +27,7 @@ _KINDS = np.array(
         (1, 1, 0, 0, 1, 0, 0, 0, 2),  # a pair's sum
     ]
 )
+_CLASSIC_KINDS = range(1, 6)
 _FIRST_PAIR = 7
 _CHANNEL_SHARES = np.array([3, 2, 1.25, 1.25, 1.25, 1.25]) / 10
 
@@ -42,16 +45,36 @@ def random_candidates(window: Window, count: int, rng: np.random.Generator) -> n
     place = rng.integers(4, size=count)
     second = np.choose(place[:, None], [first, mirrored, near, elsewhere])
     other_channels = np.where((place == 0) | (rng.random(count) < 0.25), other_channels, channels)
-    return _fitting(np.column_stack([kinds, channels, first, sizes, other_channels, second, sizes]), window)
+    return _fitting(np.column_stack([kinds, channels, first, sizes, other_channels, second, sizes]), *cells)
 
 
 def nudged_candidates(parents: np.ndarray, window: Window, count: int, rng: np.random.Generator) -> np.ndarray:
     """About `count` copies of `parents`, each with a box or two moved or resized by a cell."""
-    children = parents[rng.integers(len(parents), size=count)]
-    steps = rng.choice([-1, 0, 1], (count, 2, 4), p=[0.15, 0.7, 0.15])
-    steps[:, 1, 2:] = steps[:, 0, 2:]  # a pair's boxes stay equal in size, so that what they share cancels
-    children[:, [2, 3, 4, 5, 7, 8, 9, 10]] += steps.reshape(count, 8)
-    return _fitting(children, window)
+    return _fitting(_nudged(parents, count, rng), window.n_columns, window.n_rows)
+
+
+@functools.lru_cache(2)
+def classic_candidates(width: int, height: int) -> np.ndarray:
+    """Every feature of Viola and Jones in a window of pixels: 162,336 for 24 x 24."""
+
+    def runs(length: int, n_boxes: int) -> np.ndarray:
+        starts, sizes = np.mgrid[:length, 1 : length + 1].reshape(2, -1)
+        return np.column_stack([starts, sizes])[starts + n_boxes * sizes <= length]
+
+    parts = []
+    for kind in _CLASSIC_KINDS:
+        across, down = runs(width, _KINDS[kind, 0]), runs(height, _KINDS[kind, 1])
+        part = np.zeros((len(down), len(across), 11), np.int16)
+        part[..., 0], part[..., [2, 4]], part[..., [3, 5]] = kind, across, down[:, None]
+        parts.append(part.reshape(-1, 11))
+    return np.concatenate(parts)
+
+
+def nudged_classic_candidates(
+    parents: np.ndarray, size: tuple[int, int], count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """As `nudged_candidates`, by a pixel, in a window of this width and height."""
+    return _fitting(_nudged(parents, count, rng), *size, largest_area=size[0] * size[1])
 
 
 def to_features(candidates: np.ndarray) -> np.ndarray:
@@ -70,10 +93,18 @@ def to_features(candidates: np.ndarray) -> np.ndarray:
     return features
 
 
-def _fitting(candidates: np.ndarray, window: Window) -> np.ndarray:
+def _nudged(parents: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    children = parents[rng.integers(len(parents), size=count)]
+    steps = rng.choice([-1, 0, 1], (count, 2, 4), p=[0.15, 0.7, 0.15])
+    steps[:, 1, 2:] = steps[:, 0, 2:]  # a pair's boxes stay equal in size, so that what they share cancels
+    children[:, [2, 3, 4, 5, 7, 8, 9, 10]] += steps.reshape(count, 8)
+    return children
+
+
+def _fitting(candidates: np.ndarray, n_columns: int, n_rows: int, largest_area: int = MAX_CELLS) -> np.ndarray:
     """Those that lie in the window and whose values cannot overflow."""
     features = to_features(candidates).astype(int)
     corners, sizes = features[:, :, X : Y + 1], features[:, :, WIDTH : HEIGHT + 1]
-    inside = ((corners >= 0) & (corners + sizes <= (window.n_columns, window.n_rows))).all(axis=(1, 2))
+    inside = ((corners >= 0) & (corners + sizes <= (n_columns, n_rows))).all(axis=(1, 2))
     positive_area = (sizes.prod(axis=2) * (features[:, :, WEIGHT] > 0)).sum(axis=1)
-    return candidates[inside & (sizes[:, 0] > 0).all(axis=1) & (positive_area <= MAX_CELLS)]
+    return candidates[inside & (sizes[:, 0] > 0).all(axis=1) & (positive_area <= largest_area)]

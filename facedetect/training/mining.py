@@ -8,22 +8,22 @@ import numpy as np
 from classifiers.runtime.threads import thread_map
 from facedetect.detection.cascade import Cascade, Window
 from facedetect.detection.grouping import overlaps
-from facedetect.detection.resize import LANES, resize_region
-from facedetect.detection.sliding_window import Scan, Scanner
-from facedetect.detection.tile_scan import VIEW
+from facedetect.opencv.cascade import XmlCascade
 
 from .dataset import Photo
 from .distortion import ANGLE, CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y, distort, move_boxes, random_distortions
+from .hits import Finder, finder_for
 from .samples import patch_shape
 
 _NEGATIVE_OVERLAP = 0.3
 _BATCH = 64  # photos between counts; fixed, so that the result does not depend on the number of threads
+_CHOICE = 16  # hits looked at for each one wanted, since some lie on objects
 _LEAST_PHOTOS = 1500  # no photo may give more than its share of this many, so that the negatives are varied
 _LEAST_PASS = 500  # a pass over fewer photos than this goes round again, with other distortions
 
 
 def mine_negatives(
-    cascade: Cascade,
+    cascade: Cascade | XmlCascade,
     photos: Sequence[Photo],
     wanted: Sequence[int],
     passes: float,
@@ -31,19 +31,18 @@ def mine_negatives(
     threads: int | None = None,
 ) -> tuple[list[np.ndarray], int]:
     """For each branch, up to its `wanted` number of patches that it wrongly accepts; and how many photos that took."""
-    scanner = Scanner(cascade)
-    n_photos = math.ceil(passes * max(len(photos), _LEAST_PASS))
+    finder, n_photos = finder_for(cascade), most_scans(len(photos), passes)
     # Photos of the object come twice, because what is found near it (for faces: hands, ears) is the hardest.
     indices = np.repeat(np.arange(len(photos)), [2 if len(photo.boxes) else 1 for photo in photos])
     order = np.resize(rng.permutation(indices), n_photos)
     jobs = list(zip(order.tolist(), rng.integers(1 << 63, size=n_photos).tolist(), strict=True))
     most = max(24, math.ceil(max(wanted) / min(len(photos), _LEAST_PHOTOS)))
-    found = [[np.empty((0, *patch_shape(cascade.window)), np.uint8)] for _ in wanted]
+    found = [[np.empty((0, *patch_shape(finder.window)), np.uint8)] for _ in wanted]
     missing = np.array(wanted)
     n_scanned = 0
 
     def mine_photo(job: tuple[int, int]) -> list[np.ndarray]:
-        return _mine_photo(scanner, photos[job[0]], np.clip(missing, 0, most), np.random.default_rng(job[1]))
+        return _mine_photo(finder, photos[job[0]], np.clip(missing, 0, most), np.random.default_rng(job[1]))
 
     while n_scanned < n_photos and missing.max() > 0:
         batch = jobs[n_scanned : n_scanned + _BATCH]
@@ -55,37 +54,33 @@ def mine_negatives(
     return [np.concatenate(parts)[:count] for parts, count in zip(found, wanted, strict=True)], n_scanned
 
 
+def most_scans(n_photos: int, passes: float) -> int:
+    """How many scans one round of mining may take."""
+    return math.ceil(passes * max(n_photos, _LEAST_PASS))
+
+
 def away_from(boxes: np.ndarray, labelled: np.ndarray) -> np.ndarray:
     """Which `boxes` are negatives. Parts of an object, and boxes far too loose round it, are."""
     return overlaps(boxes, labelled).max(axis=1, initial=0) < _NEGATIVE_OVERLAP
 
 
-def cut_patches(scan: Scan, hits: np.ndarray, window: Window) -> np.ndarray:
-    """The pixels that the scan saw at each hit."""
-    height, width = patch_shape(window)
-    patches = np.empty((len(hits), height, -(-width // LANES) * LANES), np.uint8)
-    for patch, (index, left, top, *_) in zip(patches, hits.tolist(), strict=True):
-        level = scan.levels[index]
-        resize_region(scan.octaves[level.octave], level.width, level.height, left - 1, top - 1, patch)
-    return patches[:, :, :width].copy()
-
-
-def _mine_photo(scanner: Scanner, photo: Photo, quotas: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
-    pixels, boxes = _vary(photo, scanner.window, rng)
-    scan = scanner.scan(pixels, scanner.window.object_size, math.inf, threads=1)
+def _mine_photo(finder: Finder, photo: Photo, quotas: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+    pixels, boxes = _vary(photo, finder.window, rng)
+    hits = finder.find(pixels, _CHOICE * quotas.max())
     by_view = []
     for view, quota in enumerate(quotas):
-        accepted = np.flatnonzero(scan.hits[:, VIEW] == view)
-        hits = scan.hits[rng.choice(accepted, min(len(accepted), 16 * quota), replace=False)]
+        accepted = np.flatnonzero(hits.views == view)
+        chosen = rng.choice(accepted, min(len(accepted), _CHOICE * quota), replace=False)
         if len(boxes):
-            hits = hits[away_from(scan._replace(hits=hits).boxes(scanner.window), boxes)]
-        by_view.append(cut_patches(scan, hits[:quota], scanner.window))
+            chosen = chosen[away_from(hits.boxes(chosen), boxes)]
+        by_view.append(hits.patches(chosen[:quota]))
     return by_view
 
 
 def _vary(photo: Photo, window: Window, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """The photo mirrored, turned, zoomed and re-lit at random, so that each pass over it finds new mistakes."""
-    height, width = photo.pixels.shape
+    source = photo.pixels
+    height, width = source.shape
     distortion = random_distortions(1, rng)[0]
     roomy = width >= 2 * window.width and height >= 2 * window.height  # a mere patch has nothing to turn into view
     zoom = 2 ** rng.uniform(-0.6 if roomy else 0, 0.4) * np.exp(rng.uniform(-0.1, 0.1, 2))
@@ -93,5 +88,5 @@ def _vary(photo: Photo, window: Window, rng: np.random.Generator) -> tuple[np.nd
     distortion[[ZOOM_X, ZOOM_Y]] = zoom * (rng.choice([-1, 1]), 1)
     distortion[ANGLE] = rng.choice([0, 0.3, np.pi if roomy else 0.1], p=[0.35, 0.45, 0.2]) * rng.uniform(-1, 1)
     pixels = np.empty((math.ceil(height * zoom[1]), math.ceil(width * zoom[0])), np.uint8)
-    distort(photo.pixels, distortion, int(rng.integers(1 << 16)), pixels)
+    distort(source, distortion, int(rng.integers(1 << 16)), pixels)
     return pixels, move_boxes(photo.boxes, distortion, pixels.shape)

@@ -29,8 +29,13 @@ def draw_positives(
     count: int,
     rng: np.random.Generator,
     threads: int | None = None,
+    jitter: float = 1.0,
+    cut: bool = True,
 ) -> np.ndarray:
-    """`count` patches, divided among `views` by their shares."""
+    """`count` patches, divided among `views` by their shares.
+
+    `jitter` scales the changes of place, size and shape. `cut` is for a scan that passes the image's edges.
+    """
     turns = np.array([positive.turn for positive in positives])
     turns = np.concatenate([turns, -turns]) if mirror else turns
     shares = np.array([view.share for view in views])
@@ -44,10 +49,10 @@ def draw_positives(
     mirrored, indices = np.divmod(np.concatenate(chosen), len(positives))
 
     boxes = np.array([positives[index].box for index in indices.tolist()])
-    zoom = window.object_size / boxes[:, 2:].mean(axis=1) * 2 ** rng.uniform(-_OCTAVES, _OCTAVES, count)
-    stretch = np.exp(rng.uniform(-_STRETCH, _STRETCH, count))
+    zoom = window.object_size / boxes[:, 2:].mean(axis=1) * 2 ** (jitter * rng.uniform(-_OCTAVES, _OCTAVES, count))
+    stretch = np.exp(jitter * rng.uniform(-_STRETCH, _STRETCH, count))
     distortions = random_distortions(count, rng)
-    shifts = rng.uniform(-CELL / 2, CELL / 2, (count, 2)) / zoom[:, None]
+    shifts = jitter * rng.uniform(-CELL / 2, CELL / 2, (count, 2)) / zoom[:, None]
     distortions[:, [CENTRE_X, CENTRE_Y]] = boxes[:, :2] + boxes[:, 2:] / 2 + shifts
     distortions[:, ZOOM_X] = zoom * stretch * (1 - 2 * mirrored)
     distortions[:, ZOOM_Y] = zoom / stretch
@@ -61,7 +66,8 @@ def draw_positives(
             distort(positives[indices[i]].pixels, distortions[i], noise_starts[i], patches[i])
 
     thread_ranges(draw, count, threads, grain=1000)
-    _cut_some(patches, window, rng)
+    if cut:
+        _cut_some(patches, window, rng)
     return patches
 
 

@@ -1,8 +1,11 @@
 """A recipe: every setting that decides what a training run produces, read from a TOML file."""
 
 import dataclasses
+import json
 import math
+import os
 import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
 from pathlib import Path
@@ -11,7 +14,9 @@ from typing import Any
 from facedetect.detection.cascade import STAGE_SIZE
 from facedetect.errors import InputError
 
+OBJECT_SIZES = 8, 32
 _MAX_STUMPS = 20_000
+_N_FIRST_SETTINGS = 12  # those of version 0.1.0
 
 
 def _check(name: str, value: Any, kind: Any, least: float, most: float) -> None:
@@ -44,7 +49,7 @@ class View:
 
 @dataclass(frozen=True)
 class Recipe:
-    """docs/training.md explains each setting."""
+    """docs/training.md explains each setting. A new one goes last, with a default that changes nothing."""
 
     seed: int = 0
     object_size: int = 24
@@ -58,41 +63,96 @@ class Recipe:
     shrinkage: float = 0.6
     mining_passes: float = 2.0
     views: tuple[View, ...] = (View(),)
+    aspect: float = 0.0
+    held_out: float = 0.06
+    jitter: float = 1.0
+    parts: bool = False
+    classic: bool = False
+    stages: int = 20
+    stage_recall: float = 0.995
+    stage_false_alarms: float = 0.5
 
     def __post_init__(self) -> None:
         _check("seed", self.seed, Integral, 0, 2**63)
-        _check("object_size", self.object_size, Integral, 8, 32)
+        _check("object_size", self.object_size, Integral, *OBJECT_SIZES)
         _check("stumps", self.stumps, Integral, STAGE_SIZE, _MAX_STUMPS)
         _check("trunk_stumps", self.trunk_stumps, Integral, 0, _MAX_STUMPS)
         _check("miss_rate", self.miss_rate, Real, 0, 0.5)
         _check("trunk_miss_rate", self.trunk_miss_rate, Real, 0, 0.5)
         _check("samples", self.samples, Integral, 100, 500_000)
-        _check("features", self.features, Integral, 100, 50_000)
+        _check("features", self.features, Integral, 100, 1_000_000 if self.classic else 50_000)
         _check("shrinkage", self.shrinkage, Real, 0.01, 1)
         _check("mining_passes", self.mining_passes, Real, 0.1, 1000)
         _check("the number of views", len(self.views), Integral, 1, 16)
-        if not isinstance(self.mirror, bool):
-            raise InputError(f"mirror must be true or false, not {self.mirror!r}")
+        if self.aspect != 0:
+            _check("aspect", self.aspect, Real, 0.05, 20)
+        _check("held_out", self.held_out, Real, 0.001, 0.5)
+        _check("jitter", self.jitter, Real, 0, 4)
+        _check("stages", self.stages, Integral, 1, 100)
+        _check("stage_recall", self.stage_recall, Real, 0.5, 1)
+        _check("stage_false_alarms", self.stage_false_alarms, Real, 0.001, 0.99)
+        for name in "mirror", "parts", "classic":
+            if not isinstance(value := getattr(self, name), bool):
+                raise InputError(f"{name} must be true or false, not {value!r}")
         if self.stumps % STAGE_SIZE or self.trunk_stumps % STAGE_SIZE:
             raise InputError(f"the number of stumps must be a multiple of {STAGE_SIZE}")
 
+    def identity(self) -> str:
+        """The settings as a checkpoint knows them. Later ones count only once changed, so older checkpoints match."""
+        fields = enumerate(dataclasses.fields(self))
+        names = [f.name for index, f in fields if index < _N_FIRST_SETTINGS or getattr(self, f.name) != f.default]
+        return f"Recipe({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
 
-def read_recipe(path: str | Path) -> Recipe:
+
+def read_recipe(path: str | os.PathLike[str]) -> Recipe:
     """The recipe in a TOML file. Settings that it leaves out keep their defaults."""
+    return Recipe(**read_settings(path))
+
+
+def read_settings(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The settings that a TOML file names."""
     try:
-        settings = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-        if "views" in settings:
-            views = settings["views"]
-            if not isinstance(views, list) or not all(isinstance(view, dict) for view in views):
-                raise InputError("each view must be a [[views]] table")
-            settings["views"] = [_build(View, view) for view in views]
-        return _build(Recipe, settings)
+        settings = checked_settings(tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
+        Recipe(**settings)
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
+    return settings
 
 
-def _build(kind: Any, settings: dict[str, Any]) -> Any:
+def checked_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Arguments for `Recipe`, from plain values such as TOML gives."""
+    arguments = _arguments(Recipe, settings)
+    if (views := arguments.get("views")) is not None:
+        if not isinstance(views, tuple) or not all(isinstance(view, dict | View) for view in views):
+            raise InputError("each view must be a [[views]] table")
+        arguments["views"] = tuple(View(**_arguments(View, v)) if isinstance(v, dict) else v for v in views)
+    return arguments
+
+
+def format_recipe(recipe: Recipe) -> str:
+    """The settings that bear on this kind of cascade, as TOML."""
+
+    def lines(settings: dict[str, Any]) -> str:
+        return "".join(f"{name} = {text(value)}\n" for name, value in settings.items())
+
+    def text(value: Any) -> str:
+        if isinstance(value, bool | str):
+            return json.dumps(value, ensure_ascii=False)
+        return f"[{value[0]}, {value[1]}]" if isinstance(value, tuple) else str(value)
+
+    settings = {name: value for name, value in vars(recipe).items() if name not in ("views", *unused_settings(recipe))}
+    return lines(settings) + "".join(f"\n[[views]]\n{lines(vars(view))}" for view in recipe.views)
+
+
+def unused_settings(recipe: Recipe) -> tuple[str, ...]:
+    """Those that belong to the other kind of cascade."""
+    if recipe.classic:
+        return "stumps", "trunk_stumps", "miss_rate", "trunk_miss_rate", "shrinkage"
+    return "stages", "stage_recall", "stage_false_alarms"
+
+
+def _arguments(kind: Any, settings: Mapping[str, Any]) -> dict[str, Any]:
     known = [field.name for field in dataclasses.fields(kind)]
     if unknown := sorted(settings.keys() - known):
         raise InputError(f"unknown setting {unknown[0]!r}; the settings are {', '.join(known)}")
-    return kind(**{name: tuple(value) if isinstance(value, list) else value for name, value in settings.items()})
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in settings.items()}

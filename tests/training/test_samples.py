@@ -10,7 +10,7 @@ from facedetect.detection.tile_scan import SUM, VIEW
 from facedetect.media.images import read_grey
 from facedetect.models import load_model
 from facedetect.training.feature_pool import nudged_candidates, random_candidates, to_features
-from facedetect.training.mining import cut_patches
+from facedetect.training.hits import cut_patches
 from facedetect.training.samples import Samples, patch_shape
 from tests.detection import naive
 

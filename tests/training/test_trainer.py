@@ -44,7 +44,7 @@ def test_a_small_cascade_finds_held_out_objects(trained, unseen_scenes):
     assert recall >= 0.95
     assert false_alarms <= 0.1
     assert len(facedetect.detect(unseen_scenes.parent / "2.png", model=trained)) == 2
-    assert [path.name for path in trained.parent.iterdir()] == [trained.name]
+    assert sorted(path.name for path in trained.parent.iterdir()) == ["crosses.npz", "crosses.npz.html"]
 
 
 def test_cropped_patches_alone_train_a_detector(patch_folders, unseen_scenes, tmp_path):
@@ -110,13 +110,14 @@ def test_the_window_takes_the_shape_of_the_objects(dataset):
     ("arguments", "cause"),
     [
         (["--annotations", "missing.csv"], "missing.csv"),
-        (["--positives", ".", "--backgrounds", "."], "no images"),
+        (["--positives", "empty", "--backgrounds", "empty"], "no images"),
         (["--annotations", "boxes.csv"], "absent.jpg"),
         (["--annotations", "boxes.csv", "--recipe", "boxes.csv"], "boxes.csv"),
     ],
 )
 def test_bad_input_gets_one_line(arguments, cause, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "empty").mkdir()
     (tmp_path / "boxes.csv").write_text("image,x,y,width,height\nabsent.jpg,1,1,30,30\n")
     assert main([*arguments, "-o", "model.npz"]) == 1
     assert cause in capsys.readouterr().err.splitlines()[-1]

@@ -1,0 +1,61 @@
+"""The settings that suit a dataset, for all that the user has left open."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .dataset import PHOTO_PIXELS
+from .readers.placing import read_header
+from .recipe import OBJECT_SIZES, Recipe, View
+from .sources import Source
+
+_MEASURED = 100  # images whose sizes stand for the rest
+_SIDE, _CROPPED_SIDE = 24, 32  # of a square object; one that shows no surroundings takes the margin's place
+_FEW_OBJECTS = 5000  # fewer show too little variety, so they are distorted more, and stages leave more room
+_DRAWS_AN_OBJECT = 20  # more distorted copies of one object than this, in one round, teach nothing more
+_MINED_PIXELS = 400_000_000  # the most that one round scans
+_HELD_OUT_OBJECTS = 30
+
+
+def choose_recipe(sources: Sequence[Source], given: Mapping[str, Any]) -> Recipe:
+    """The `given` settings, and the others chosen from the number, size and shape of the objects and photos."""
+    plain = Recipe(**given)
+    crops = [source for source in sources if source.boxes is None]
+    photos = [source for source in sources if source.is_background]
+    boxes = [box[2:4] for source in sources for box in source.boxes or () if not box.ignore]
+    sides = np.array([*boxes, *np.resize(_image_sizes(crops), (len(crops), 2))], float)
+    if not (len(sides) and photos):
+        return plain  # loading will say what is missing
+    aspect = plain.aspect or float(np.median(sides[:, 0] / sides[:, 1]))
+    length = max(aspect, 1 / aspect)
+    prepared = any(isinstance(source.image, np.ndarray) for source in crops)  # a .vec: at its window's size already
+    side = _CROPPED_SIDE if len(crops) > len(boxes) and (prepared or not plain.classic) else _SIDE
+    # A long object gets the area of a square one, unless the examples have fewer pixels than that.
+    size = min(side * (1 + length) / (2 * math.sqrt(length)), float(np.median(sides.mean(axis=1))))
+    pixels = len(photos) * np.minimum(_image_sizes(photos).prod(axis=1), PHOTO_PIXELS).mean()
+    tilt = 8.0 if length < 1.5 else round(12 / length, 1)  # the ends of a long object move further in a turn
+    chosen: dict[str, Any] = {
+        "object_size": int(np.clip(round(size), *OBJECT_SIZES)),
+        "samples": int(np.clip(_DRAWS_AN_OBJECT * len(sides), 2000, 5000 if plain.classic else plain.samples)),
+        "mining_passes": float(np.clip(round(_MINED_PIXELS / pixels, 1), 0.1, plain.mining_passes)),
+        "held_out": float(np.clip(round(_HELD_OUT_OBJECTS / len(sides), 2), plain.held_out, 0.2)),
+        "parts": not any(source.boxes for source in photos),
+        "views": (View(tilt=(-tilt, tilt)),),
+    }
+    few = len(sides) < _FEW_OBJECTS
+    if plain.classic and prepared:
+        chosen |= {"jitter": 0.0, "views": (View(tilt=(0.0, 0.0)),)}
+    elif plain.classic:  # OpenCV's sizes lie closer together than ours
+        chosen |= {"jitter": 1.0 if few else 0.5}
+    elif few:
+        chosen |= {"jitter": 1.5, "miss_rate": 0.02}
+    return Recipe(**{**chosen, **given})
+
+
+def _image_sizes(sources: Sequence[Source]) -> np.ndarray:
+    """The width and height of a few, evenly spread."""
+    images = [source.image for source in sources[:: len(sources) // _MEASURED + 1]]
+    sizes = [image.shape[::-1] if isinstance(image, np.ndarray) else read_header(image)[:2] for image in images]
+    return np.array(sizes, float).reshape(-1, 2)

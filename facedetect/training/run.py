@@ -1,0 +1,128 @@
+"""A whole training run, from a dataset to a model file and its report."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from classifiers.runtime.threads import thread_count
+from facedetect.errors import InputError
+from facedetect.files import atomic_path
+from facedetect.models.file_format import save_model
+from facedetect.opencv.stump_cascade import format_cascade
+
+from .checkpoint import Checkpoint, OtherRunError, run_name
+from .choices import choose_recipe
+from .dataset import Dataset, load_sources
+from .diagnosis import diagnose
+from .recipe import Recipe, checked_settings, read_settings, unused_settings
+from .report import N_FEATURES, write_report
+from .sources import Paths, Source, list_sources, sort_datasets
+from .trainer import Progress, scheme_for, train
+
+OneOrMore = str | os.PathLike[str] | Paths
+
+
+class Trained(NamedTuple):
+    model: Path
+    report: Path
+    recipe: Recipe  # with the settings that were chosen from the data
+    ran_out: bool  # of negatives, so that the cascade is shorter than the recipe allows
+
+
+def train_cascade(
+    dataset: OneOrMore,
+    output: str | os.PathLike[str],
+    *,
+    annotations: OneOrMore = (),
+    positives: OneOrMore = (),
+    backgrounds: OneOrMore = (),
+    classes: str | Sequence[str] = (),
+    recipe: str | os.PathLike[str] | None = None,
+    threads: int | None = None,
+    log: Callable[[str], object] = lambda line: None,
+    **settings: Any,
+) -> Trained:
+    """Train a detector and write it to `output`, with a report beside it. docs/training.md has the details.
+
+    `settings` are those of a recipe, and override the `recipe` file. Any that neither gives are chosen from the data.
+    `log` gets a line of progress after each round. A run that was stopped carries on when it is called again.
+    """
+    given = (read_settings(recipe) if recipe else {}) | checked_settings(settings)
+    output, threads = Path(output), thread_count(threads)
+    plain = check_request(output, given)
+    checkpoint = output.with_suffix(".xml.checkpoint" if plain.classic else ".checkpoint")
+
+    log("reading the data")
+    parts = zip(sort_datasets(_several(dataset)), map(_several, (annotations, positives, backgrounds)), strict=True)
+    annotations, positives, backgrounds = ([*found, *named] for found, named in parts)
+    sources = list_sources(annotations, positives, backgrounds, _several(classes), plain.aspect)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    data, chosen = _load(sources, given, checkpoint, threads)
+    scheme = scheme_for(data, chosen, threads)
+    inputs = f"{len(data.positives):,} positives, and {len(data.photos):,} images to take negatives from"
+    inputs += f"; a window of {scheme.window.width} x {scheme.window.height} and {chosen.samples:,} samples a round"
+    log(inputs)
+    if checkpoint.exists():
+        log(f"carrying on from {checkpoint}")
+
+    model = train(data, chosen, checkpoint, threads, lambda progress: log(_progress_line(progress, scheme.unit)))
+    if chosen.classic:
+        with atomic_path(output) as temporary:
+            temporary.write_bytes(format_cascade(model.cascade))
+    else:
+        save_model(model, output)
+    depth = scheme.depth(model.cascade)
+    ran_out, outcome = depth < scheme.full_depth, f"{depth:,} {scheme.unit}"
+    if ran_out:
+        outcome += f" of {scheme.full_depth:,}: the negatives ran out. It is ready to use; more backgrounds would help"
+    log(f"wrote {output}: {outcome}")
+
+    report = output.with_name(f"{output.name}.html")
+    diagnosis = diagnose(scheme, model.cascade, *data.split(chosen.held_out, chosen.seed), threads)
+    features = scheme.first_features(model.cascade, N_FEATURES)
+    write_report(report, output.name, f"{inputs}. The cascade has {outcome}.", scheme.unit, chosen, features, diagnosis)
+    checkpoint.unlink(missing_ok=True)
+    log(f"wrote {report}")
+    return Trained(output, report, chosen, ran_out)
+
+
+def check_request(output: Path, settings: Mapping[str, Any]) -> Recipe:
+    """Refuse settings or a model's name that cannot work. Returns the settings with their defaults."""
+    recipe = Recipe(**settings)
+    classic = recipe.classic
+    if misplaced := [name for name in unused_settings(recipe) if name in settings]:
+        raise InputError(f"{misplaced[0]} is {'not' if classic else 'only'} a setting of a classic cascade")
+    ending = ".xml" if classic else ".npz"
+    if output.suffix.lower() != ending or output.is_dir():
+        raise InputError(f"{output}: the model must be a file whose name ends in .npz or, with --classic, in .xml")
+    if classic and output.exists() and b"<opencv_storage>" not in output.read_bytes():  # annotations are XML too
+        raise InputError(f"{output}: this file is not a cascade, and would be lost; choose another name")
+    return recipe
+
+
+def _several(value: Any) -> list[Any]:
+    return [value] if isinstance(value, str | os.PathLike) else list(value)
+
+
+def _load(
+    sources: Sequence[Source], given: Mapping[str, Any], checkpoint: Path, threads: int
+) -> tuple[Dataset, Recipe]:
+    def load(recipe: Recipe) -> tuple[Dataset, Recipe]:
+        data = load_sources(sources, recipe.object_size, threads, recipe.parts, checkpoint.parent)
+        if checkpoint.exists():
+            Checkpoint.load(checkpoint, run_name(data, recipe))
+        return data, recipe
+
+    try:
+        return load(choose_recipe(sources, given))
+    except OtherRunError:
+        pass  # out here the first dataset is freed
+    return load(Recipe(**given))  # version 0.1.0 chose no settings from the data, and its checkpoints still resume
+
+
+def _progress_line(progress: Progress, unit: str) -> str:
+    depth, full_depth, n_negatives, n_photos, seconds = progress
+    line = f"{depth:,} of {full_depth:,} {unit}; mined {n_negatives:,} negatives in {n_photos:,} scans"
+    left = f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:.0f} min"
+    return f"{line}; about {left} left" if depth < full_depth else line
