@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from facedetect.face import Face, Frame
     from facedetect.opencv.classifier import CascadeClassifier
     from facedetect.opencv.grouping import groupRectangles
+    from facedetect.training.run import train_cascade
 
 __all__ = [
     "CascadeClassifier",
@@ -30,6 +31,7 @@ __all__ = [
     "draw_faces",
     "groupRectangles",
     "hide_faces",
+    "train_cascade",
 ]
 
 # Imported on first use: `detect-faces --help` should not wait for NumPy, Pillow and LLVM.
@@ -44,6 +46,7 @@ _MODULES = {
     "draw_faces": "editing",
     "groupRectangles": "opencv.grouping",
     "hide_faces": "editing",
+    "train_cascade": "training.run",
 }
 
 

@@ -1,17 +1,21 @@
 """What the commands share: how they end, and how users' text is printed."""
 
+import contextlib
 import functools
 import os
 import re
+import signal
 import sys
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
 from facedetect.errors import InputError, describe
 
-INTERRUPTED = 130  # as a shell reports death by SIGINT and by SIGPIPE
+INTERRUPTED = 130  # as a shell reports death by SIGINT, SIGPIPE and SIGTERM
 PIPE_CLOSED = 141
+TERMINATED = 143
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
@@ -26,7 +30,8 @@ def command(main: Callable[..., int]) -> Main:
     @functools.wraps(main)
     def run(argv: Sequence[str] | None = None) -> int:
         try:
-            status = main(argv)
+            with _unwinding_on_kill():
+                status = main(argv)
             sys.stdout.flush()
             return status
         except KeyboardInterrupt:
@@ -40,6 +45,19 @@ def command(main: Callable[..., int]) -> Main:
             return 1
 
     return run
+
+
+@contextlib.contextmanager
+def _unwinding_on_kill() -> Iterator[None]:
+    """Make SIGTERM an exception, as Ctrl-C is, so that unfinished outputs are removed."""
+    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def error_line(message: str) -> str:

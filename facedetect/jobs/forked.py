@@ -42,6 +42,7 @@ def _start_worker(job: Job, stop: Any) -> None:
     global _inherited
     _inherited = job, stop
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent sets `stop`, and the file in hand is finished
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # which is how a broken pool ends its other workers
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

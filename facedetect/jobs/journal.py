@@ -23,12 +23,16 @@ _ENTRY = struct.Struct("<QQQ")  # the key of the path, the length of the results
 
 
 class Journal:
-    """`results` is open at the end of the inputs that are done, in which `n_faces` were found."""
+    """`results` is open at the end of the inputs that are done, in which `n_faces` were found.
+
+    `length` is that of the results up to the end of the last input that was recorded.
+    """
 
     def __init__(self, results: IO[bytes], log: IO[bytes], entries: np.ndarray) -> None:
         self.results = results
         self.n_done = len(entries)
         self.n_faces = int(entries[:, 2].sum())
+        self.length = results.tell()
         self._log = log
         self._done = Keys(entries[:, 0])
 
@@ -39,7 +43,8 @@ class Journal:
     def record(self, item: Input, n_faces: int) -> None:
         """Note that all the lines of `item` have been written to `results`."""
         self.results.flush()
-        self._log.write(_ENTRY.pack(_key(item), self.results.tell(), n_faces))
+        self.length = self.results.tell()
+        self._log.write(_ENTRY.pack(_key(item), self.length, n_faces))
         self._log.flush()
 
 
@@ -63,7 +68,15 @@ def open_journal(path: Path, settings: dict[str, Any], resume: bool) -> Iterator
             log.write(header)
             log.flush()
         results.seek(results.truncate(int(entries[-1, 1]) if len(entries) else 0))
-        yield Journal(results, log, entries)
+        journal = Journal(results, log, entries)
+        try:
+            yield journal
+        finally:
+            try:
+                results.close()
+            except OSError:  # a full disk, which has taken a part of a line
+                os.truncate(path, journal.length)
+                raise
 
 
 def _finished_entries(path: Path, journal: bytes, settings: dict[str, Any]) -> np.ndarray:

@@ -55,7 +55,15 @@ def write_image(
             options |= _page_options(pictures, format_name)
         if original is not None:
             options |= _like(original, format_name, exif)
-        first.save(temporary, format_name, **options)
+        with _CheckedFile(io.FileIO(temporary, "w+")) as file:
+            first.save(file, format_name, **options)
+
+
+class _CheckedFile(io.BufferedRandom):
+    """Given a descriptor, Pillow writes to it itself, and takes a write that a full disk cut short for a whole one."""
+
+    def fileno(self) -> int:
+        raise io.UnsupportedOperation("fileno")
 
 
 def _fitted(picture: Image.Image, format_name: str) -> Image.Image:

@@ -1,5 +1,7 @@
 """Reading still images, page by page, the way up that a viewer shows them."""
 
+import contextlib
+import ctypes
 import functools
 import logging
 import re
@@ -77,10 +79,12 @@ class Page:
 
 
 def configure_pillow() -> None:
-    """For a process of our own: make Pillow's size limit ours, and quiet its remarks on damaged metadata."""
+    """For a process of our own: make Pillow's size limit ours, and quiet its remarks on damaged files."""
     Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2  # it warns above this, and refuses above twice this
     warnings.filterwarnings("ignore", module="PIL")
     logging.getLogger("PIL").setLevel(logging.CRITICAL)
+    with contextlib.suppress(AttributeError, OSError):  # where libtiff, which prints its errors too, is out of reach
+        ctypes.CDLL(Image.core.__file__).TIFFSetErrorHandler(None)
 
 
 def read_grey(file: FileLike, threads: int | None = None) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""detect-faces as people use it: folders, large photos, live video, and how many faces blurring misses.
+"""detect-faces as people use it: one photo, folders, large photos, live video, and the faces that blurring misses.
 
 The parts that time OpenCV need OpenCV 4 (pip install "opencv-python-headless<5"). Memory is measured on Linux.
 """
@@ -43,6 +43,11 @@ if __name__ == "__main__":
         for line in pool.imap(search, sorted(map(str, pathlib.Path(sys.argv[1]).iterdir())), 1):
             print(line)
 """
+OPENCV_PHOTO_SCRIPT = """
+import sys, cv2
+cascade = cv2.CascadeClassifier(cv2.data.haarcascades + "haarcascade_frontalface_default.xml")
+print(cascade.detectMultiScale(cv2.imread(sys.argv[1], cv2.IMREAD_GRAYSCALE)))
+"""
 # A child's peak memory starts at its parent's, so a small process stands between this one and the command.
 PEAK_MEMORY_SCRIPT = """
 import resource, subprocess, sys
@@ -69,6 +74,31 @@ def run(args: argparse.Namespace) -> None:
             PARTS[name](args, Path(scratch))
 
 
+def startup(args: argparse.Namespace, scratch: Path) -> None:
+    _opencv_cascade()
+    # An installed package has its bytecode, and a user has not set these.
+    unset = ("PYTHONDONTWRITEBYTECODE", "OPENBLAS_NUM_THREADS")
+    environment = {name: value for name, value in os.environ.items() if name not in unset}
+    environment["NUMBA_CACHE_DIR"] = str(scratch / "cache")
+
+    def report(label: str, repeats: int, **commands: list[Any]) -> None:
+        """The commands take turns. Processor time, unlike the clock's, means something on a busy machine too."""
+        calls = {name: functools.partial(_call, *command, env=environment) for name, command in commands.items()}
+        rounds = np.array([[_timed(call) for call in calls.values()] for _ in range(repeats)])
+        times = zip(calls, rounds[:, :, 0].min(axis=0), np.median(rounds.prod(axis=2), axis=0), strict=True)
+        print(f"{label}:", ", ".join(f"{name} {wall:.3f} s ({used:.2f} s of processor)" for name, wall, used in times))
+
+    photos = {size: scratch / f"{size[0]}.jpg" for size in [(640, 480), (1632, 1224), (4000, 3000)]}
+    for (width, height), path in photos.items():
+        mosaic(args.data, width, height, 1 + width // 1200).save(path, quality=90)
+    report("first run ever", 1, facedetect=[*COMMAND, photos[640, 480]])
+    for (width, height), path in photos.items():
+        opencv = [sys.executable, "-c", OPENCV_PHOTO_SCRIPT, path]
+        report(f"{width}x{height}", 9 if width == 640 else 3, facedetect=[*COMMAND, path], OpenCV=opencv)
+    report("--help", 5, facedetect=[*COMMAND, "--help"])
+    report("import", 5, facedetect=[sys.executable, "-c", "import facedetect"])
+
+
 def folder(args: argparse.Namespace, scratch: Path) -> None:
     _opencv_cascade()
     script = scratch / "with_opencv.py"
@@ -93,7 +123,6 @@ def commands(args: argparse.Namespace, scratch: Path) -> None:
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
     with distributed.LocalCluster(n_workers=thread_count(None), **local) as cluster:
         runs = {
-            "one photo": [next(photos.iterdir())],
             f"{args.count} photos, blurred copies": [photos, "--blur", "-o", scratch / "blurred"],
             f"{args.count} photos, crops": [photos, "--crop", scratch / "crops"],
             f"{args.count} photos on a local Dask cluster": [photos, "--scheduler", cluster.scheduler_address],
@@ -176,7 +205,7 @@ def privacy(args: argparse.Namespace, scratch: Path) -> None:
             _count_misses(f"{path.name} (model-labelled)", _labels(args.data, path), hidden, [t.frame for t in tracked])
 
 
-PARTS = {part.__name__: part for part in (folder, commands, memory, large, video, privacy)}
+PARTS = {part.__name__: part for part in (startup, folder, commands, memory, large, video, privacy)}
 
 
 def _opencv_cascade() -> tuple[Any, Any]:
@@ -210,8 +239,8 @@ def _timed(function: Callable[[], object]) -> tuple[float, float]:
     return seconds, processor_seconds / seconds
 
 
-def _call(*command: object, status: int = 0) -> None:
-    ran = subprocess.run([str(word) for word in command], capture_output=True)
+def _call(*command: object, status: int = 0, env: dict[str, str] | None = None) -> None:
+    ran = subprocess.run([str(word) for word in command], capture_output=True, env=env)
     if ran.returncode != status:
         raise SystemExit(ran.stderr.decode())
 

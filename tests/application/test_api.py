@@ -37,6 +37,10 @@ def test_every_kind_of_input_gives_the_same_faces(photo):
     assert facedetect.detect(RGB[:, :, ::-1].copy(), bgr=True) == expected
 
 
+def test_every_public_name_is_there():
+    assert [getattr(facedetect, name).__name__ for name in facedetect.__all__] == facedetect.__all__
+
+
 def test_a_pil_image_is_left_as_it_was(photo):
     image = Image.open(photo())
     facedetect.hide_faces(image)

@@ -196,8 +196,8 @@ def test_inputs_are_never_overwritten(cli, photo, arguments):
 
 
 def test_a_failed_write_leaves_the_old_file(cli, photo, monkeypatch):
-    def fill_the_disk(image, path, *arguments, **options):
-        Path(path).write_bytes(b"half")
+    def fill_the_disk(image, file, *arguments, **options):
+        file.write(b"half")
         raise OSError(28, "No space left on device")
 
     photo()

@@ -1,5 +1,6 @@
 """Samples and measures that the media and application tests share."""
 
+import os
 import subprocess
 import sys
 import time
@@ -90,8 +91,13 @@ def read_clip(path):
         return [frame.time for frame in frames], [frame.to_ndarray(format="rgb24") for frame in frames]
 
 
-def start_command(*arguments, **options):
-    """detect-faces as a process of its own, with its output piped."""
+def start_command(*arguments, limits=None, **options):
+    """detect-faces as a process of its own, with its output piped, under `limits` as `resource` names them."""
+    if limits:
+        import resource
+
+        options["preexec_fn"] = lambda: [resource.setrlimit(getattr(resource, k), (v, v)) for k, v in limits.items()]
+        options["env"] = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}  # a limit on size would cut those files too
     command = [sys.executable, "-m", "facedetect.cli.detect_faces", *map(str, arguments)]
     return subprocess.Popen(command, **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options)
 

@@ -102,3 +102,11 @@ def test_orientations_match_pillow(orientation):
     expected = np.asarray(ImageOps.exif_transpose(image))
     assert np.array_equal(displayed(pixels, orientation), expected)
     assert np.array_equal(upright(pixels, orientation, threads=2), expected)
+
+
+@pytest.mark.filterwarnings("error")
+def test_floats_that_span_their_whole_range_or_signal():
+    signalling = np.array(0x7F800001, np.uint32).view(np.float32)
+    pixels = np.array([[-3e38, 1e38, 3e38, 0]], np.float32)
+    pixels[0, 3:] = signalling
+    assert to_grey(pixels).tolist() == [[0, 170, 255, 0]]

@@ -1,3 +1,6 @@
+import gc
+import sys
+
 import numpy as np
 import pytest
 
@@ -92,3 +95,17 @@ def test_landmark_jitter_is_damped_but_a_turn_of_the_head_is_followed():
     points = np.array([step.frame.faces[0].landmarks for step in still])
     assert np.abs(np.diff(points, axis=0)).mean() < 0.5 * np.abs(np.diff(noise, axis=0)).mean()
     assert np.allclose(turned.frame.faces[0].landmarks, [(142, 130)] * 5)
+
+
+def test_an_hour_of_faces_that_come_and_go_does_not_grow_memory():
+    def rows(number):  # every four seconds a new face, which is seen twice, with a gap between
+        return [marked(100 + number % 7, 0)] if number % (4 * RATE) in (0, 9) else []
+
+    frames = (Detections(640, 480, number, number / RATE, rows(number)) for number in range(3600 * RATE))
+    blocks, last_id = [], 0
+    for step in track_recording(frames, 0.5):
+        last_id = max([last_id, *(face.id for face in step.frame.faces)])
+        if step.frame.number % (600 * RATE) == 60 * RATE:
+            gc.collect()
+            blocks.append(sys.getallocatedblocks())
+    assert last_id == 900 and max(blocks) - blocks[0] < 200
