@@ -124,6 +124,19 @@ def test_classes_must_be_chosen(writer, tmp_path):
     assert boxes(tmp_path, ["all"]) == boxes(tmp_path, ["cat", "face"]) == {n: BOXES[n] + CATS[n] for n in BOXES}
 
 
+def test_a_class_is_one_however_it_is_typed_and_a_box_with_none_is_ignored(tmp_path):
+    datasets.images(tmp_path)
+    rows = [f"a.jpg,{x},0,9,9,{label}" for x, label in enumerate(["Bébé", "be\u0301be\u0301", "", "cat"])]
+    [found] = read_annotations(write(tmp_path / "a.csv", ["image,x,y,w,h,label", *rows]), ["bébé"]).values()
+    assert [(box.x, box.ignore) for box in found] == [(0, False), (1, False), (2, True)]
+
+
+def test_dlib_xml_may_be_in_the_encoding_that_it_declares(tmp_path):
+    file = datasets.dlib(tmp_path)
+    file.write_bytes(file.read_bytes().decode().encode("latin-1"))
+    assert boxes(file) == BOXES
+
+
 def test_a_class_can_be_given_by_number(tmp_path):
     datasets.yolo(tmp_path).unlink()
     assert boxes(tmp_path, ["1"]) == BOXES
@@ -161,7 +174,7 @@ def test_a_fault_is_named_by_file_and_line(writer, old, new, message, tmp_path):
         boxes(file)
 
 
-@pytest.mark.parametrize("writer", [datasets.csv, datasets.wider, datasets.coco, datasets.dlib, datasets.info])
+@pytest.mark.parametrize("writer", [datasets.csv, datasets.wider, datasets.coco, datasets.info])
 def test_a_folder_with_annotations_in_utf16_is_not_taken_for_plain_images(writer, tmp_path):
     file = writer(tmp_path)
     file.write_bytes(file.read_bytes().decode().encode("utf-16"))

@@ -1,12 +1,13 @@
 """Choosing the classes of a dataset that are the object."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from facedetect.errors import InputError
 
 from .entries import Box, Entry, quoted
+from .finder import plain
 
 ALL = "all"
 _MOST_NAMED = 100
@@ -27,19 +28,20 @@ def keep_classes(entries: list[Entry], classes: Sequence[str], path: Path) -> li
     known = {box.number: _label(box) for box in boxes if box.number} | {_label(box): _label(box) for box in boxes}
     wanted = set()
     for name in classes:
-        key = name.strip().casefold()
+        key = plain(name.strip())
         if key not in known and key != ALL:
             raise InputError(f"{path}: no box has the class {name!r}; its classes are {listing}")
         wanted |= {known[key]} if key in known else set(known.values())
-    return [
-        entry._replace(boxes=[box for box in entry.boxes if _label(box) in wanted or _ignored_by_all(box)])
-        for entry in entries
-    ]
+    return [entry._replace(boxes=list(_kept(entry.boxes, wanted))) for entry in entries]
 
 
 def _label(box: Box) -> str:
-    return box.label.casefold() or "unlabelled"
+    return plain(box.label) or "unlabelled"
 
 
-def _ignored_by_all(box: Box) -> bool:
-    return box.annotation.ignore and not box.label
+def _kept(boxes: list[Box], wanted: set[str]) -> Iterator[Box]:
+    for box in boxes:
+        if _label(box) in wanted:
+            yield box
+        elif not box.label:  # it may well be the object, so it cannot be background
+            yield box._replace(annotation=box.annotation._replace(ignore=True))

@@ -5,21 +5,29 @@ from pathlib import Path
 
 from .entries import Box, Entry, at, flag, number, rectangle
 from .finder import Finder, usual_folders
-from .text import Node, parse_xml, read_text
+from .text import Node, read_xml
 
 
 def read(path: Path) -> Iterator[Entry]:
-    # dlib declares ISO-8859-1 but copies the bytes of file names as they are. It also never applies EXIF rotation.
-    root, finder = parse_xml(path, read_text(path), "dataset"), Finder(usual_folders(path))
+    """dlib never applies EXIF rotation, so the boxes are on the stored pixels."""
+    root, finder = read_xml(path, "dataset"), Finder(usual_folders(path))
     for node in root.children("images/image"):
         boxes = [_box(box) for box in node.children("box")]
         with at(node.place):
             width, height = (number(name, node.get(name, "0")) for name in ("width", "height"))
-            yield Entry(node.place, finder.find(node.get("file", "")), boxes, (width, height), "stored")
+            yield Entry(node.place, finder.find(_as_typed(node.get("file", ""))), boxes, (width, height), "stored")
 
 
 def _box(node: Node) -> Box:
     with at(node.place):
         x, y, width, height = (number(name, node.get(name, "")) for name in ("left", "top", "width", "height"))
         ignore = any(flag(name, node.get(name, "")) for name in ("ignore", "difficult"))
-        return Box(node.place, rectangle(x, y, width, height, ignore), node.word("label"))
+        return Box(node.place, rectangle(x, y, width, height, ignore), _as_typed(node.word("label")))
+
+
+def _as_typed(text: str) -> str:
+    """dlib always declares ISO-8859-1, but writes the bytes that it was given, which outside Windows are UTF-8."""
+    try:
+        return text.encode("latin-1").decode()
+    except UnicodeError:
+        return text

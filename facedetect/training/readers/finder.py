@@ -88,7 +88,7 @@ class Finder:
         if os.path.isfile(folder / name):
             return folder / name
         for part in Path(name).parts:
-            matches = [part] if part in ("/", "..") else self._listing(folder).get(_plain(part), [])
+            matches = [part] if part in ("/", "..") else self._listing(folder).get(plain(part), [])
             if not matches:
                 return None
             if len(matches) > 1 and part not in matches:
@@ -100,11 +100,12 @@ class Finder:
         if folder not in self._listings:
             listing = self._listings[folder] = defaultdict(list)
             for name in sorted(os.listdir(folder)) if os.path.isdir(folder) and os.access(folder, os.R_OK) else []:
-                listing[_plain(name)].append(name)
+                listing[plain(name)].append(name)
                 if is_image_name(name):
-                    listing[_plain(os.path.splitext(name)[0])].append(name)
+                    listing[plain(os.path.splitext(name)[0])].append(name)
         return self._listings[folder]
 
 
-def _plain(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+def plain(name: str) -> str:
+    """A name without the differences that a reader would not see or mind."""
+    return unicodedata.normalize("NFKC", name).casefold()

@@ -84,12 +84,11 @@ class Node(Element):
         return self.findtext(path, "").strip()
 
 
-def parse_xml(path: Path, content: str | bytes, root_tag: str) -> Node:
-    """Bytes are decoded as the file declares, and text is taken as it is."""
+def read_xml(path: Path, root_tag: str, limit: int = MAX_BYTES) -> Node:
+    content = read_bytes(path, limit)
     builder, parser = TreeBuilder(Node), expat.ParserCreate()
     body = content.lstrip()  # XML allows nothing before its declaration, but editors leave blank lines there
-    blank = content[: len(content) - len(body)]
-    skipped = (blank if isinstance(blank, str) else blank.decode()).count("\n")
+    skipped = content.count(b"\n", 0, len(content) - len(body))
 
     def place() -> str:
         return f"{path}, line {parser.CurrentLineNumber + skipped}"

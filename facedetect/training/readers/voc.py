@@ -9,7 +9,7 @@ from facedetect.media.suffixes import suffix
 
 from .entries import Box, Entry, at, flag, number, rectangle
 from .finder import IMAGE_FOLDERS, Finder, twins, visible
-from .text import MAX_BYTES_AN_IMAGE, Node, parse_xml, read_bytes, read_lines
+from .text import MAX_BYTES_AN_IMAGE, Node, read_lines, read_xml
 
 _XML_FOLDERS = ("Annotations", "annotation", "annots", "labels", "xml", "xmls")
 
@@ -43,7 +43,7 @@ def _finder(folder: Path) -> Finder:
 
 
 def _entry(file: Path, finder: Finder) -> Entry:
-    root = parse_xml(file, read_bytes(file, MAX_BYTES_AN_IMAGE), "annotation")
+    root = read_xml(file, "annotation", MAX_BYTES_AN_IMAGE)
     boxes = [_box(node) for node in root.children("object")]
     with at(root.place):
         width, height = (number(name, root.word(f"size/{name}") or "0") for name in ("width", "height"))
