@@ -20,6 +20,7 @@ def _parser() -> argparse.ArgumentParser:
         test.add_argument(f"--test-{name}", metavar="PATH", nargs="+", action="extend", default=[], type=Path)
     add = parser.add_argument
     add("-o", "--output", metavar="TABLE", type=Path, help="a .csv or .json file; the ROC plot goes beside it")
+    add("--class", dest="classes", metavar="NAME", nargs="+", action="extend", default=[], help="as for train-cascade")
     add("--only", metavar="NAME", nargs="+", help="just these classifiers")
     add("--samples", type=int, default=10_000, help="most objects, and most negatives, on each side (%(default)s)")
     add("--features", type=int, default=200, help="how many Haar features (%(default)s)")

@@ -21,9 +21,10 @@ from facedetect.training.baselines.comparison import Result, measure, rescore
 from facedetect.training.baselines.features import FeatureSet, choose_features
 from facedetect.training.baselines.lineup import Baseline
 from facedetect.training.baselines.windows import labelled_windows
-from facedetect.training.dataset import Dataset, load_dataset
-from facedetect.training.readers import list_images
+from facedetect.training.dataset import Dataset, load_sources
+from facedetect.training.readers import is_annotated, list_images
 from facedetect.training.recipe import Recipe
+from facedetect.training.sources import list_sources
 from facedetect.training.trainer import train
 
 _TEST_SHARE = 0.25
@@ -65,12 +66,14 @@ def run(args: argparse.Namespace, baselines: Sequence[Baseline]) -> None:
 
 
 def _read_sides(args: argparse.Namespace) -> tuple[Dataset, Dataset]:
+    def load(annotations: list[Path], positives: list[Path], backgrounds: list[Path]) -> Dataset:
+        classes = args.classes if annotations or any(map(is_annotated, positives)) else ()
+        return load_sources(list_sources(annotations, positives, backgrounds, classes), args.object_size, args.threads)
+
     _say("reading the data")
-    data = load_dataset(args.annotations, args.positives, args.backgrounds, args.object_size, args.threads)
+    data = load(args.annotations, args.positives, args.backgrounds)
     test = args.test_annotations, args.test_positives, args.test_backgrounds
-    return (
-        (data, load_dataset(*test, args.object_size, args.threads)) if any(test) else data.split(_TEST_SHARE, args.seed)
-    )
+    return (data, load(*test)) if any(test) else data.split(_TEST_SHARE, args.seed)
 
 
 def _say(message: str) -> None:

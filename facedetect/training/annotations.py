@@ -1,7 +1,6 @@
 """What a dataset says of one object. Coordinates are pixels from the top left of the image as displayed."""
 
 import math
-from pathlib import Path
 from typing import NamedTuple
 
 
@@ -28,9 +27,3 @@ class Ellipse(Annotation):
         ellipse = cls(centre_x - across, centre_y - down, 2 * across, 2 * down)
         ellipse.axes = major, minor, angle
         return ellipse
-
-
-def read_annotations(path: Path) -> dict[Path, list[Annotation]]:
-    from . import readers
-
-    return readers.read_annotations(path)

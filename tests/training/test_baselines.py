@@ -8,14 +8,15 @@ import classifiers
 from facedetect.cli.compare_classifiers import main
 from facedetect.detection.grouping import overlaps
 from facedetect.media.images import read_grey
-from facedetect.training.annotations import read_annotations
 from facedetect.training.baselines import comparison
 from facedetect.training.baselines.features import choose_features
 from facedetect.training.baselines.lineup import lineup
 from facedetect.training.baselines.windows import cut_boxes, labelled_windows
 from facedetect.training.dataset import load_dataset
+from facedetect.training.readers import read_annotations
 from facedetect.training.recipe import Recipe
 from facedetect.training.trainer import train
+from tests.training import dataset_writers
 
 SMALL = ["--samples", "300", "--features", "24"]
 
@@ -95,6 +96,11 @@ def test_a_box_is_cut_as_a_positive_is(scenes):
 def test_bad_usage_exits_2(scenes, extra):
     with pytest.raises(SystemExit, match="2"):
         main(["--annotations", str(scenes), *extra])
+
+
+def test_classes_can_be_chosen(tmp_path, capsys):
+    assert main(["--annotations", str(dataset_writers.coco(tmp_path)), "--class", "dog"]) == 1
+    assert "no box has the class 'dog'" in capsys.readouterr().err
 
 
 def test_the_table_never_replaces_an_input(scenes):
