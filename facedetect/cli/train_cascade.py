@@ -35,7 +35,7 @@ _SETTINGS = [
     ("--samples", int, "positives, and negatives, in each round"),
     ("--held-out", float, "the share of the photos that is kept for validation"),
     ("--jitter", float, "how far examples are shifted and stretched; 0 is not at all, 1 the usual"),
-    ("--stumps", int, "stumps for each view (default: 512)"),
+    ("--stumps", int, "stumps for each view"),
     ("--seed", int, "default: 0"),
 ]
 _CLASSIC_SETTINGS = [
@@ -91,5 +91,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         minutes, seconds = divmod(round(time.monotonic() - start), 60)
         print(f"{minutes:3}:{seconds:02}  {printable(message)}", file=sys.stderr, flush=True)
 
-    train_cascade(**vars(args), log=say)
+    try:
+        train_cascade(**vars(args), log=say)
+    except KeyboardInterrupt:
+        say("stopped; the same command carries on from the last complete round")
+        raise
     return 0

@@ -17,6 +17,7 @@ _FEW_OBJECTS = 5000  # fewer show too little variety, so they are distorted more
 _DRAWS_AN_OBJECT = 20  # more distorted copies of one object than this, in one round, teach nothing more
 _MINED_PIXELS = 400_000_000  # the most that one round scans
 _HELD_OUT_OBJECTS = 30
+_OBJECTS_A_STUMP, _MOST_STUMPS = 40, 1536
 
 
 def choose_recipe(sources: Sequence[Source], given: Mapping[str, Any]) -> Recipe:
@@ -31,13 +32,14 @@ def choose_recipe(sources: Sequence[Source], given: Mapping[str, Any]) -> Recipe
     aspect = plain.aspect or float(np.median(sides[:, 0] / sides[:, 1]))
     length = max(aspect, 1 / aspect)
     prepared = any(isinstance(source.image, np.ndarray) for source in crops)  # a .vec: at its window's size already
-    side = _CROPPED_SIDE if len(crops) > len(boxes) and (prepared or not plain.classic) else _SIDE
-    # A long object gets the area of a square one, unless the examples have fewer pixels than that.
-    size = min(side * (1 + length) / (2 * math.sqrt(length)), float(np.median(sides.mean(axis=1))))
+    stretch = (1 + length) / (2 * math.sqrt(length))  # which gives a long object the area of a square one
+    size, (small, large) = _SIDE * stretch, np.percentile(sides.mean(axis=1), [10, 75])
+    if len(crops) > len(boxes) and (prepared or not plain.classic):
+        size = np.clip(small, size, _CROPPED_SIDE * stretch)
     pixels = len(photos) * np.minimum(_image_sizes(photos).prod(axis=1), PHOTO_PIXELS).mean()
     tilt = 8.0 if length < 1.5 else round(12 / length, 1)  # the ends of a long object move further in a turn
     chosen: dict[str, Any] = {
-        "object_size": int(np.clip(round(size), *OBJECT_SIZES)),
+        "object_size": int(np.clip(round(min(size, large)), *OBJECT_SIZES)),
         "samples": int(np.clip(_DRAWS_AN_OBJECT * len(sides), 2000, 5000 if plain.classic else plain.samples)),
         "mining_passes": float(np.clip(round(_MINED_PIXELS / pixels, 1), 0.1, plain.mining_passes)),
         "held_out": float(np.clip(round(_HELD_OUT_OBJECTS / len(sides), 2), plain.held_out, 0.2)),
@@ -51,6 +53,8 @@ def choose_recipe(sources: Sequence[Source], given: Mapping[str, Any]) -> Recipe
         chosen |= {"jitter": 1.0 if few else 0.5}
     elif few:
         chosen |= {"jitter": 1.5, "miss_rate": 0.02}
+    else:
+        chosen["stumps"] = int(np.clip(len(sides) // _OBJECTS_A_STUMP // 256 * 256, plain.stumps, _MOST_STUMPS))
     return Recipe(**{**chosen, **given})
 
 

@@ -20,7 +20,7 @@ _MOST_OBJECTS = 5000
 _MOST_PHOTOS = 200
 _ENOUGH_FALSE = 20_000  # windows, after which a rate is known well enough
 _BATCH = 8  # photos between counts
-_CHECKED, _KEPT = 500, 4  # of one photo's hits: how many are compared with its boxes, and how many are cut out
+_CHECKED, _KEPT = 500, 16  # of one photo's hits: how many are compared with its boxes, and how many are cut out
 
 
 class Rates(NamedTuple):

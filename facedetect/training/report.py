@@ -55,10 +55,10 @@ def write_report(
 <p>Orange areas are added and blue ones subtracted, on the channels named.
 <div class="row features">{"".join(_feature(feature, mean, found.mean_object.shape) for feature in features)}</div>
 <h2>The hardest positives</h2>
-<p>The objects that are rejected soonest. Look here for wrong or loose boxes.
+<p>The objects that are rejected soonest, with how far each gets. Look here for wrong or loose boxes.
 {_gallery(found.hardest_positives, unit)}
 <h2>The hardest negatives</h2>
-<p>The background window that gets furthest in each held-out photo. Look here for objects that have no box.
+<p>Background windows that get furthest, one to a held-out photo. Look here for objects that have no box.
 {_gallery(found.hardest_negatives, unit)}
 <h2>The recipe</h2>
 <pre>{html.escape(format_recipe(recipe))}</pre>
@@ -111,7 +111,7 @@ def _feature(feature: Feature, mean: str, patch_shape: tuple[int, ...]) -> str:
 def _gallery(examples: Sequence[Example], unit: str) -> str:
     figures = (
         f'<figure title="{html.escape(photo)}"><img alt="" src="{_picture(pixels)}">'
-        f"{html.escape(os.path.basename(photo))}<br>passes {passed} {unit}</figure>"
+        f"{html.escape(os.path.basename(photo))}<br>{unit}: {passed}</figure>"
         for pixels, photo, passed in examples
     )
     return f'<div class="row examples">{"".join(figures) or "There are none."}</div>'
