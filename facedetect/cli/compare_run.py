@@ -22,7 +22,7 @@ from facedetect.training.baselines.features import FeatureSet, choose_features
 from facedetect.training.baselines.lineup import Baseline
 from facedetect.training.baselines.windows import labelled_windows
 from facedetect.training.dataset import Dataset, load_sources
-from facedetect.training.readers import is_annotated, list_images
+from facedetect.training.readers import Split, is_annotated, list_images
 from facedetect.training.recipe import Recipe
 from facedetect.training.sources import list_sources
 from facedetect.training.trainer import train
@@ -66,14 +66,15 @@ def run(args: argparse.Namespace, baselines: Sequence[Baseline]) -> None:
 
 
 def _read_sides(args: argparse.Namespace) -> tuple[Dataset, Dataset]:
-    def load(annotations: list[Path], positives: list[Path], backgrounds: list[Path]) -> Dataset:
+    def load(annotations: list[Path], positives: list[Path], backgrounds: list[Path], split: Split) -> Dataset:
         classes = args.classes if annotations or any(map(is_annotated, positives)) else ()
-        return load_sources(list_sources(annotations, positives, backgrounds, classes), args.object_size, args.threads)
+        sources = list_sources(annotations, positives, backgrounds, classes, split=split)
+        return load_sources(sources, args.object_size, args.threads)
 
     _say("reading the data")
-    data = load(args.annotations, args.positives, args.backgrounds)
+    data = load(args.annotations, args.positives, args.backgrounds, "train")
     test = args.test_annotations, args.test_positives, args.test_backgrounds
-    return (data, load(*test)) if any(test) else data.split(_TEST_SHARE, args.seed)
+    return (data, load(*test, "val")) if any(test) else data.split(_TEST_SHARE, args.seed)
 
 
 def _say(message: str) -> None:

@@ -54,12 +54,13 @@ class Stages:
 
 @dataclass(frozen=True)
 class Window:
-    """The window's size in pixels, and the size of the object that it is centred on."""
+    """The window's size in pixels, the size of the object that it is centred on, and how many sizes are tried."""
 
     width: int
     height: int
     object_width: float
     object_height: float
+    levels_per_octave: int = 3
 
     @property
     def n_columns(self) -> int:

@@ -17,15 +17,25 @@ SAME_OBJECT = 0.5
 
 def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Intersection over union of each of `first` with each of `second`. Rows are x, y, width, height."""
+    common = common_areas(first, second)
+    return common / (first[:, 2:3] * first[:, 3:4] + second[:, 2] * second[:, 3] - common)
+
+
+def common_areas(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The area that each of `first` shares with each of `second`."""
     a, b = first[:, None, :4], second[None, :, :4]
     sides = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
-    common = sides.clip(0).prod(axis=2)
-    return common / (a[..., 2:].prod(axis=2) + b[..., 2:].prod(axis=2) - common)
+    return sides.clip(0).prod(axis=2)
 
 
 def group_hits(boxes: np.ndarray, strengths: np.ndarray) -> np.ndarray:
-    """Rows of x, y, width, height and evidence, most evidence first. `strengths` are positive."""
-    groups = _group(np.ascontiguousarray(boxes, float), strengths.astype(float), *_index(boxes, strengths))
+    """Rows of x, y, width, height and evidence, most evidence first. `strengths` are positive.
+
+    Further columns of `boxes` are averaged too, and follow the evidence.
+    """
+    hits = np.concatenate([boxes[:, :4], strengths[:, None], boxes[:, 4:]], axis=1, dtype=float)
+    groups = np.zeros(hits.shape)
+    groups = groups[: _group(np.ascontiguousarray(hits), *_index(boxes, strengths), groups)]
     return groups[np.argsort(-groups[:, 4], kind="stable")]
 
 
@@ -43,10 +53,7 @@ def _key(power: int, x: int, y: int) -> int:
 
 
 @kernel
-def _group(
-    boxes: np.ndarray, strengths: np.ndarray, by_strength: np.ndarray, by_key: np.ndarray, keys: np.ndarray
-) -> np.ndarray:
-    groups = np.zeros((len(boxes), 5))
+def _group(boxes: np.ndarray, by_strength: np.ndarray, by_key: np.ndarray, keys: np.ndarray, groups: np.ndarray) -> int:
     free = np.ones(len(boxes), np.bool_)
     n_groups = 0
     for leader in by_strength:
@@ -67,13 +74,12 @@ def _group(
                         continue
                     free[hit] = False
                     if common >= SAME_PLACE * (area + width * height - common):
-                        for column in range(4):
-                            groups[n_groups, column] += strengths[hit] * boxes[hit, column]
-                        groups[n_groups, 4] += strengths[hit]
-        for column in range(4):
-            groups[n_groups, column] /= groups[n_groups, 4]
+                        for column in range(boxes.shape[1]):
+                            groups[n_groups, column] += boxes[hit, 4] * (1.0 if column == 4 else boxes[hit, column])
+        for column in range(boxes.shape[1]):
+            groups[n_groups, column] /= 1.0 if column == 4 else groups[n_groups, 4]
         n_groups += 1
-    return groups[:n_groups]
+    return n_groups
 
 
 @inline

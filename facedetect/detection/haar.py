@@ -20,6 +20,7 @@ from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline
 
 from .channels import MAGNITUDE
+from .integral import MAX_CELLS
 
 CHANNEL, X, Y, WIDTH, HEIGHT, WEIGHT = range(6)
 N_RECTANGLES = 3
@@ -39,9 +40,12 @@ def compile_features(features: np.ndarray, strides: tuple[int, int, int]) -> np.
 
 
 def contrast_feature(n_columns: int, n_rows: int) -> np.ndarray:
-    """The gradient magnitude of a whole window, as an array of one feature."""
+    """The gradient magnitude of a whole window, or of as much of its middle as has an exact sum, as one feature."""
+    rim = 0
+    while (n_columns - 2 * rim) * (n_rows - 2 * rim) > MAX_CELLS:
+        rim += 1
     feature = np.zeros((1, N_RECTANGLES, 6), np.int16)
-    feature[0, 0] = MAGNITUDE, 0, 0, n_columns, n_rows, 1
+    feature[0, 0] = MAGNITUDE, rim, rim, n_columns - 2 * rim, n_rows - 2 * rim, 1
     return feature
 
 

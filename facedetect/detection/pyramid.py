@@ -11,8 +11,6 @@ import numpy as np
 
 from .resize import halve, kernel_ready
 
-LEVELS_PER_OCTAVE = 3
-
 
 class Level(NamedTuple):
     octave: int
@@ -22,11 +20,11 @@ class Level(NamedTuple):
     scale_y: float
 
 
-def plan_levels(width: int, height: int, smallest_scale: float, largest_scale: float) -> list[Level]:
+def plan_levels(width: int, height: int, smallest_scale: float, largest_scale: float, per_octave: int) -> list[Level]:
     """Levels from `smallest_scale` up to `largest_scale`."""
     levels = []
-    for step in range(math.floor(LEVELS_PER_OCTAVE * math.log2(largest_scale / smallest_scale) + 1e-9) + 1):
-        scale = smallest_scale * 2 ** (step / LEVELS_PER_OCTAVE)
+    for step in range(math.floor(per_octave * math.log2(largest_scale / smallest_scale) + 1e-9) + 1):
+        scale = smallest_scale * 2 ** (step / per_octave)
         octave = max(0, math.floor(math.log2(scale) + 1e-9))
         covered_width, covered_height = width >> octave << octave, height >> octave << octave
         level_width, level_height = round(covered_width / scale), round(covered_height / scale)
@@ -42,3 +40,19 @@ def build_octaves(grey: np.ndarray, n_octaves: int, threads: int | None) -> list
     while len(octaves) < n_octaves:
         octaves.append(halve(octaves[-1], threads))
     return octaves
+
+
+class Octaves:
+    """The octaves of an image, each made when it is first asked for. None is smaller than 2 x 2."""
+
+    def __init__(self, *first: np.ndarray, threads: int | None) -> None:
+        self._made, self._threads = dict(enumerate(first)), threads
+
+    def __getitem__(self, level: int) -> np.ndarray:
+        octave = self._made.get(level)
+        if octave is None:
+            octave = halve(self[level - 1], self._threads)
+        if min(octave.shape) < 2:
+            octave = kernel_ready(np.pad(octave, (0, 1), "edge"))
+        self._made[level] = octave
+        return octave

@@ -68,11 +68,11 @@ class Scanner:
         return Scan(np.concatenate(thread_map(scan_one, tiles, threads)), levels, octaves)
 
 
-@functools.lru_cache(64)
+@functools.lru_cache(256)
 def _plan(window: Window, width: int, height: int, min_size: float, max_size: float) -> tuple[list[Level], list[Tile]]:
     fits = min(width / window.object_width, height / window.object_height) / (1 - OVERHANG)
     smallest, largest = min_size / window.object_size, min(max_size / window.object_size, fits)
-    levels = plan_levels(width, height, smallest, largest) if largest >= smallest else []
+    levels = plan_levels(width, height, smallest, largest, window.levels_per_octave) if largest >= smallest else []
     tiles = []
     for index, level in enumerate(levels):
         across = _cut(level.width, window.width, window.object_width, LANES)

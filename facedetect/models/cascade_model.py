@@ -1,23 +1,33 @@
-"""A trained cascade as a detector: scan, group, and turn each group's evidence into a score.
+"""A trained cascade as a detector: scan, group, look again, and turn each object's evidence into a score.
 
-strength of a hit = its view's weight x (its sum - its view's base), and at least `LEAST_STRENGTH`
-score of a group  = 1 / (1 + exp(-(slope x ln(total strength) + intercept)))
+strength of a hit       = its view's weight x (its sum - its view's base), and at least `LEAST_STRENGTH`
+evidence of a candidate = its hits' total strength x exp(the total of its steps' weighted sums)
+score                   = 1 / (1 + exp(-(slope x ln(evidence) + intercept)))
 """
 
+import dataclasses
 import functools
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
+from classifiers.runtime.threads import thread_map
+from facedetect.detection.alignment import Step, align
 from facedetect.detection.cascade import UNIT, Cascade
 from facedetect.detection.grouping import group_hits
+from facedetect.detection.pose import Poses
+from facedetect.detection.pyramid import Octaves
 from facedetect.detection.sliding_window import Scanner
 from facedetect.detection.tile_scan import SUM, VIEW
 
 LEAST_STRENGTH = 0.2
 MOST_ENLARGEMENT = 2
 """Objects smaller than the window's are found by enlarging the image, at most this much."""
+FAST_SIZE = 2.25
+"""A fast search starts from this many times the window's size."""
+_SIZE_SLACK = 1.25  # by which a box, which is an estimate, may pass a size limit
+_BATCH = 32  # candidates that a thread aligns at a time
 
 
 @dataclass(frozen=True)
@@ -27,6 +37,7 @@ class ViewScale:
     name: str
     base: float
     weight: float
+    tilt: float = 0.0  # radians clockwise
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +46,7 @@ class CascadeModel:
     views: tuple[ViewScale, ...]
     slope: float
     intercept: float
+    steps: tuple[Step, ...] = ()
 
     def find(
         self,
@@ -47,17 +59,50 @@ class CascadeModel:
     ) -> np.ndarray:
         """As `facedetect.models.Model.find`."""
         natural, largest = self.cascade.window.object_size, max_size or math.inf
-        smallest = max(min_size or min(natural, largest), natural / MOST_ENLARGEMENT)
-        groups = self.evidence(grey, smallest, largest, threads)
-        groups[:, 4] = 0.5 + 0.5 * np.tanh((self.slope * np.log(groups[:, 4]) + self.intercept) / 2)
-        return groups[groups[:, 4] >= threshold]
+        smallest = max(min_size or min(natural * FAST_SIZE**fast, largest), natural / MOST_ENLARGEMENT)
+        if fast and not min_size:  # a small picture is quick anyway, and must not be passed over
+            smallest = min(smallest, max(natural, min(grey.shape) / 4))
+        rows = self.evidence(grey, smallest, largest, threads, fast)
+        rows[:, 4] = 0.5 + 0.5 * np.tanh((self.slope * np.log(rows[:, 4]) + self.intercept) / 2)
+        wanted = rows[:, 4] >= threshold
+        if min_size or max_size:
+            sizes = rows[:, 2:4].mean(axis=1)
+            wanted &= (sizes * _SIZE_SLACK >= (min_size or 0)) & (sizes <= largest * _SIZE_SLACK)
+        return rows[wanted]
 
-    def evidence(self, grey: np.ndarray, min_size: float, max_size: float, threads: int | None) -> np.ndarray:
-        """Rows of x, y, width, height and total strength, strongest first."""
+    def evidence(
+        self, grey: np.ndarray, min_size: float, max_size: float, threads: int | None, fast: bool = False
+    ) -> np.ndarray:
+        """Rows of x, y, width, height, evidence and any landmarks, most evidence first."""
+        found, octaves = self.candidates(grey, min_size, max_size, threads)
+        if not self.steps:
+            return found[:, :5]
+        if not len(found):
+            return np.empty((0, 15))
+        steps = self._fast_steps if fast else self.steps
+        batches = [found[start : start + _BATCH] for start in range(0, len(found), _BATCH)]
+        parts = thread_map(lambda rows: align(steps, octaves, Poses.of_boxes(rows, rows[:, 5])), batches, threads)
+        totals, shapes = map(np.concatenate, zip(*parts, strict=True))
+        # A damaged model can put a box anywhere, and grouping works on a grid.
+        usable = (abs(shapes[:, :4]).max(axis=1) < 4 * max(grey.shape)) & (shapes[:, 2:4].min(axis=1) >= 1)
+        return group_hits(shapes[usable], (found[:, 4] * np.exp(np.minimum(np.maximum(totals, -300), 300)))[usable])
+
+    def candidates(
+        self, grey: np.ndarray, min_size: float, max_size: float, threads: int | None
+    ) -> tuple[np.ndarray, Octaves]:
+        """The scan's groups as rows of x, y, width, height, total strength and tilt, and the image's octaves."""
         scan = self._scanner.scan(grey, min_size, max_size, threads)
-        base, weight = self._scales[:, scan.hits[:, VIEW]]
+        base, weight, tilt = self._scales[:, scan.hits[:, VIEW]]
         strengths = np.maximum(weight * (scan.hits[:, SUM] / UNIT - base), LEAST_STRENGTH)
-        return group_hits(scan.boxes(self.cascade.window), strengths)
+        hits = np.concatenate([scan.boxes(self.cascade.window), tilt[:, None]], axis=1)
+        return group_hits(hits, strengths), Octaves(*scan.octaves, threads=1)
+
+    @functools.cached_property
+    def _fast_steps(self) -> tuple[Step, ...]:
+        """The last step judges alone, with the weight of all that do."""
+        *earlier, last = self.steps
+        weight = sum(step.weight for step in self.steps if len(step.stages))
+        return *(step for step in earlier if not len(step.stages)), dataclasses.replace(last, weight=weight)
 
     @functools.cached_property
     def _scanner(self) -> Scanner:
@@ -65,4 +110,4 @@ class CascadeModel:
 
     @functools.cached_property
     def _scales(self) -> np.ndarray:
-        return np.array([(view.base, view.weight) for view in self.views]).T
+        return np.array([(view.base, view.weight, view.tilt) for view in self.views]).T

@@ -8,34 +8,44 @@ import io
 import itertools
 import os
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from facedetect.detection.alignment import Step
 from facedetect.detection.cascade import STAGE_SIZE, Cascade, Stages, Window
 from facedetect.detection.channels import CELL, N_CHANNELS
 from facedetect.detection.haar import CHANNEL, HEIGHT, N_RECTANGLES, WEIGHT, WIDTH, X, Y
 from facedetect.detection.integral import MAX_CELLS
+from facedetect.detection.regression import N_OUTPUTS, Regressor
 from facedetect.detection.tile_scan import MAX_WINDOW_SIDE
 from facedetect.errors import ModelError, describe
 from facedetect.files import atomic_path
 
 from .cascade_model import CascadeModel, ViewScale
 
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 32 << 20
 MAX_VIEWS = 64
+MAX_STEPS = 16
+MAX_LEVELS = 8
+_BAD_OBJECT = "the object is out of range"
 
 
 def save_model(model: CascadeModel, path: str | os.PathLike[str]) -> None:
     """Write `model` atomically. Equal models give equal bytes."""
-    arrays: dict[str, Any] = cascade_arrays(model.cascade) | {
-        "facedetect_version": np.array(VERSION, np.int64),
-        "view_names": np.array([view.name for view in model.views], str),
-        "view_scales": np.array([(view.base, view.weight) for view in model.views], float),
-        "score": np.array([model.slope, model.intercept], float),
-    }
+    arrays: dict[str, Any] = (
+        cascade_arrays(model.cascade)
+        | step_arrays(model.steps)
+        | {
+            "facedetect_version": np.array(VERSION, np.int64),
+            "view_names": np.array([view.name for view in model.views], str),
+            "view_scales": np.array([(view.base, view.weight) for view in model.views], float),
+            "view_tilts": np.array([view.tilt for view in model.views], float),
+            "score": np.array([model.slope, model.intercept], float),
+        }
+    )
     with atomic_path(path) as temporary, temporary.open("wb") as file:
         np.savez_compressed(file, **arrays)
 
@@ -71,19 +81,23 @@ def _unpack(archive: zipfile.ZipFile) -> dict[str, np.ndarray]:
 
 def cascade_arrays(cascade: Cascade) -> dict[str, Any]:
     """The arrays that hold a cascade, in a model or in a checkpoint."""
-    window = np.array(dataclasses.astuple(cascade.window), float)
-    return {"window": window, "ends": cascade.ends, **vars(cascade.stages)}
+    *window, levels = dataclasses.astuple(cascade.window)
+    numbers = {"window": np.array(window, float), "levels_per_octave": np.array(levels, np.int64)}
+    return {**numbers, "ends": cascade.ends, **vars(cascade.stages)}
 
 
 def read_cascade(arrays: Mapping[str, np.ndarray]) -> Cascade:
     """The checked inverse of `cascade_arrays`."""
     window = _window(_array(arrays, "window", np.float64, 4))
+    if "levels_per_octave" in arrays:  # format 1 has none
+        window = dataclasses.replace(window, levels_per_octave=int(_array(arrays, "levels_per_octave", np.int64)))
+        _require(1 <= window.levels_per_octave <= MAX_LEVELS, "levels_per_octave is out of range")
     ends = [0, *_array(arrays, "ends", np.int64, None).tolist()]
     _require(3 <= len(ends) <= MAX_VIEWS + 2, f"it must have from 1 to {MAX_VIEWS} views")
     _require(ends == sorted(ends) and not any(end % STAGE_SIZE for end in ends), "its views are not whole stages")
-    features = _array(arrays, "features", np.int16, ends[-1], N_RECTANGLES, 6)
-    _check_features(features, window)
-    thresholds = _array(arrays, "thresholds", np.int16, ends[-1])
+    _require(window.n_columns * window.n_rows <= MAX_CELLS, f"a window cannot be {window.width} x {window.height}")
+    _require(max(window.object_width - window.width, window.object_height - window.height) <= CELL, _BAD_OBJECT)
+    features, thresholds = _stumps(arrays, "", window, ends[-1])
     leaves = _array(arrays, "leaves", np.int16, ends[-1], 2)
     floors = _array(arrays, "floors", np.int16, ends[-1] // STAGE_SIZE)
     trunk, *branches = (
@@ -93,17 +107,44 @@ def read_cascade(arrays: Mapping[str, np.ndarray]) -> Cascade:
     return Cascade(window, trunk, tuple(branches))
 
 
+def step_arrays(steps: Sequence[Step]) -> dict[str, Any]:
+    """The arrays that hold the steps of the second look, in a model or in a checkpoint."""
+    rows = [(*dataclasses.astuple(step.window)[:4], step.weight) for step in steps]
+    arrays = {"steps": np.array(rows, float).reshape(-1, 5)}
+    for index, step in enumerate(steps):
+        for prefix, part in (f"step{index}_", step.stages), (f"step{index}_regression_", step.regressor):
+            arrays |= {prefix + name: getattr(part, name) for name in ("features", "thresholds", "leaves")}
+    return arrays
+
+
+def read_steps(arrays: Mapping[str, np.ndarray]) -> tuple[Step, ...]:
+    """The checked inverse of `step_arrays`."""
+    rows, steps = _array(arrays, "steps", np.float64, None, 5), []
+    _require(len(rows) <= MAX_STEPS, f"it has more than {MAX_STEPS} steps")
+    for index, row in enumerate(rows):
+        window, prefix = _window(row[:4]), f"step{index}_"
+        leaves = _array(arrays, f"{prefix}leaves", np.int16, None, 2)
+        _require(len(leaves) % STAGE_SIZE == 0, "its steps are not whole stages")
+        floors = np.full(len(leaves) // STAGE_SIZE, np.iinfo(np.int16).min, np.int16)
+        stages = Stages(*_stumps(arrays, prefix, window, len(leaves)), leaves, floors)
+        vectors = _array(arrays, f"{prefix}regression_leaves", np.int16, None, N_OUTPUTS)
+        regressor = Regressor(*_stumps(arrays, f"{prefix}regression_", window, len(vectors) - 1), vectors)
+        steps.append(Step(window, stages, float(row[4]), regressor))
+    return tuple(steps)
+
+
 def _model(arrays: Mapping[str, np.ndarray]) -> CascadeModel:
     version = _array(arrays, "facedetect_version", np.int64)
-    _require(version == VERSION, f"it has format {version}, and this facedetect reads format {VERSION}")
+    _require(1 <= version <= VERSION, f"it has format {version}, and this facedetect reads formats 1 to {VERSION}")
     cascade = read_cascade(arrays)
     _require(all(len(cascade.trunk) + len(branch) for branch in cascade.branches), "a view has no stumps")
     names = _array(arrays, "view_names", np.str_, len(cascade.branches)).tolist()
     scales = _array(arrays, "view_scales", np.float64, len(names), 2)
     slope, intercept = _array(arrays, "score", np.float64, 2).tolist()
     _require(slope > 0 and (scales[:, 1] > 0).all(), "its scores fall as the evidence grows")
-    views = tuple(ViewScale(name, *scale) for name, scale in zip(names, scales.tolist(), strict=True))
-    return CascadeModel(cascade, views, slope, intercept)
+    tilts = _array(arrays, "view_tilts", np.float64, len(names)) if version > 1 else np.zeros(len(names))
+    views = tuple(map(ViewScale, names, *scales.T.tolist(), tilts.tolist()))
+    return CascadeModel(cascade, views, slope, intercept, read_steps(arrays) if version > 1 else ())
 
 
 def _array(arrays: Mapping[str, np.ndarray], name: str, dtype: type, *shape: int | None) -> np.ndarray:
@@ -121,12 +162,14 @@ def _window(numbers: np.ndarray) -> Window:
     width, height, object_width, object_height = numbers.tolist()
     window = Window(int(width), int(height), object_width, object_height)
     whole = all(CELL <= side <= MAX_WINDOW_SIDE and side % CELL == 0 for side in (width, height))
-    _require(whole and window.n_columns * window.n_rows <= MAX_CELLS, f"a window cannot be {width:g} x {height:g}")
-    _require(1 <= object_width <= width + CELL and 1 <= object_height <= height + CELL, "the object is out of range")
+    _require(whole, f"a window cannot be {width:g} x {height:g}")
+    _require(min(object_width, object_height) >= 1, _BAD_OBJECT)
     return window
 
 
-def _check_features(features: np.ndarray, window: Window) -> None:
+def _stumps(arrays: Mapping[str, np.ndarray], prefix: str, window: Window, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The features and the thresholds."""
+    features = _array(arrays, f"{prefix}features", np.int16, count, N_RECTANGLES, 6)
     boxes = features[:, :, :WEIGHT].astype(int)
     far_corners = boxes[:, :, X : Y + 1] + boxes[:, :, WIDTH : HEIGHT + 1]
     _require(
@@ -134,6 +177,7 @@ def _check_features(features: np.ndarray, window: Window) -> None:
     )
     _require((boxes[:, :, CHANNEL] < N_CHANNELS).all(), "a feature names an unknown channel")
     _require((features[:, 0, WEIGHT] == 1).all(), "a feature's first rectangle must have weight 1")
+    return features, _array(arrays, f"{prefix}thresholds", np.int16, count)
 
 
 def _require(condition: object, otherwise: str) -> None:

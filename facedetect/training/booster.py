@@ -1,5 +1,7 @@
 """Adding stumps to a cascade by Gentle AdaBoost, on one set of positive and negative patches."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from classifiers.boosting import example_weights, gentle_leaves
@@ -7,7 +9,7 @@ from classifiers.stump_search import search_stumps
 from facedetect.detection.cascade import STAGE_SIZE, UNIT, Stages, Window
 
 from .feature_pool import nudged_candidates, random_candidates, to_features
-from .feature_search import climb, draw_by_weight
+from .feature_search import climb, draw_by_weight, finalists
 from .recipe import Recipe
 from .samples import N_BINS, Samples
 
@@ -39,17 +41,29 @@ class Booster:
         self._sums = sums.astype(np.int32)
         self._offset = self._balancing_offset()
         self._owed = 0.0
-        self._shrinkage = max(recipe.shrinkage, 1 - len(earlier) / 256)  # bold first steps reject windows sooner
+        self.shrinkage = max(recipe.shrinkage, 1 - len(earlier) / 256)  # bold first steps reject windows sooner
 
-    def grow(self, miss_rates: np.ndarray, climbs: int) -> Stages:
-        """A stage for each of `miss_rates`, the share of positives that it may reject, all from one shortlist."""
+    def grow(self, miss_rates: Iterable[float | None], climbs: int, thorough: bool = True) -> Stages:
+        """A stage for each of `miss_rates`, all from one shortlist of features.
+
+        A rate is the share of positives that the stage may reject; with None it has no floor. Unless `thorough`,
+        a stump is sought among the `finalists` alone.
+        """
         features = self._choose_features(climbs)
         bins, thresholds = self._samples.bins(features)
-        grown = Stages.empty()
+        gains, grown = np.empty(len(features)), Stages.empty()
         for miss_rate in miss_rates:
-            stumps = [self._add_stump(features, bins, thresholds) for _ in range(STAGE_SIZE)]
-            chosen, cuts, leaves = (np.array(column, np.int16) for column in zip(*stumps, strict=True))
-            grown += Stages(features[chosen], cuts, leaves, np.array([self._set_floor(miss_rate)], np.int16))
+            stumps = []
+            for index in range(STAGE_SIZE):
+                tried = slice(None) if thorough or not (index or len(grown)) else finalists(gains)
+                weights = self._weights()
+                gains[tried], cuts = search_stumps(bins[tried], self._labels, weights, N_BINS, threads=self._threads)
+                best = np.arange(len(gains))[tried][gains[tried].argmax()]
+                threshold = thresholds[best, cuts[gains[tried].argmax()]]
+                stumps.append((best, threshold, self._add_stump(features[best], threshold, weights)))
+            chosen, limits, leaves = (np.array(column, np.int16) for column in zip(*stumps, strict=True))
+            floor = _LEAST_SUM if miss_rate is None else self._set_floor(miss_rate)
+            grown += Stages(features[chosen], limits, leaves, np.array([floor], np.int16))
         return grown
 
     def surviving_negatives(self) -> np.ndarray:
@@ -87,17 +101,13 @@ class Booster:
         candidates = random_candidates(self._window, self._recipe.features, self._rng)
         return to_features(climb(candidates, gains, neighbours, climbs, _SHORTLIST))
 
-    def _add_stump(self, features: np.ndarray, bins: np.ndarray, thresholds: np.ndarray) -> tuple[int, int, np.ndarray]:
-        weights = self._weights()
-        search = search_stumps(bins, self._labels, weights, N_BINS, threads=self._threads)
-        best = int(search.gains.argmax())
-        threshold = thresholds[best, search.cuts[best]]
+    def _add_stump(self, feature: np.ndarray, threshold: int, weights: np.ndarray) -> np.ndarray:
         # The bins only approximate the detector's integer comparison, so the detector's own code has the last word.
-        goes_right = self._samples.goes_right(features[best], threshold)
-        leaves = np.rint(UNIT * np.array(gentle_leaves(goes_right, self._signs, weights, self._shrinkage)))
+        goes_right = self._samples.goes_right(feature, threshold)
+        leaves = np.rint(UNIT * np.array(gentle_leaves(goes_right, self._signs, weights, self.shrinkage)))
         self._sums += int(leaves[0]) + int(leaves[1] - leaves[0]) * goes_right.astype(np.int32)
         self._sums.clip(_LEAST_SUM, -_LEAST_SUM - 1, out=self._sums)
-        return best, threshold, leaves
+        return leaves
 
     def _set_floor(self, miss_rate: float) -> int:
         """The highest floor that loses no more positives than this stage's allowance and what earlier ones left."""

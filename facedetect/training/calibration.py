@@ -32,6 +32,11 @@ _STRENGTH_AT_FLOOR = 0.5
 def calibrate(cascade: Cascade, views: Sequence[View], held_out: Dataset, threads: int | None) -> CascadeModel:
     """The cascade as a model whose scores suit the `held_out` data."""
     model = CascadeModel(cascade, _view_scales(cascade, views, held_out.photos, threads), slope=1.0, intercept=0.0)
+    return fit_scores(model, held_out, threads)
+
+
+def fit_scores(model: CascadeModel, held_out: Dataset, threads: int | None) -> CascadeModel:
+    """The model with the curve that suits the `held_out` data."""
     found = np.concatenate(thread_map(lambda positive: _found(model, positive), held_out.positives, threads))
     wrong = np.concatenate(thread_map(lambda photo: _false_alarms(model, photo), held_out.photos, threads))
     # One made-up example at each end keeps the fit finite where the data is scarce or separates cleanly.
@@ -58,7 +63,8 @@ def _view_scales(
     handicaps = np.log(n_wrong / [view.share for view in views]) / 2
     floors = np.array([(cascade.trunk + branch).floors[-1] / UNIT for branch in cascade.branches])
     bases = np.round(floors + handicaps - handicaps.min() - _STRENGTH_AT_FLOOR, 3).tolist()
-    return tuple(ViewScale(view.name, base, 1.0) for view, base in zip(views, bases, strict=True))
+    tilts = np.radians([view.tilt for view in views]).mean(axis=1).round(3).tolist()
+    return tuple(ViewScale(view.name, base, 1.0, tilt) for view, base, tilt in zip(views, bases, tilts, strict=True))
 
 
 def _found(model: CascadeModel, positive: Positive) -> np.ndarray:

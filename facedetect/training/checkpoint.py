@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from facedetect.detection.alignment import Step
 from facedetect.detection.cascade import Cascade
 from facedetect.errors import InputError
 from facedetect.files import atomic_path
-from facedetect.models.file_format import cascade_arrays, read_cascade
+from facedetect.models.file_format import cascade_arrays, read_cascade, read_steps, step_arrays
 from facedetect.opencv.cascade import XmlCascade
 from facedetect.opencv.stump_cascade import format_cascade
 from facedetect.opencv.xml_format import parse_cascade
@@ -33,17 +34,18 @@ def run_name(dataset: Dataset, recipe: Recipe) -> str:
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """The stages so far, and for each branch the mined negatives that they have yet to reject."""
+    """The stages so far, for each branch the mined negatives that they have yet to reject, and the steps so far."""
 
     cascade: Cascade | XmlCascade
     negatives: list[np.ndarray]
+    steps: tuple[Step, ...] = ()
 
     def save(self, path: Path, run: str) -> None:
         arrays: dict[str, Any] = {f"negatives_{i}": patches for i, patches in enumerate(self.negatives)}
         if isinstance(self.cascade, XmlCascade):
             arrays["xml"] = np.frombuffer(format_cascade(self.cascade), np.uint8)
         else:
-            arrays |= cascade_arrays(self.cascade)
+            arrays |= cascade_arrays(self.cascade) | step_arrays(self.steps)
         with atomic_path(path) as temporary, temporary.open("wb") as file:
             np.savez(file, checkpoint_version=VERSION, run=run, **arrays)
 
@@ -57,7 +59,8 @@ class Checkpoint:
                     if "xml" in arrays:
                         return cls(parse_cascade(arrays["xml"].tobytes()), [arrays["negatives_0"]])
                     cascade = read_cascade(arrays)
-                    return cls(cascade, [arrays[f"negatives_{i}"] for i in range(len(cascade.branches))])
+                    negatives = [arrays[f"negatives_{i}"] for i in range(len(cascade.branches))]
+                    return cls(cascade, negatives, read_steps(arrays) if "steps" in arrays else ())
         except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             raise InputError(_refusal(path, error)) from None
         raise OtherRunError(_refusal(path, "it was saved for other data or settings"))

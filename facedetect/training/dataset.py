@@ -43,7 +43,7 @@ class Photo(NamedTuple):
     """An image in which every window away from `boxes` is a negative."""
 
     pixels: np.ndarray
-    boxes: np.ndarray  # (n, 4)
+    boxes: np.ndarray  # (n, 5): x, y, width, height, and 1 if it is ignored
     photo: str
 
 
@@ -105,7 +105,7 @@ class Dataset:
         for positive in self.positives:
             digest.update(positive.pixels.tobytes() + repr((positive.box, positive.turn)).encode())
         for photo in self.photos:
-            digest.update(photo.pixels.tobytes() + photo.boxes.tobytes())
+            digest.update(photo.pixels.tobytes() + photo.boxes[:, :4].tobytes())
         return digest.hexdigest()
 
 
@@ -166,7 +166,7 @@ def _load(source: Source, object_size: int, with_parts: bool) -> Dataset:
         scale /= 2
     size = max(1, int(width * scale + 1e-6)), max(1, int(height * scale + 1e-6))
     pixels = resize(grey, *size) if scale != 1 else grey
-    known = np.array([box[:4] for box in boxes], float).reshape(-1, 4) * scale
+    known = np.array([box[:5] for box in boxes], float).reshape(-1, 5) * (scale, scale, scale, scale, 1)
     return Dataset(positives, [Photo(kernel_ready(pixels), known, source.name)])
 
 

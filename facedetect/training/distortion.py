@@ -3,19 +3,16 @@
 Positives and negatives pass through the same code, because boosting would learn any difference between two pipelines.
 """
 
-from typing import Any
-
 import numpy as np
 
 from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline, kernel
 from facedetect.detection.resize import kernel_ready
+from facedetect.detection.warp import ANGLE, CENTRE_X, CENTRE_Y, LANES, ZOOM_X, ZOOM_Y, warp
 
-CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y, ANGLE, BLUR, BEND, GAIN, HAZE, NOISE = range(10)
-"""The columns of a distortion. The source's point at the centre lands in the middle of the result, enlarged by the
-zooms (a negative one mirrors) and then turned clockwise by the angle, in radians."""
+BLUR, BEND, GAIN, HAZE, NOISE = range(ANGLE + 1, ANGLE + 6)
+"""The columns of a distortion that follow those of its placement."""
 
-_LANES = 16
 _HAZE_LEVEL = 180
 _NOISE = np.random.default_rng(0).standard_normal(1 << 16).astype(np.float32)
 
@@ -50,21 +47,20 @@ def distort(source: np.ndarray, distortion: np.ndarray, noise_start: int, out: n
 
 
 def move_boxes(boxes: np.ndarray, distortion: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """Where boxes of the source lie in a result of this shape. They stay upright."""
+    """Where boxes of the source lie in a result of this shape. They stay upright, and keep any further columns."""
     zoom = distortion[[ZOOM_X, ZOOM_Y]]
     cosine, sine = np.cos(distortion[ANGLE]), np.sin(distortion[ANGLE])
-    offsets = (boxes[:, :2] + boxes[:, 2:] / 2 - distortion[[CENTRE_X, CENTRE_Y]]) * zoom
+    offsets = (boxes[:, :2] + boxes[:, 2:4] / 2 - distortion[[CENTRE_X, CENTRE_Y]]) * zoom
     centres = offsets @ np.array([[cosine, sine], [-sine, cosine]]) + (shape[1] / 2, shape[0] / 2)
-    sizes = boxes[:, 2:] * abs(zoom)
-    return np.hstack([centres - sizes / 2, sizes])
+    sizes = boxes[:, 2:4] * abs(zoom)
+    return np.hstack([centres - sizes / 2, sizes, boxes[:, 4:]])
 
 
 @kernel
 def _distort(source: np.ndarray, distortion: np.ndarray, noise: np.ndarray, noise_start: int, out: np.ndarray) -> None:
     height, width = out.shape
-    shape = height, (width + _LANES - 1) // _LANES * _LANES
-    image, scratch = np.empty(shape, np.float32), np.empty(shape, np.float32)
-    _warp(source, distortion, out.shape, np.empty(2 * _LANES, np.int32), image)
+    image = warp(source, distortion, height, width)
+    shape, scratch = image.shape, np.empty(image.shape, np.float32)
     # Blur is a variance in square pixels, and sharpens when negative. One pass of [a, 1 - 2a, a] adds 2a.
     n_passes = int(np.ceil(abs(distortion[BLUR]) * 2))
     for _ in range(n_passes):
@@ -72,50 +68,14 @@ def _distort(source: np.ndarray, distortion: np.ndarray, noise: np.ndarray, nois
     gain, haze = distortion[GAIN] * (1 - distortion[HAZE]), distortion[HAZE] * _HAZE_LEVEL + 0.5
     line = np.empty(shape[1], np.uint8)
     for y in range(height):
-        for x in range(0, width, _LANES):
-            tone = simd.load(image, y * shape[1] + x, _LANES)
+        for x in range(0, width, LANES):
+            tone = simd.load(image, y * shape[1] + x, LANES)
             tone += tone * (255 - tone) * (distortion[BEND] / 255)
-            grain = simd.load(noise, (noise_start + y * shape[1] + x) % (len(noise) - _LANES), _LANES)
+            grain = simd.load(noise, (noise_start + y * shape[1] + x) % (len(noise) - LANES), LANES)
             tone = simd.minimum(simd.maximum(tone * gain + haze + grain * distortion[NOISE], 0), 255)
             simd.store(line, x, simd.astype(simd.astype(tone, np.int32), np.uint8))
         for x in range(width):
             out[y, x] = line[x]
-
-
-@inline
-def _warp(
-    source: np.ndarray, distortion: np.ndarray, out_shape: tuple[int, int], corners: np.ndarray, image: np.ndarray
-) -> None:
-    """Bilinear sampling. One 16-bit read fetches a pixel and its right neighbour."""
-    cosine, sine = np.cos(distortion[ANGLE]), np.sin(distortion[ANGLE])
-    height, width = source.shape
-    for row in range(image.shape[0]):
-        v = row + 0.5 - out_shape[0] / 2
-        for column in range(0, image.shape[1], _LANES):
-            u = simd.arange(np.float32, _LANES) + (column + 0.5 - out_shape[1] / 2)
-            x = (u * cosine + v * sine) * (1 / distortion[ZOOM_X]) + (distortion[CENTRE_X] - 0.5)
-            y = (v * cosine - u * sine) * (1 / distortion[ZOOM_Y]) + (distortion[CENTRE_Y] - 0.5)
-            left, across = _split(x, width)
-            top, down = _split(y, height)
-            simd.store(corners, 0, top * width + left)
-            simd.store(corners, _LANES, top * width + left + width)
-            upper, lower = _mix_pair(source, corners, 0, across), _mix_pair(source, corners, _LANES, across)
-            simd.store(image, row * image.shape[1] + column, upper + (lower - upper) * down)
-
-
-@inline
-def _split(position: Any, length: int) -> tuple[Any, Any]:
-    """The first of the two pixels round each position, and the weight of the second."""
-    position = simd.minimum(simd.maximum(position, 0), length - 1)
-    first = simd.minimum(simd.astype(position, np.int32), length - 2)
-    return first, position - simd.astype(first, np.float32)
-
-
-@inline
-def _mix_pair(source: np.ndarray, corners: np.ndarray, start: int, across: Any) -> Any:
-    pairs = simd.astype(simd.gather(source, corners, start, np.uint16, _LANES), np.int32)
-    first = simd.astype(pairs & 255, np.float32)
-    return first + (simd.astype(pairs >> 8, np.float32) - first) * across
 
 
 @inline

@@ -16,7 +16,7 @@ from facedetect.errors import InputError
 from facedetect.media.images import read_grey
 
 from .annotations import Annotation
-from .matching import BoxStyle, Truth, clipped, fit_style
+from .matching import BoxStyle, Truth, clipped, excused, fit_style
 from .readers import list_images, read_annotations
 
 FOUND_OVERLAP = 0.5
@@ -241,7 +241,7 @@ def _judge_image(found: np.ndarray, truth: Truth, style: BoxStyle, index: int) -
     boxes, scores = (boxes if truth.has_ellipses else visible)[seen], found[seen, 4]  # ellipses pass the image's edge
     claimed = truth.claims(boxes, FOUND_OVERLAP)
     correct = claimed >= 0
-    counted = correct | ~truth.excuses(boxes)
+    counted = correct | ~excused(boxes, truth.ignored)
     found_at = np.full(len(truth.boxes), -1.0)
     found_at[claimed[correct]] = scores[correct]
     boxes, objects = (np.insert(rows, 4, index, axis=1) for rows in (boxes[counted], truth.boxes))

@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+_FINALISTS = 24
+
 
 def draw_by_weight(weights: np.ndarray, most: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Up to `most` samples that stand for all: their indices, and how often each was drawn."""
@@ -26,3 +28,8 @@ def climb(
         best = candidates[distinct[:n_kept]]
         candidates = np.vstack([best, neighbours_of(best)])
     return best
+
+
+def finalists(gains: np.ndarray) -> np.ndarray:
+    """The features that led when last tried. Gains mostly fall as stumps are added, so the best is likely here."""
+    return np.argsort(-gains, kind="stable")[:_FINALISTS]

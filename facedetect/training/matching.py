@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from facedetect.detection.grouping import overlaps
+from facedetect.detection.grouping import common_areas, overlaps
 
 from .annotations import Annotation, Ellipse
 
@@ -56,12 +56,6 @@ class Truth(NamedTuple):
             if table[index, best := table[index].argmax()] >= least_overlap:
                 claimed[index], table[:, best] = best, 0
         return claimed
-
-    def excuses(self, boxes: np.ndarray) -> np.ndarray:
-        """Which boxes lie on an ignored object or within an ignored region."""
-        table, areas = overlaps(boxes, self.ignored), boxes[:, 2:3] * boxes[:, 3:4]
-        common = table / (1 + table) * (areas + self.ignored[:, 2] * self.ignored[:, 3])
-        return ((table >= _EXCUSED_OVERLAP) | (common >= _EXCUSED_SHARE * areas)).any(axis=1)
 
     def ideal_sides(self) -> np.ndarray:
         """The width and height of the box that suits each object. An ellipse is taken to stand upright."""
@@ -121,3 +115,9 @@ def _disc() -> np.ndarray:
     ticks = np.linspace(-1, 1, 2 * _LATTICE + 1)[1::2]
     points = np.add.outer(ticks, 1j * ticks)
     return points[abs(points) <= 1]
+
+
+def excused(boxes: np.ndarray, ignored: np.ndarray) -> np.ndarray:
+    """Which `boxes` lie on an ignored object or within an ignored region."""
+    inside = common_areas(boxes, ignored) >= _EXCUSED_SHARE * boxes[:, 2:3] * boxes[:, 3:4]
+    return (inside | (overlaps(boxes, ignored) >= _EXCUSED_OVERLAP)).any(axis=1)

@@ -8,12 +8,14 @@ import numpy as np
 from classifiers.runtime.threads import thread_map
 from facedetect.detection.cascade import Cascade, Window
 from facedetect.detection.grouping import overlaps
+from facedetect.detection.patches import patch_shape
+from facedetect.detection.warp import ANGLE, CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y
 from facedetect.opencv.cascade import XmlCascade
 
 from .dataset import Photo
-from .distortion import ANGLE, CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y, distort, move_boxes, random_distortions
+from .distortion import distort, move_boxes, random_distortions
 from .hits import Finder, finder_for
-from .samples import patch_shape
+from .matching import excused
 
 _NEGATIVE_OVERLAP = 0.3
 _BATCH = 64  # photos between counts; fixed, so that the result does not depend on the number of threads
@@ -31,11 +33,7 @@ def mine_negatives(
     threads: int | None = None,
 ) -> tuple[list[np.ndarray], int]:
     """For each branch, up to its `wanted` number of patches that it wrongly accepts; and how many photos that took."""
-    finder, n_photos = finder_for(cascade), most_scans(len(photos), passes)
-    # Photos of the object come twice, because what is found near it (for faces: hands, ears) is the hardest.
-    indices = np.repeat(np.arange(len(photos)), [2 if len(photo.boxes) else 1 for photo in photos])
-    order = np.resize(rng.permutation(indices), n_photos)
-    jobs = list(zip(order.tolist(), rng.integers(1 << 63, size=n_photos).tolist(), strict=True))
+    finder, jobs = finder_for(cascade), scan_jobs(photos, passes, rng)
     most = max(24, math.ceil(max(wanted) / min(len(photos), _LEAST_PHOTOS)))
     found = [[np.empty((0, *patch_shape(finder.window)), np.uint8)] for _ in wanted]
     missing = np.array(wanted)
@@ -44,7 +42,7 @@ def mine_negatives(
     def mine_photo(job: tuple[int, int]) -> list[np.ndarray]:
         return _mine_photo(finder, photos[job[0]], np.clip(missing, 0, most), np.random.default_rng(job[1]))
 
-    while n_scanned < n_photos and missing.max() > 0:
+    while n_scanned < len(jobs) and missing.max() > 0:
         batch = jobs[n_scanned : n_scanned + _BATCH]
         n_scanned += len(batch)
         for by_view in thread_map(mine_photo, batch, threads):
@@ -54,18 +52,28 @@ def mine_negatives(
     return [np.concatenate(parts)[:count] for parts, count in zip(found, wanted, strict=True)], n_scanned
 
 
+def scan_jobs(photos: Sequence[Photo], passes: float, rng: np.random.Generator) -> list[tuple[int, int]]:
+    """For each scan of a round, the index of a photo and the seed of its distortion."""
+    n_scans = most_scans(len(photos), passes)
+    # Photos of the object come twice, because what is found near it (for faces: hands, ears) is the hardest.
+    indices = np.repeat(np.arange(len(photos)), [2 if len(photo.boxes) else 1 for photo in photos])
+    order = np.resize(rng.permutation(indices), n_scans)
+    return list(zip(order.tolist(), rng.integers(1 << 63, size=n_scans).tolist(), strict=True))
+
+
 def most_scans(n_photos: int, passes: float) -> int:
     """How many scans one round of mining may take."""
     return math.ceil(passes * max(n_photos, _LEAST_PASS))
 
 
 def away_from(boxes: np.ndarray, labelled: np.ndarray) -> np.ndarray:
-    """Which `boxes` are negatives. Parts of an object, and boxes far too loose round it, are."""
-    return overlaps(boxes, labelled).max(axis=1, initial=0) < _NEGATIVE_OVERLAP
+    """Which `boxes` are negatives. Parts of an object and boxes far too loose round it are, unless it is ignored."""
+    apart = overlaps(boxes, labelled).max(axis=1, initial=0) < _NEGATIVE_OVERLAP
+    return apart & ~excused(boxes, labelled[labelled[:, 4] > 0])
 
 
 def _mine_photo(finder: Finder, photo: Photo, quotas: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
-    pixels, boxes = _vary(photo, finder.window, rng)
+    pixels, boxes, _ = vary(photo, finder.window, rng)
     hits = finder.find(pixels, _CHOICE * quotas.max())
     by_view = []
     for view, quota in enumerate(quotas):
@@ -77,8 +85,11 @@ def _mine_photo(finder: Finder, photo: Photo, quotas: np.ndarray, rng: np.random
     return by_view
 
 
-def _vary(photo: Photo, window: Window, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """The photo mirrored, turned, zoomed and re-lit at random, so that each pass over it finds new mistakes."""
+def vary(photo: Photo, window: Window, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The photo mirrored, turned, zoomed and re-lit at random, so that each pass over it finds new mistakes.
+
+    Returns its pixels, its boxes and the distortion.
+    """
     source = photo.pixels
     height, width = source.shape
     distortion = random_distortions(1, rng)[0]
@@ -89,4 +100,4 @@ def _vary(photo: Photo, window: Window, rng: np.random.Generator) -> tuple[np.nd
     distortion[ANGLE] = rng.choice([0, 0.3, np.pi if roomy else 0.1], p=[0.35, 0.45, 0.2]) * rng.uniform(-1, 1)
     pixels = np.empty((math.ceil(height * zoom[1]), math.ceil(width * zoom[0])), np.uint8)
     distort(source, distortion, int(rng.integers(1 << 16)), pixels)
-    return pixels, move_boxes(photo.boxes, distortion, pixels.shape)
+    return pixels, move_boxes(photo.boxes, distortion, pixels.shape), distortion

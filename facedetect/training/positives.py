@@ -7,17 +7,18 @@ import numpy as np
 from classifiers.runtime.threads import thread_ranges
 from facedetect.detection.cascade import Window
 from facedetect.detection.channels import CELL
+from facedetect.detection.patches import patch_shape
 from facedetect.detection.sliding_window import OVERHANG
+from facedetect.detection.warp import ANGLE, CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y
 from facedetect.errors import InputError
 
 from .dataset import Positive
-from .distortion import ANGLE, CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y, distort, plain_distortions, random_distortions
+from .distortion import distort, plain_distortions, random_distortions
 from .recipe import View
-from .samples import patch_shape
 
 _CUT_SHARE = 0.06  # of patches, which are made to look cut by the image's edge
 # Less than the worst case of the scan's grid: an object has many windows, and wider jitter only blurs what is learnt.
-_OCTAVES = 1 / 8
+_LEVELS = 3 / 8
 _STRETCH = 0.04
 
 
@@ -49,7 +50,8 @@ def draw_positives(
     mirrored, indices = np.divmod(np.concatenate(chosen), len(positives))
 
     boxes = np.array([positives[index].box for index in indices.tolist()])
-    zoom = window.object_size / boxes[:, 2:].mean(axis=1) * 2 ** (jitter * rng.uniform(-_OCTAVES, _OCTAVES, count))
+    octaves = _LEVELS / window.levels_per_octave
+    zoom = window.object_size / boxes[:, 2:].mean(axis=1) * 2 ** (jitter * rng.uniform(-octaves, octaves, count))
     stretch = np.exp(jitter * rng.uniform(-_STRETCH, _STRETCH, count))
     distortions = random_distortions(count, rng)
     shifts = jitter * rng.uniform(-CELL / 2, CELL / 2, (count, 2)) / zoom[:, None]
@@ -67,7 +69,7 @@ def draw_positives(
 
     thread_ranges(draw, count, threads, grain=1000)
     if cut:
-        _cut_some(patches, window, rng)
+        cut_some(patches, window, rng)
     return patches
 
 
@@ -82,7 +84,7 @@ def centred_patches(positives: Sequence[Positive], window: Window) -> np.ndarray
     return patches
 
 
-def _cut_some(patches: np.ndarray, window: Window, rng: np.random.Generator) -> None:
+def cut_some(patches: np.ndarray, window: Window, rng: np.random.Generator) -> None:
     """Repeat one line of pixels out to a side, as the scan does past the image's edge."""
     for index in np.flatnonzero(rng.random(len(patches)) < _CUT_SHARE):
         side = int(rng.integers(4))

@@ -12,10 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from facedetect.detection.cascade import STAGE_SIZE
+from facedetect.detection.channels import CELL
+from facedetect.detection.tile_scan import MAX_WINDOW_SIDE
 from facedetect.errors import InputError
+from facedetect.models.file_format import MAX_LEVELS, MAX_STEPS
 
 OBJECT_SIZES = 8, 32
 _MAX_STUMPS = 20_000
+_MAX_REGRESSION_STUMPS = 4096
 _N_FIRST_SETTINGS = 12  # those of version 0.1.0
 
 
@@ -48,6 +52,29 @@ class View:
 
 
 @dataclass(frozen=True)
+class StepRecipe:
+    """One step of the second look, which aligns each candidate and judges it again."""
+
+    object_size: int = 32
+    window: tuple[int, int] = (40, 44)
+    stumps: int = 0
+    weight: float = 1.0  # of the stumps' sum, against the logarithm of the scan's evidence
+    regression_stumps: int = 0
+
+    def __post_init__(self) -> None:
+        _check("a step's object_size", self.object_size, Integral, 4, MAX_WINDOW_SIDE)
+        if not isinstance(self.window, tuple) or len(self.window) != 2:
+            raise InputError(f"window must be a width and a height, such as [40, 44], not {self.window!r}")
+        for side in self.window:
+            _check("a window's side", side, Integral, 3 * CELL, MAX_WINDOW_SIDE)
+        _check("stumps", self.stumps, Integral, 0, _MAX_STUMPS)
+        _check("weight", self.weight, Real, 0.01, 100)
+        _check("regression_stumps", self.regression_stumps, Integral, 0, _MAX_REGRESSION_STUMPS)
+        if self.stumps % STAGE_SIZE or any(side % CELL for side in self.window):
+            raise InputError(f"a step's stumps must be a multiple of {STAGE_SIZE}, and its window's sides even")
+
+
+@dataclass(frozen=True)
 class Recipe:
     """docs/training.md explains each setting. A new one goes last, with a default that changes nothing."""
 
@@ -71,6 +98,10 @@ class Recipe:
     stages: int = 20
     stage_recall: float = 0.995
     stage_false_alarms: float = 0.5
+    levels_per_octave: int = 3
+    pruning: float = 0.0
+    even_looks: bool = False
+    steps: tuple[StepRecipe, ...] = ()
 
     def __post_init__(self) -> None:
         _check("seed", self.seed, Integral, 0, 2**63)
@@ -91,9 +122,14 @@ class Recipe:
         _check("stages", self.stages, Integral, 1, 100)
         _check("stage_recall", self.stage_recall, Real, 0.5, 1)
         _check("stage_false_alarms", self.stage_false_alarms, Real, 0.001, 0.99)
-        for name in "mirror", "parts", "classic":
+        for name in "mirror", "parts", "classic", "even_looks":
             if not isinstance(value := getattr(self, name), bool):
                 raise InputError(f"{name} must be true or false, not {value!r}")
+        _check("the number of steps", len(self.steps), Integral, 0, MAX_STEPS)
+        _check("levels_per_octave", self.levels_per_octave, Integral, 1, MAX_LEVELS)
+        _check("pruning", self.pruning, Real, 0, 5)
+        if self.steps and not self.steps[-1].regression_stumps:
+            raise InputError("the last step gives the box and the landmarks, so it needs regression_stumps")
         if self.stumps % STAGE_SIZE or self.trunk_stumps % STAGE_SIZE:
             raise InputError(f"the number of stumps must be a multiple of {STAGE_SIZE}")
 
@@ -102,6 +138,9 @@ class Recipe:
         fields = enumerate(dataclasses.fields(self))
         names = [f.name for index, f in fields if index < _N_FIRST_SETTINGS or getattr(self, f.name) != f.default]
         return f"Recipe({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
+
+
+_TABLES: dict[str, Any] = {"views": View, "steps": StepRecipe}
 
 
 def read_recipe(path: str | os.PathLike[str]) -> Recipe:
@@ -122,10 +161,11 @@ def read_settings(path: str | os.PathLike[str]) -> dict[str, Any]:
 def checked_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Arguments for `Recipe`, from plain values such as TOML gives."""
     arguments = _arguments(Recipe, settings)
-    if (views := arguments.get("views")) is not None:
-        if not isinstance(views, tuple) or not all(isinstance(view, dict | View) for view in views):
-            raise InputError("each view must be a [[views]] table")
-        arguments["views"] = tuple(View(**_arguments(View, v)) if isinstance(v, dict) else v for v in views)
+    for name, kind in _TABLES.items():
+        if (tables := arguments.get(name)) is not None:
+            if not isinstance(tables, tuple) or not all(isinstance(table, dict | kind) for table in tables):
+                raise InputError(f"each {name[:-1]} must be a [[{name}]] table")
+            arguments[name] = tuple(kind(**_arguments(kind, t)) if isinstance(t, dict) else t for t in tables)
     return arguments
 
 
@@ -140,14 +180,17 @@ def format_recipe(recipe: Recipe) -> str:
             return json.dumps(value, ensure_ascii=False)
         return f"[{value[0]}, {value[1]}]" if isinstance(value, tuple) else str(value)
 
-    settings = {name: value for name, value in vars(recipe).items() if name not in ("views", *unused_settings(recipe))}
-    return lines(settings) + "".join(f"\n[[views]]\n{lines(vars(view))}" for view in recipe.views)
+    settings = {name: value for name, value in vars(recipe).items() if name not in (*_TABLES, *unused_settings(recipe))}
+    return lines(settings) + "".join(
+        f"\n[[{name}]]\n{lines(vars(t))}" for name in _TABLES for t in getattr(recipe, name)
+    )
 
 
 def unused_settings(recipe: Recipe) -> tuple[str, ...]:
     """Those that belong to the other kind of cascade."""
     if recipe.classic:
-        return "stumps", "trunk_stumps", "miss_rate", "trunk_miss_rate", "shrinkage"
+        boosting = "stumps", "trunk_stumps", "miss_rate", "trunk_miss_rate", "shrinkage"
+        return *boosting, "levels_per_octave", "pruning", "even_looks", "steps"
     return "stages", "stage_recall", "stage_false_alarms"
 
 

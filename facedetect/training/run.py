@@ -122,7 +122,8 @@ def _load(
 
 
 def _progress_line(progress: Progress, unit: str) -> str:
-    depth, full_depth, n_negatives, n_photos, seconds = progress
-    line = f"{depth:,} of {full_depth:,} {unit}; mined {n_negatives:,} negatives in {n_photos:,} scans"
+    depth, full_depth, n_negatives, n_photos, seconds, in_steps = progress
+    mining = f"{unit}; mined {n_negatives:,} negatives in {n_photos:,} scans"
+    line = f"{depth:,} of {full_depth:,} {'steps of the second look' if in_steps else mining}"
     left = f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:.0f} min"
     return f"{line}; about {left} left" if depth < full_depth else line

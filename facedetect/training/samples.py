@@ -1,8 +1,4 @@
-"""Windows as training samples: their integral images, laid out so that a vector holds one entry of 32 samples.
-
-The detector's own code computes the integral images and the features; only the strides differ. A window therefore
-scores the same here as in a scan. A patch is a window's pixels with a border of one, which its gradients need.
-"""
+"""Windows as training samples: the values of candidate features on many patches, and their bins."""
 
 from typing import Any
 
@@ -12,18 +8,14 @@ from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline, kernel
 from classifiers.runtime.threads import thread_ranges
 from facedetect.detection.cascade import Stages, Window, run_stages
-from facedetect.detection.channels import LANES, N_CHANNELS
+from facedetect.detection.channels import LANES
 from facedetect.detection.haar import compile_features, exceeds, feature_values, window_contrast
-from facedetect.detection.integral import integrate, pixels_needed
+from facedetect.detection.patches import block_shape, block_strides, fill_block, patch_shape
 
 N_BINS = 64
 _RANGE_BLOCKS = 16  # blocks from which a feature's mean and spread are estimated
 _TIE = 0.01  # puts a value that equals a threshold on its left, as the detector does
 _RANGE = 2.5  # the bins cover this many standard deviations on each side of the mean
-
-
-def patch_shape(window: Window) -> tuple[int, int]:
-    return window.height + 2, window.width + 2
 
 
 class Samples:
@@ -33,11 +25,12 @@ class Samples:
         if patches.dtype != np.uint8 or patches.shape[1:] != patch_shape(window):
             raise ValueError(f"patches must be uint8 of shape (n, {window.height + 2}, {window.width + 2})")
         self._count, self._threads = len(patches), threads
-        shape = -(-len(patches) // LANES), window.n_rows + 1, N_CHANNELS, window.n_columns + 1, LANES
-        self._tables = np.empty(shape, np.int16)
-        self._strides = N_CHANNELS * shape[3] * LANES, shape[3] * LANES, LANES
+        self._tables = np.empty((-(-len(patches) // LANES), *block_shape(window, LANES)), np.int16)
+        self._strides = block_strides(window, LANES)
         self._contrast = window.compile_contrast(self._strides)
         self._each_block(_fill_tables, np.ascontiguousarray(patches))
+        if used := len(patches) % LANES:  # spare lanes take part in the estimate of a feature's range
+            self._tables[-1, ..., used:] = self._tables[-1, ..., used - 1 : used]
 
     def __len__(self) -> int:
         return self._count
@@ -85,22 +78,8 @@ class Samples:
 
 @kernel
 def _fill_tables(tables: np.ndarray, start: int, stop: int, patches: np.ndarray) -> None:
-    _, n_rows, _, n_columns, _ = tables.shape
-    pixels = np.zeros(pixels_needed(n_rows - 1, n_columns - 1), np.uint8)
-    plain = np.empty((LANES, n_rows, N_CHANNELS, LANES), np.int16)
-    lanes = np.arange(LANES).astype(np.uint32) * np.uint32(plain[0].size)
     for block in range(start, stop):
-        for lane in range(LANES):
-            patch = patches[min(block * LANES + lane, len(patches) - 1)]
-            for y in range(patch.shape[0]):
-                for x in range(patch.shape[1]):
-                    pixels[y, x] = patch[y, x]
-            integrate(pixels, n_rows - 1, n_columns - 1, plain[lane])
-        flat, at = plain.ravel(), block * tables[0].size
-        for line in range(n_rows * N_CHANNELS):
-            for x in range(n_columns):
-                simd.store(tables, at, simd.gather(flat[line * LANES + x :], lanes, 0, np.int16, LANES))
-                at += LANES
+        fill_block(tables[block], patches, block * LANES)
 
 
 @inline

@@ -3,15 +3,17 @@
 The trunk is grown first, on every view together. The branches then grow side by side, so that one scan mines for all.
 """
 
+import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
 
-from facedetect.detection.cascade import STAGE_SIZE, Cascade, Stages
+from facedetect.detection.cascade import STAGE_SIZE, UNIT, Cascade, Stages
 from facedetect.detection.channels import CELL, CHANNELS
 from facedetect.errors import InputError
 from facedetect.models.cascade_model import CascadeModel
 
+from .appearance import shade_some
 from .booster import Booster
 from .calibration import calibrate
 from .dataset import Dataset, Positive
@@ -22,6 +24,7 @@ from .scheme import Feature
 
 _LONGEST_ROUND = 256
 _EARLY = 128  # nearly all the scan's time goes on the stumps before this one, so they get a longer search
+_LATE = 512  # and next to none on those after this one, so they get a shorter one
 
 
 class SoftScheme:
@@ -30,7 +33,8 @@ class SoftScheme:
     unit = "stumps"
 
     def __init__(self, dataset: Dataset, recipe: Recipe, threads: int | None) -> None:
-        self.window = dataset.window(recipe.object_size, recipe.aspect)
+        window = dataset.window(recipe.object_size, recipe.aspect)
+        self.window = dataclasses.replace(window, levels_per_octave=recipe.levels_per_octave)
         self.full_depth = recipe.trunk_stumps + recipe.stumps
         self._recipe, self._threads = recipe, threads
 
@@ -70,19 +74,24 @@ class SoftScheme:
         patches = draw_positives(
             positives, views, recipe.mirror, self.window, recipe.samples, rng, self._threads, recipe.jitter
         )
+        if recipe.even_looks:
+            shade_some(patches, self.window, False, rng)
         patches = patches[Samples(patches, self.window, self._threads).run(earlier)[1]]
         if not len(patches):
             raise InputError(f"the trunk rejects every positive of view {views[0].name!r}; raise its share")
         booster = Booster(patches, negatives, earlier, self.window, recipe, rng, self._threads)
         miss_rates = _miss_rates(recipe)[depth // STAGE_SIZE : self.round_end(depth) // STAGE_SIZE]
-        step, climbs = (1, 3) if depth < _EARLY else (2, 1)
+        step, climbs = (1, 3) if depth < _EARLY else (2, 1) if depth < _LATE else (4, 1)
         parts = [cascade.trunk, *cascade.branches]
         for start in range(0, len(miss_rates), step):
-            parts[0 if in_trunk else 1 + branch] += booster.grow(miss_rates[start : start + step], climbs)
+            parts[0 if in_trunk else 1 + branch] += booster.grow(
+                miss_rates[start : start + step], climbs, depth < _LATE
+            )
         return Cascade(self.window, parts[0], tuple(parts[1:])), booster.surviving_negatives()
 
     def finish(self, cascade: Cascade, held_out: Dataset) -> CascadeModel:
         branched = len(cascade.branches) == len(self._recipe.views)  # not if the trunk alone made no more mistakes
+        cascade = pruned(cascade, self._recipe.pruning)
         return calibrate(cascade, self._recipe.views if branched else (View(),), held_out, self._threads)
 
     def shortened(self, cascade: Cascade, depth: int) -> Cascade:
@@ -98,6 +107,19 @@ class SoftScheme:
     def first_features(self, cascade: Cascade, count: int) -> list[Feature]:
         features = cascade.stages.features[:count] * np.array([1, CELL, CELL, CELL, CELL, 1])
         return [[(CHANNELS[channel], *rest) for channel, *rest in feature] for feature in features.tolist()]
+
+
+def pruned(cascade: Cascade, height: float) -> Cascade:
+    """The cascade with higher floors: by `height` where it branches, by less before, and not at all at its ends.
+
+    Boosting set them to spare single windows, but an object has many and needs only a few (Zhang and Viola 2007).
+    """
+
+    def raised(stages: Stages, first: float, last: float) -> Stages:
+        floors = stages.floors + np.rint(UNIT * height * np.linspace(first, last, len(stages.floors)))
+        return dataclasses.replace(stages, floors=floors.clip(None, np.iinfo(np.int16).max).astype(np.int16))
+
+    return Cascade(cascade.window, raised(cascade.trunk, 0.3, 1), tuple(raised(b, 1, 0) for b in cascade.branches))
 
 
 def _first(stages: Stages, count: int) -> Stages:

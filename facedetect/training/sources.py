@@ -12,7 +12,7 @@ from facedetect.errors import InputError
 from facedetect.media.suffixes import suffix
 
 from .annotations import Annotation
-from .readers import is_annotated, list_images, read_annotations, read_vec
+from .readers import Split, is_annotated, list_images, read_annotations, read_vec
 
 Paths = Sequence[str | os.PathLike[str]]
 
@@ -29,17 +29,23 @@ class Source(NamedTuple):
 
 
 def list_sources(
-    annotations: Paths, positives: Paths, backgrounds: Paths, classes: Sequence[str] = (), aspect: float = 0
+    annotations: Paths,
+    positives: Paths,
+    backgrounds: Paths,
+    classes: Sequence[str] = (),
+    aspect: float = 0,
+    split: Split = "train",
 ) -> list[Source]:
     """The three kinds of training input.
 
     `annotations` are datasets in which every object is boxed, so that the rest is background. `positives` are
     datasets whose photos are not used as background, or images that each show one object, tightly cropped: a folder,
-    a list or a .vec file. `backgrounds` are folders or lists of images without the object.
+    a list or a .vec file. `backgrounds` are folders or lists of images without the object. Of a dataset that has
+    splits, `split` is read.
     """
 
     def boxed(table: Path, is_background: bool) -> list[Source]:
-        images = read_annotations(table, classes)
+        images = read_annotations(table, classes, split)
         return [Source(image, str(image), boxes, is_background, str(table)) for image, boxes in images.items()]
 
     sources = [source for table in annotations for source in boxed(Path(table), True)]

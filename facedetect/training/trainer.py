@@ -1,24 +1,32 @@
 """The cascade trainer: rounds of mining the negatives that the cascade still accepts, then boosting against them."""
 
+import dataclasses
+import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from facedetect.detection.cascade import STAGE_SIZE
+from facedetect.detection.patches import patch_shape
 from facedetect.errors import InputError
 
+from .appearance import favour_dark
+from .calibration import fit_scores
 from .checkpoint import Checkpoint, run_name
 from .classic import ClassicScheme
 from .dataset import Dataset
 from .mining import mine_negatives, most_scans
-from .recipe import Recipe
-from .samples import patch_shape
+from .recipe import Recipe, StepRecipe
 from .scheme import Scheme
 from .soft import SoftScheme
+from .steps import train_steps
+from .targets import Targets
 
 _LEAST_NEGATIVES = 50  # with fewer left to find, a branch is finished
+_PROPOSER_SHARE = 0.1
 _SCAN_GROWTH = 1.6  # roughly how many times as many photos a round must scan as the one before
 
 
@@ -30,6 +38,7 @@ class Progress(NamedTuple):
     n_negatives: int  # mined in this round
     n_photos: int  # scanned to find them
     seconds_left: float
+    in_steps: bool = False  # the cascade is finished, and the depths count the steps of the second look
 
 
 def scheme_for(dataset: Dataset, recipe: Recipe, threads: int | None) -> Scheme:
@@ -51,11 +60,14 @@ def train(
     training, held_out = dataset.split(recipe.held_out, recipe.seed)
     if not (training.positives and training.photos and held_out.positives and held_out.photos):
         raise InputError("too few photos: positives and backgrounds each need several, as some are held out")
+    if recipe.even_looks:
+        training = Dataset(favour_dark(training.positives), training.photos)
+    targets = Targets(training.positives) if recipe.steps else None  # now, so that unfit data is refused at once
     run = run_name(dataset, recipe)
     state = Checkpoint(scheme.empty(), [np.empty((0, *patch_shape(scheme.window)), np.uint8)])
     if checkpoint and checkpoint.exists():
         state = Checkpoint.load(checkpoint, run)
-    while (depth := scheme.depth(state.cascade)) < scheme.full_depth:
+    while (depth := scheme.depth(state.cascade)) < scheme.full_depth and not state.steps:
         state, progress = _round(scheme, state, training, recipe, threads)
         if progress.depth == depth:  # no branch found enough mistakes to learn from
             break
@@ -64,7 +76,31 @@ def train(
         report(progress)
     if not scheme.depth(state.cascade):
         raise InputError("the backgrounds hold too few windows to learn from")
-    return scheme.finish(state.cascade, held_out)
+    model = scheme.finish(state.cascade, held_out)
+    if not targets:
+        return model
+
+    start, n_resumed = time.monotonic(), len(state.steps)
+    proposer = _short_model(dataset, state.cascade, held_out, recipe, threads)
+    for step in train_steps(proposer, targets, training.photos, recipe, state.steps, threads):
+        state = dataclasses.replace(state, steps=(*state.steps, step))
+        if checkpoint:
+            state.save(checkpoint, run)
+        pace = (time.monotonic() - start) / max(_n_stumps(recipe.steps[n_resumed : len(state.steps)]), 1)
+        seconds_left = pace * _n_stumps(recipe.steps[len(state.steps) :])
+        report(Progress(len(state.steps), len(recipe.steps), 0, 0, seconds_left, in_steps=True))
+    return fit_scores(dataclasses.replace(model, steps=state.steps), held_out, threads)
+
+
+def _short_model(dataset: Dataset, cascade: Any, held_out: Dataset, recipe: Recipe, threads: int | None) -> Any:
+    """What finds the negatives for the steps. The whole cascade has learnt nearly all of these photos' mistakes."""
+    scheme = scheme_for(dataset, dataclasses.replace(recipe, pruning=0.0), threads)
+    depth = recipe.trunk_stumps + math.ceil(recipe.stumps * _PROPOSER_SHARE / STAGE_SIZE) * STAGE_SIZE
+    return scheme.finish(scheme.shortened(cascade, depth), held_out)
+
+
+def _n_stumps(steps: Sequence[StepRecipe]) -> int:
+    return sum(step.stumps + step.regression_stumps for step in steps)
 
 
 def _round(
@@ -87,7 +123,8 @@ def _round(
     reached = scheme.depth(cascade)
     scans_left = _scans_left(scheme, reached, n_photos, most_scans(len(data.photos), recipe.mining_passes))
     seconds_left = (middle - start) / max(n_photos, 1) * scans_left
-    seconds_left += (time.monotonic() - middle) / max(reached - depth, 1) * (scheme.full_depth - reached)
+    work_left = scheme.full_depth - reached + _n_stumps(recipe.steps) / len(growing)
+    seconds_left += (time.monotonic() - middle) / max(reached - depth, 1) * work_left
     progress = Progress(reached, scheme.full_depth, sum(map(len, mined)), n_photos, seconds_left)
     return Checkpoint(cascade, negatives), progress
 

@@ -50,7 +50,10 @@ def feature_value(cells, feature):
 
 
 def contrast(cells):
-    return np.minimum(2 * cells[..., 1, :, :].sum(axis=(-2, -1)) + 256, 32767)
+    magnitude = cells[..., 1, :, :]
+    while magnitude.shape[-2] * magnitude.shape[-1] > 258:
+        magnitude = magnitude[..., 1:-1, 1:-1]
+    return np.minimum(2 * magnitude.sum(axis=(-2, -1)) + 256, 32767)
 
 
 def run(cells, stages):

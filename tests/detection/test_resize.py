@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from facedetect.detection.pyramid import LEVELS_PER_OCTAVE, plan_levels
+from facedetect.detection.pyramid import plan_levels
 from facedetect.detection.resize import halve, kernel_ready, resize_region
 from tests.detection import naive
 
@@ -40,8 +40,8 @@ def test_halving_takes_the_mean_of_each_block(shape):
 
 
 def test_levels_step_evenly_and_come_from_the_nearest_larger_octave():
-    levels = plan_levels(1001, 777, 0.8, 12)
+    levels = plan_levels(1001, 777, 0.8, 12, 3)
     for step, level in enumerate(levels):
-        assert level.scale_x == pytest.approx(0.8 * 2 ** (step / LEVELS_PER_OCTAVE), rel=0.01)
+        assert level.scale_x == pytest.approx(0.8 * 2 ** (step / 3), rel=0.01)
         assert level.scale_x < 2.02 * 2**level.octave
-    assert 12 / 2 ** (1 / LEVELS_PER_OCTAVE) < levels[-1].scale_x <= 12
+    assert 12 / 2 ** (1 / 3) < levels[-1].scale_x <= 12

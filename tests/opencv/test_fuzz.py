@@ -99,11 +99,13 @@ def check_own_cascade(cascade):
 
 @pytest.fixture(scope="module")
 def arrays():
-    """The face model, cut to four stumps in its trunk and in each view."""
+    """The face model, cut to four stumps in each of its parts."""
     with np.load(FACE_MODEL) as file:
         arrays = dict(file)
     n_parts = len(arrays["ends"])
     arrays |= {name: arrays[name][: 4 * n_parts] for name in ("features", "thresholds", "leaves")}
+    for name in [name for name in arrays if name.startswith("step") and name != "steps"]:
+        arrays[name] = arrays[name][: 4 + name.endswith("regression_leaves")]
     return arrays | {"floors": arrays["floors"][:n_parts], "ends": 4 * np.arange(1, n_parts + 1)}
 
 
@@ -138,7 +140,7 @@ def damage_array(rng, array):
 def test_own_model_files(arrays, save):
     rng, outcomes, whole = np.random.default_rng(0), collections.Counter(), npz(arrays)
     for _ in range(300 * EFFORT):
-        names = rng.choice(list(arrays), rng.integers(1, 3), replace=False)
+        names = rng.choice([name for name, array in arrays.items() if array.size], rng.integers(1, 3), replace=False)
         damaged = arrays | {name: damage_array(rng, arrays[name]) for name in names}
         for content in npz(damaged), damage_bytes(rng, whole):
             outcomes[outcome(save(content, "fuzzed.npz"), check_own_cascade)] += 1

@@ -68,5 +68,7 @@ def test_mining_takes_no_negative_from_a_labelled_object():
         bright = patches > (patches.min(axis=(1, 2), keepdims=True) + 40.0)
         return (bright[:, 8:26, 8:26].all(axis=(1, 2)) & (bright.mean(axis=(1, 2)) < 0.7)).sum()
 
-    assert n_framing_the_object(np.empty((0, 4))) > 10
-    assert n_framing_the_object(np.array([[70.0, 20, 30, 30]])) == 0
+    assert n_framing_the_object(np.empty((0, 5))) > 10
+    assert n_framing_the_object(np.array([[70.0, 20, 30, 30, 0]])) == 0
+    assert n_framing_the_object(np.array([[0.0, 0, 120, 120, 0]])) > 10  # a part of a larger object
+    assert n_framing_the_object(np.array([[0.0, 0, 120, 120, 1]])) == 0  # one of a crowd

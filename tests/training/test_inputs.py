@@ -80,7 +80,7 @@ def test_a_large_photo_shrinks_with_its_boxes(tmp_path):
     Image.fromarray(pixels).save(tmp_path / "a.png")
     read(tmp_path, "image,x,y,width,height\na.png,2000,400,400,400")
     dataset = load_dataset([tmp_path / "boxes.csv"], [], [], 24)
-    for pixels, box in (dataset.photos[0].pixels, dataset.photos[0].boxes[0]), dataset.positives[0][:2]:
+    for pixels, box in (dataset.photos[0].pixels, dataset.photos[0].boxes[0, :4]), dataset.positives[0][:2]:
         rows, columns = np.nonzero(pixels > 127)
         assert pixels.size <= 1 << 20
         assert [columns.min(), rows.min(), np.ptp(columns) + 1, np.ptp(rows) + 1] == pytest.approx(list(box), abs=1)

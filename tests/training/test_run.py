@@ -151,7 +151,7 @@ def test_a_recipe_survives_being_written():
 def test_large_crops_give_their_parts_as_negatives():
     crop, wall = Source(np.zeros((200, 400), np.uint8), "crop", None, False), boxed(1, 50, 50)[0]
     part, _ = load_sources([crop, wall], 30, 1, with_parts=True).photos
-    assert (part.pixels.shape, part.boxes.tolist()) == ((80, 160), [[0, 0, 160, 80]])
+    assert (part.pixels.shape, part.boxes.tolist()) == ((80, 160), [[0, 0, 160, 80, 0]])
 
 
 @pytest.mark.parametrize("names", [("pos", "neg"), ("Positives", "Backgrounds"), ("cars", "non-cars")])

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from facedetect.errors import InputError
-from facedetect.face import LANDMARKS
+from facedetect.face import LANDMARK_COLUMNS
 from facedetect.training.annotations import Annotation
 
 from .entries import Box, Entry, at, flag, number
@@ -14,7 +14,6 @@ from .text import read_text
 
 _BOX = ("x", "y", "width", "height")
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
-_LANDMARK_COLUMNS = tuple(f"{name}_{axis}" for name in LANDMARKS for axis in "xy")
 _IGNORE = ("ignore", "difficult", "iscrowd")
 _ALIASES = {  # each stands in where no column has the proper name
     "image": ("filename", "file_name", "file", "image_name", "image_path", "path"),
@@ -84,6 +83,6 @@ def _annotation(row: dict[str, str], columns: Sequence[str]) -> Annotation:
     if 0 < max(width, height) < 1 and not ignore:
         raise ValueError(f"a box of {width:g} x {height:g} is under a pixel; write pixels, not fractions of the image")
     turn = (number("nose_x", row["nose_x"]) - x) / width - 0.5 if row.get("nose_x") and width else 0.0
-    marked = all(row.get(name) for name in _LANDMARK_COLUMNS)
-    landmarks = tuple(number(name, row[name]) for name in _LANDMARK_COLUMNS if marked)
+    marked = all(row.get(name) for name in LANDMARK_COLUMNS)
+    landmarks = tuple(number(name, row[name]) for name in LANDMARK_COLUMNS if marked)
     return Annotation(x, y, width, height, ignore, turn, row.get("photo", ""), landmarks)

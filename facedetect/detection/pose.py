@@ -1,0 +1,74 @@
+"""Poses: where a face is, how large, how tilted, and which way it looks.
+
+Points are complex numbers, x + iy. A face's own coordinates have their origin at its centre and its size as their
+unit, and are mirrored if need be so that it looks to the right:
+
+    point in the image = centre + axis x (side x u + iv)
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from classifiers.runtime.kernel import kernel
+
+from .warp import ANGLE, CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y
+
+_MOST_OCTAVES = 30
+_LEAST_PIXELS = 0.8  # of an octave's, to each pixel of a patch; the next octave has half as many
+
+
+class Poses(NamedTuple):
+    centre: np.ndarray  # complex
+    axis: np.ndarray  # complex: the size, and the tilt clockwise
+    side: np.ndarray  # 1, or -1 for mirrored
+
+    @classmethod
+    def of_boxes(cls, boxes: np.ndarray, tilts: np.ndarray) -> "Poses":
+        """From rows of x, y, width and height, and radians."""
+        x, y, width, height = boxes.T[:4]
+        return cls(x + width / 2 + 1j * (y + height / 2), (width + height) / 2 * np.exp(1j * tilts), np.ones(len(x)))
+
+    def take(self, chosen: Any) -> "Poses":
+        return Poses(self.centre[chosen], self.axis[chosen], self.side[chosen])
+
+    def to_image(self, points: np.ndarray) -> np.ndarray:
+        """Points of shape (..., n_poses), each from its face's coordinates to the image's."""
+        return self.centre + self.axis * (self.side * points.real + 1j * points.imag)
+
+    def to_face(self, points: np.ndarray) -> np.ndarray:
+        """The inverse of `to_image`."""
+        points = (points - self.centre) / self.axis
+        return self.side * points.real + 1j * points.imag
+
+    def moved(self, moves: np.ndarray) -> "Poses":
+        """Moved by columns of u, v, ln(zoom), tilt and turn. A face that is turned to the left is mirrored."""
+        u, v, growth, tilt, turn = moves[:5]
+        axis = self.axis * np.exp(growth + 1j * self.side * tilt)
+        return Poses(self.to_image(u + 1j * v), axis, np.copysign(1, self.side * turn))
+
+    def moves_to(self, other: "Poses") -> np.ndarray:
+        """The first four rows of the inverse of `moved`."""
+        shift, change = self.to_face(other.centre), np.log(other.axis / self.axis)
+        return np.array([shift.real, shift.imag, change.real, self.side * change.imag])
+
+    def placements(self, face_size: float) -> tuple[np.ndarray, np.ndarray]:
+        """The octave from which to draw each face upright and `face_size` pixels large, and the `warp` that does."""
+        levels, placements = np.empty(len(self.side), np.intp), np.empty((len(self.side), 5))
+        _place(self.centre.view(float), self.axis.view(float), self.side, face_size, levels, placements)
+        return levels, placements
+
+
+@kernel
+def _place(
+    centres: np.ndarray, axes: np.ndarray, sides: np.ndarray, face_size: float, levels: np.ndarray, out: np.ndarray
+) -> None:
+    for i in range(len(sides)):
+        level, shrink, size = 0, 1.0, math.hypot(axes[2 * i], axes[2 * i + 1])
+        while size * shrink >= 2 * _LEAST_PIXELS * face_size and level < _MOST_OCTAVES:
+            level, shrink = level + 1, shrink / 2
+        levels[i], zoom = level, face_size / (size * shrink)
+        out[i, CENTRE_X], out[i, CENTRE_Y] = centres[2 * i] * shrink, centres[2 * i + 1] * shrink
+        out[i, ZOOM_X], out[i, ZOOM_Y] = sides[i] * zoom, zoom
+        out[i, ANGLE] = -sides[i] * math.atan2(axes[2 * i + 1], axes[2 * i])
