@@ -35,21 +35,21 @@ def plot_decision_boundary(model: Any, X: Any, y: Any, *, ax: Any = None, resolu
     ax = _axes(ax)
     for index, label in enumerate(model.classes_):
         if (region := predicted == label).any():
-            ax.contourf(across, up, region, [0.5, 1.5], colors=[_colour(index)], alpha=0.22)
+            ax.contourf(across, up, region, [0.5, 1.5], colors=[series_colour(index)], alpha=0.22)
         marker = _MARKERS[index % len(_MARKERS)]
         ax.scatter(
             *points[y == label].T,
             s=12,
-            color=_colour(index),
+            color=series_colour(index),
             marker=marker,
             linewidths=0,
-            label=_plain(label),
+            label=plain_text(label),
             zorder=2,
         )
     if hasattr(model, "support_vectors_"):
         ax.scatter(*model.support_vectors_.T, s=40, facecolors="none", edgecolors="0.25", linewidths=0.5, zorder=3)
     if (names := column_names(X)) is not None:
-        ax.set(xlabel=_plain(names[0]), ylabel=_plain(names[1]))
+        ax.set(xlabel=plain_text(names[0]), ylabel=plain_text(names[1]))
     ax.set(xlim=ticks[[0, -1], 0], ylim=ticks[[0, -1], 1])
     return ax
 
@@ -77,12 +77,12 @@ def plot_tree(tree: DecisionTree, feature_names: Any = None, *, max_depth: int |
             text, fill = f"{names[tree.tree_.feature[node]]}\ngain {tree.tree_.gain[node]:.3f}", "white"
         else:
             text = "\n(".join(tree.leaf_text(node).rsplit(" (", 1)) + (" ..." if tree.tree_.n_children[node] else "")
-            fill = _tint(_colour(int(tree.tree_.class_weights[node].argmax())))
+            fill = _tint(series_colour(int(tree.tree_.class_weights[node].argmax())))
         box = {"boxstyle": "round", "facecolor": fill, "edgecolor": "0.4"}
-        ax.text(places[node], -depth, _plain(text), bbox=box, **centred)
+        ax.text(places[node], -depth, plain_text(text), bbox=box, **centred)
         if parent >= 0:
             ax.plot([places[parent], places[node]], [1 - depth, -depth], color="0.6", linewidth=1)
-            answer, box = _plain(tree.branch_text(node, parent)), {"facecolor": "white", "edgecolor": "none"}
+            answer, box = plain_text(tree.branch_text(node, parent)), {"facecolor": "white", "edgecolor": "none"}
             ax.text(0.42 * places[parent] + 0.58 * places[node], 0.42 - depth, answer, bbox=box | {"pad": 1}, **centred)
     ax.set(xlim=(-0.6, len(ends) - 0.4), ylim=(-height - 0.4, 0.4))
     ax.set_axis_off()
@@ -94,8 +94,10 @@ def plot_learning_curve(curve: LearningCurve, *, ax: Any = None) -> Any:
     ax = _axes(ax)
     for index, (name, scores) in enumerate((("training", curve.train_scores), ("held out", curve.test_scores))):
         mean, deviation = scores.mean(axis=1), scores.std(axis=1)
-        ax.plot(curve.sizes, mean, marker=_MARKERS[index], color=_colour(index), label=name)
-        ax.fill_between(curve.sizes, mean - deviation, mean + deviation, color=_colour(index), alpha=0.2, linewidth=0)
+        ax.plot(curve.sizes, mean, marker=_MARKERS[index], color=series_colour(index), label=name)
+        ax.fill_between(
+            curve.sizes, mean - deviation, mean + deviation, color=series_colour(index), alpha=0.2, linewidth=0
+        )
     ax.set(xlabel="training samples", ylabel="score")
     ax.legend()
     return ax
@@ -108,7 +110,7 @@ def plot_roc(y_true: Any, scores: Any, *, pos_label: Any = None, log: bool = Fal
         rates, recalls, _ = roc_curve(y_true, values, pos_label=pos_label)
         label = f"{name} (AUC {roc_auc_score(y_true, values, pos_label=pos_label):.3f})".strip()
         style = ("-", "--", ":", "-.")[index // len(_COLOURS) % 4]
-        ax.plot(rates, recalls, style, color=_colour(index), label=_plain(label))
+        ax.plot(rates, recalls, style, color=series_colour(index), label=plain_text(label))
         lowest = min(lowest, 10 ** math.floor(math.log10(rates[rates > 0][0])))
     ax.set(xlabel="false-alarm rate", ylabel="recall", ylim=(0, 1.01), xscale="log" if log else "linear")
     ax.set_xlim(lowest if log else -0.01, 1)
@@ -126,7 +128,7 @@ def _axes(ax: Any, size: tuple[float, float] | None = None) -> Any:
     return pyplot.subplots(figsize=size, layout="constrained")[1]
 
 
-def _colour(index: int) -> str:
+def series_colour(index: int) -> str:
     return _COLOURS[index % len(_COLOURS)]
 
 
@@ -134,6 +136,6 @@ def _tint(colour: str) -> str:
     return "#" + bytes(178 + part * 3 // 10 for part in bytes.fromhex(colour[1:])).hex()
 
 
-def _plain(text: Any) -> str:
+def plain_text(text: Any) -> str:
     """Between dollar signs, as in prices, matplotlib would read a formula."""
     return str(text).replace("$", r"\$")

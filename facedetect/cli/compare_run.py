@@ -21,10 +21,10 @@ from facedetect.training.baselines.comparison import Result, measure, rescore
 from facedetect.training.baselines.features import FeatureSet, choose_features
 from facedetect.training.baselines.lineup import Baseline
 from facedetect.training.baselines.windows import labelled_windows
-from facedetect.training.dataset import Dataset, load_sources
+from facedetect.training.data.dataset import Dataset, load_sources
+from facedetect.training.data.sources import list_sources
 from facedetect.training.readers import Split, is_annotated, list_images
 from facedetect.training.recipe import Recipe
-from facedetect.training.sources import list_sources
 from facedetect.training.trainer import train
 
 _TEST_SHARE = 0.25

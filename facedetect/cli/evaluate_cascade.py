@@ -56,14 +56,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         raise InputError('--plots needs matplotlib: pip install "facedetect[plot]"')
 
     from facedetect.media.images import configure_pillow
-    from facedetect.training import evaluation, evaluation_pictures
+    from facedetect.training.evaluation import measure, pictures
     from facedetect.training.readers import find_sources
 
     configure_pillow()
     settings = {name: getattr(args, name) for name in ("min_size", "max_size", "fast")}
-    least_score = min(args.threshold, evaluation.LEAST_SCORE)
-    detectors = evaluation.load_detectors(args.model or [None], threshold=least_score, **settings)
-    images = evaluation.read_test_set(args.annotations, args.classes, args.backgrounds)
+    least_score = min(args.threshold, measure.LEAST_SCORE)
+    detectors = measure.load_detectors(args.model or [None], threshold=least_score, **settings)
+    images = measure.read_test_set(args.annotations, args.classes, args.backgrounds)
     for folder in filter(None, (args.plots, args.sheets)):
         _prepare(folder, images, args.backgrounds)
     progress = Progress(True, True, lambda: len(images))
@@ -71,20 +71,20 @@ def main(argv: Sequence[str] | None = None) -> int:
         for path in filter(Path.is_dir, args.annotations):
             for source in find_sources(path, "val"):
                 progress.say(printable(f"read {source.path} ({source.format})"))
-        results = evaluation.evaluate_detectors(detectors, images, args.fit, args.threads, progress.file_done)
+        results = measure.evaluate_detectors(detectors, images, args.fit, args.threads, progress.file_done)
     finally:
         progress.close()
 
-    rates = args.false_alarms or evaluation.RATES
+    rates = args.false_alarms or measure.RATES
     summaries = {name: result.summary(args.threshold, rates) for name, result in results.items()}
     if args.format == "json":
         print(json.dumps([{"model": name} | summary for name, summary in summaries.items()]))
     else:
         _print_table(summaries)
     if args.plots:
-        evaluation_pictures.save_plots(results, args.plots)
+        pictures.save_plots(results, args.plots)
     if args.sheets:
-        evaluation_pictures.save_sheets(results, args.sheets, args.threshold)
+        pictures.save_sheets(results, args.sheets, args.threshold)
     return 0
 
 

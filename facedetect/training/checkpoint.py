@@ -17,7 +17,7 @@ from facedetect.opencv.cascade import XmlCascade
 from facedetect.opencv.stump_cascade import format_cascade
 from facedetect.opencv.xml_format import parse_cascade
 
-from .dataset import Dataset
+from .data.dataset import Dataset
 from .recipe import Recipe
 
 VERSION = 1

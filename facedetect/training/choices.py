@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .dataset import PHOTO_PIXELS
+from .data.dataset import PHOTO_PIXELS
+from .data.sources import Source
 from .readers.placing import read_header
 from .recipe import OBJECT_SIZES, Recipe, View
-from .sources import Source
 
 _MEASURED = 100  # images whose sizes stand for the rest
 _SIDE, _CROPPED_SIDE = 24, 32  # of a square object; one that shows no surroundings takes the margin's place

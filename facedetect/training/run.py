@@ -13,11 +13,11 @@ from facedetect.opencv.stump_cascade import format_cascade
 
 from .checkpoint import Checkpoint, OtherRunError, run_name
 from .choices import choose_recipe
-from .dataset import Dataset, load_sources
-from .diagnosis import diagnose
+from .data.dataset import Dataset, load_sources
+from .data.sources import Paths, Source, list_sources, sort_datasets
 from .recipe import Recipe, checked_settings, read_settings, unused_settings
-from .report import N_FEATURES, write_report
-from .sources import Paths, Source, list_sources, sort_datasets
+from .report.diagnosis import diagnose
+from .report.page import N_FEATURES, write_report
 from .trainer import Progress, scheme_for, train
 
 OneOrMore = str | os.PathLike[str] | Paths

@@ -7,7 +7,7 @@ import numpy as np
 
 from facedetect.detection.cascade import Window
 
-from .dataset import Dataset, Positive
+from .data.dataset import Dataset, Positive
 
 Feature = list[tuple[Any, ...]]
 """For each rectangle: a channel's name, then x, y, width and height in pixels, and the weight."""

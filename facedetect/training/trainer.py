@@ -13,17 +13,17 @@ from facedetect.detection.cascade import STAGE_SIZE
 from facedetect.detection.patches import patch_shape
 from facedetect.errors import InputError
 
-from .appearance import favour_dark
-from .calibration import fit_scores
 from .checkpoint import Checkpoint, run_name
-from .classic import ClassicScheme
-from .dataset import Dataset
-from .mining import mine_negatives, most_scans
+from .classic.scheme import ClassicScheme
+from .data.dataset import Dataset
 from .recipe import Recipe, StepRecipe
+from .sampling.appearance import favour_dark
+from .sampling.mining import mine_negatives, most_scans
 from .scheme import Scheme
-from .soft import SoftScheme
-from .steps import train_steps
-from .targets import Targets
+from .second_look.steps import train_steps
+from .second_look.targets import Targets
+from .soft.calibration import fit_scores
+from .soft.scheme import SoftScheme
 
 _LEAST_NEGATIVES = 50  # with fewer left to find, a branch is finished
 _PROPOSER_SHARE = 0.1

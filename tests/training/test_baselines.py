@@ -12,7 +12,7 @@ from facedetect.training.baselines import comparison
 from facedetect.training.baselines.features import choose_features
 from facedetect.training.baselines.lineup import lineup
 from facedetect.training.baselines.windows import cut_boxes, labelled_windows
-from facedetect.training.dataset import load_dataset
+from facedetect.training.data.dataset import load_dataset
 from facedetect.training.readers import read_annotations
 from facedetect.training.recipe import Recipe
 from facedetect.training.trainer import train

@@ -5,13 +5,13 @@ import pytest
 
 from facedetect.errors import InputError
 from facedetect.opencv.stump_cascade import format_cascade
-from facedetect.training.classic import ClassicScheme
-from facedetect.training.classic_booster import boost_stage
-from facedetect.training.dataset import load_dataset
-from facedetect.training.feature_pool import classic_candidates, nudged_classic_candidates, to_features
-from facedetect.training.grey_samples import GreySamples
-from facedetect.training.hits import finder_for
+from facedetect.training.boosting.feature_pool import classic_candidates, nudged_classic_candidates, to_features
+from facedetect.training.classic.booster import boost_stage
+from facedetect.training.classic.samples import GreySamples
+from facedetect.training.classic.scheme import ClassicScheme
+from facedetect.training.data.dataset import load_dataset
 from facedetect.training.recipe import Recipe
+from facedetect.training.sampling.hits import finder_for
 from facedetect.training.trainer import train
 
 RECIPE = Recipe(classic=True, stages=3, samples=400, features=500, mining_passes=0.3, jitter=0.5, aspect=1.2)

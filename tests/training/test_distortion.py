@@ -4,9 +4,9 @@ from PIL import Image
 
 from facedetect.detection.cascade import Cascade, Stages, Window
 from facedetect.detection.resize import kernel_ready
-from facedetect.training import distortion as d
-from facedetect.training.dataset import Photo
-from facedetect.training.mining import mine_negatives
+from facedetect.training.data.dataset import Photo
+from facedetect.training.sampling import distortion as d
+from facedetect.training.sampling.mining import mine_negatives
 from tests.detection import naive
 
 

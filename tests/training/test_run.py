@@ -15,13 +15,14 @@ from PIL import Image
 from facedetect.cli import detect_faces, evaluate_cascade, train_cascade
 from facedetect.errors import InputError
 from facedetect.models import load_model
-from facedetect.training import run, shelf
-from facedetect.training.annotations import Annotation
+from facedetect.training import run
 from facedetect.training.checkpoint import Checkpoint, run_name
 from facedetect.training.choices import choose_recipe
-from facedetect.training.dataset import load_dataset, load_sources
+from facedetect.training.data import shelf
+from facedetect.training.data.dataset import load_dataset, load_sources
+from facedetect.training.data.sources import Source, list_sources, sort_datasets
+from facedetect.training.readers.annotations import Annotation
 from facedetect.training.recipe import Recipe, View, checked_settings, format_recipe, read_settings
-from facedetect.training.sources import Source, list_sources, sort_datasets
 from tests.training.conftest import write_scenes
 
 ROOT = Path(__file__).parents[2]

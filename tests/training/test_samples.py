@@ -10,9 +10,9 @@ from facedetect.detection.sliding_window import Scanner
 from facedetect.detection.tile_scan import SUM, VIEW
 from facedetect.media.images import read_grey
 from facedetect.models import load_model
-from facedetect.training.feature_pool import nudged_candidates, random_candidates, to_features
-from facedetect.training.hits import cut_patches
-from facedetect.training.samples import Samples
+from facedetect.training.boosting.feature_pool import nudged_candidates, random_candidates, to_features
+from facedetect.training.boosting.samples import Samples
+from facedetect.training.sampling.hits import cut_patches
 from tests.detection import naive
 
 WINDOWS = [Window(28, 36, 20.7, 27.3), Window(62, 14, 58, 11), Window(6, 6, 6, 6)]

@@ -11,10 +11,10 @@ from facedetect.detection.alignment import shapes
 from facedetect.errors import InputError
 from facedetect.face import LANDMARK_COLUMNS
 from facedetect.models.file_format import read_model, save_model
-from facedetect.training.appearance import favour_dark
-from facedetect.training.dataset import load_dataset
+from facedetect.training.data.dataset import load_dataset
 from facedetect.training.recipe import Recipe, StepRecipe, View, format_recipe, read_recipe
-from facedetect.training.targets import Targets
+from facedetect.training.sampling.appearance import favour_dark
+from facedetect.training.second_look.targets import Targets
 from facedetect.training.trainer import train
 from tests.training.conftest import scene
 

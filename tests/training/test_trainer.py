@@ -8,7 +8,7 @@ from facedetect.cli.train_cascade import main
 from facedetect.errors import InputError
 from facedetect.models import load_model
 from facedetect.models.file_format import save_model
-from facedetect.training.dataset import load_dataset
+from facedetect.training.data.dataset import load_dataset
 from facedetect.training.evaluation import evaluate
 from facedetect.training.readers import read_annotations
 from facedetect.training.recipe import Recipe, View

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from facedetect.detection.cascade import STAGE_SIZE, Stages, Window
-from facedetect.training.booster import Booster
-from facedetect.training.feature_pool import random_candidates, to_features
+from facedetect.training.boosting.booster import Booster
+from facedetect.training.boosting.feature_pool import random_candidates, to_features
+from facedetect.training.boosting.samples import Samples
 from facedetect.training.recipe import Recipe
-from facedetect.training.samples import Samples
 
 from .windows import Windows
 

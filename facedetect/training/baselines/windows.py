@@ -9,10 +9,10 @@ from classifiers.runtime.threads import thread_map
 from facedetect.detection.cascade import Window
 from facedetect.errors import InputError
 from facedetect.models import Model
-from facedetect.training.annotations import Annotation
-from facedetect.training.dataset import Dataset, Photo, crop_positive
-from facedetect.training.mining import away_from
-from facedetect.training.positives import centred_patches
+from facedetect.training.data.dataset import Dataset, Photo, crop_positive
+from facedetect.training.readers.annotations import Annotation
+from facedetect.training.sampling.mining import away_from
+from facedetect.training.sampling.positives import centred_patches
 
 
 class Windows(NamedTuple):

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from facedetect.errors import InputError, describe
-from facedetect.training.annotations import Annotation
 
+from .annotations import Annotation
 from .classes import keep_classes
 from .entries import Split
 from .formats import find_sources, is_annotated

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from facedetect.errors import InputError
-from facedetect.training.annotations import Annotation
+
+from .annotations import Annotation
 
 Split = Literal["train", "val"]
 

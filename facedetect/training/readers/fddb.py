@@ -6,8 +6,7 @@ A row is major radius, minor radius, angle, centre x, centre y, and a 1.
 from collections.abc import Iterator
 from pathlib import Path
 
-from facedetect.training.annotations import Ellipse
-
+from .annotations import Ellipse
 from .entries import Box, Entry, at, number, quoted
 from .finder import Finder, usual_folders
 from .text import read_blocks

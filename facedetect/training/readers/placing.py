@@ -11,8 +11,8 @@ from PIL import Image
 from facedetect.errors import ImageError, InputError
 from facedetect.media.images import orientation, read_pages
 from facedetect.media.source import codec_errors, open_source
-from facedetect.training.annotations import Annotation
 
+from .annotations import Annotation
 from .entries import Entry, at
 
 _SIZE_SLACK = 2  # pixels by which a stated size may be off

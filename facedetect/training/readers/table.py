@@ -6,8 +6,8 @@ from pathlib import Path
 
 from facedetect.errors import InputError
 from facedetect.face import LANDMARK_COLUMNS
-from facedetect.training.annotations import Annotation
 
+from .annotations import Annotation
 from .entries import Box, Entry, at, flag, number
 from .finder import Finder, usual_folders
 from .text import read_text

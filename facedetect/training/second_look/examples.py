@@ -13,10 +13,9 @@ from facedetect.detection.cascade import Window
 from facedetect.detection.patches import patch_shape
 from facedetect.detection.pose import Poses
 from facedetect.detection.pyramid import Octaves
-
-from .dataset import Photo, Positive
-from .distortion import BLUR, distort, plain_distortions, random_distortions
-from .positives import cut_some
+from facedetect.training.data.dataset import Photo, Positive
+from facedetect.training.sampling.distortion import BLUR, distort, plain_distortions, random_distortions
+from facedetect.training.sampling.positives import cut_some
 
 _CHUNK = 2048  # patches that are drawn together; fixed, so that the result does not depend on the number of threads
 

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from facedetect.detection.grouping import common_areas, overlaps
-
-from .annotations import Annotation, Ellipse
+from facedetect.training.readers.annotations import Annotation, Ellipse
 
 _LATTICE = 48
 _EXCUSED_OVERLAP = 0.25

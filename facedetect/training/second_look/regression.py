@@ -5,10 +5,9 @@ import numpy as np
 from classifiers.regression_stumps import fit_leaves, search_regression_stumps
 from facedetect.detection.cascade import Window
 from facedetect.detection.regression import N_OUTPUTS, UNIT, Regressor
-
-from .feature_pool import nudged_candidates, random_candidates, to_features
-from .feature_search import climb, finalists
-from .samples import Samples
+from facedetect.training.boosting.feature_pool import nudged_candidates, random_candidates, to_features
+from facedetect.training.boosting.feature_search import climb, finalists
+from facedetect.training.boosting.samples import Samples
 
 _SCREEN_SAMPLES = 4000
 _CANDIDATES = 1500

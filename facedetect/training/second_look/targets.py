@@ -7,8 +7,8 @@ import numpy as np
 from facedetect.detection.alignment import MIRRORED_LANDMARKS
 from facedetect.detection.pose import Poses
 from facedetect.errors import InputError
+from facedetect.training.data.dataset import Positive
 
-from .dataset import Positive
 from .examples import Examples
 
 _LEAST_MARKED = 20

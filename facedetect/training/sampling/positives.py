@@ -11,10 +11,10 @@ from facedetect.detection.patches import patch_shape
 from facedetect.detection.sliding_window import OVERHANG
 from facedetect.detection.warp import ANGLE, CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y
 from facedetect.errors import InputError
+from facedetect.training.data.dataset import Positive
+from facedetect.training.recipe import View
 
-from .dataset import Positive
 from .distortion import distort, plain_distortions, random_distortions
-from .recipe import View
 
 _CUT_SHARE = 0.06  # of patches, which are made to look cut by the image's edge
 # Less than the worst case of the scan's grid: an object has many windows, and wider jitter only blurs what is learnt.

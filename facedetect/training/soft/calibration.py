@@ -18,11 +18,10 @@ from facedetect.detection.grouping import overlaps
 from facedetect.detection.sliding_window import Scanner
 from facedetect.detection.tile_scan import VIEW
 from facedetect.models.cascade_model import LEAST_STRENGTH, CascadeModel, ViewScale
-
-from .dataset import Dataset, Photo, Positive
-from .evaluation import FOUND_OVERLAP
-from .mining import away_from
-from .recipe import View
+from facedetect.training.data.dataset import Dataset, Photo, Positive
+from facedetect.training.evaluation.measure import FOUND_OVERLAP
+from facedetect.training.recipe import View
+from facedetect.training.sampling.mining import away_from
 
 PIXELS_PER_OBJECT = 200_000
 _PRIOR_WRONG = 10  # added to each view's count of false hits, so that a small count says little

@@ -12,15 +12,15 @@ from facedetect.detection.cascade import STAGE_SIZE, UNIT, Cascade, Stages
 from facedetect.detection.channels import CELL, CHANNELS
 from facedetect.errors import InputError
 from facedetect.models.cascade_model import CascadeModel
+from facedetect.training.boosting.booster import Booster
+from facedetect.training.boosting.samples import Samples
+from facedetect.training.data.dataset import Dataset, Positive
+from facedetect.training.recipe import Recipe, View
+from facedetect.training.sampling.appearance import shade_some
+from facedetect.training.sampling.positives import draw_positives
+from facedetect.training.scheme import Feature
 
-from .appearance import shade_some
-from .booster import Booster
 from .calibration import calibrate
-from .dataset import Dataset, Positive
-from .positives import draw_positives
-from .recipe import Recipe, View
-from .samples import Samples
-from .scheme import Feature
 
 _LONGEST_ROUND = 256
 _EARLY = 128  # nearly all the scan's time goes on the stumps before this one, so they get a longer search

@@ -7,10 +7,10 @@ import numpy as np
 from classifiers.boosting import example_weights, gentle_leaves
 from classifiers.stump_search import search_stumps
 from facedetect.detection.cascade import STAGE_SIZE, UNIT, Stages, Window
+from facedetect.training.recipe import Recipe
 
 from .feature_pool import nudged_candidates, random_candidates, to_features
 from .feature_search import climb, draw_by_weight, finalists
-from .recipe import Recipe
 from .samples import N_BINS, Samples
 
 _SCREEN_SAMPLES = 10_000

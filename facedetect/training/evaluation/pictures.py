@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from classifiers.plots import _colour, _plain
+from classifiers.plots import plain_text, series_colour
 from facedetect.defaults import THRESHOLD
 from facedetect.files import atomic_path
 from facedetect.media.images import read_grey
 
 from .contact_sheet import Tile, contact_sheet, cut_tile
-from .evaluation import Evaluation
+from .measure import Evaluation
 
 MOST_TILES = 100
 
@@ -90,8 +90,11 @@ def save_sheets(
 
 def _style(index: int, label: str, n_points: int) -> dict[str, Any]:
     """A dot marks where a model runs out of boxes, and shows a curve that is a single point."""
-    style = {"color": _colour(index), "linestyle": ("-", "--", ":", "-.")[index // 8 % 4], "marker": "o", "ms": 4}
-    return style | {"label": _plain(label.encode(errors="replace").decode()), "markevery": [-1] if n_points else None}
+    style = {"color": series_colour(index), "linestyle": ("-", "--", ":", "-.")[index // 8 % 4], "marker": "o", "ms": 4}
+    return style | {
+        "label": plain_text(label.encode(errors="replace").decode()),
+        "markevery": [-1] if n_points else None,
+    }
 
 
 def _finish(ax: Any, corner: str) -> None:

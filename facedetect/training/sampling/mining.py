@@ -11,11 +11,11 @@ from facedetect.detection.grouping import overlaps
 from facedetect.detection.patches import patch_shape
 from facedetect.detection.warp import ANGLE, CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y
 from facedetect.opencv.cascade import XmlCascade
+from facedetect.training.data.dataset import Photo
+from facedetect.training.evaluation.matching import excused
 
-from .dataset import Photo
 from .distortion import distort, move_boxes, random_distortions
 from .hits import Finder, finder_for
-from .matching import excused
 
 _NEGATIVE_OVERLAP = 0.3
 _BATCH = 64  # photos between counts; fixed, so that the result does not depend on the number of threads

@@ -9,8 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from facedetect.detection.cascade import Window
-
-from .dataset import Positive
+from facedetect.training.data.dataset import Positive
 
 _DARK_SHARE = 0.2
 # Each part's ellipse in the box's half-widths and half-heights: centre y, half-width, half-height; and how often.

@@ -15,8 +15,7 @@ from classifiers.runtime.kernel import inline, kernel
 from classifiers.runtime.threads import thread_ranges
 from facedetect.detection.haar import compile_features
 from facedetect.opencv.stump_cascade import StumpStage
-
-from .samples import N_BINS
+from facedetect.training.boosting.samples import N_BINS
 
 _LANES = 16
 _RANGE = 2.5  # the bins cover this many standard deviations on each side of the mean

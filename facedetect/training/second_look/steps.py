@@ -14,13 +14,13 @@ from facedetect.detection.regression import Regressor
 from facedetect.detection.warp import ANGLE, CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y
 from facedetect.errors import InputError
 from facedetect.models.cascade_model import CascadeModel
+from facedetect.training.boosting.booster import Booster
+from facedetect.training.data.dataset import Photo
+from facedetect.training.recipe import Recipe, StepRecipe
+from facedetect.training.sampling.appearance import shade_some
+from facedetect.training.sampling.mining import away_from, scan_jobs, vary
 
-from .appearance import shade_some
-from .booster import Booster
-from .dataset import Photo
 from .examples import Examples
-from .mining import away_from, scan_jobs, vary
-from .recipe import Recipe, StepRecipe
 from .regression import fit_regressor
 from .targets import Targets
 

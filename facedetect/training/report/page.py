@@ -12,10 +12,10 @@ import numpy as np
 from PIL import Image
 
 from facedetect.files import atomic_path
+from facedetect.training.recipe import Recipe, format_recipe
+from facedetect.training.scheme import Feature
 
 from .diagnosis import Diagnosis, Example
-from .recipe import Recipe, format_recipe
-from .scheme import Feature
 
 N_FEATURES = 12
 _STYLE = """

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from classifiers.runtime.threads import thread_map
-
-from .dataset import Dataset, Photo
-from .hits import finder_for
-from .mining import away_from
-from .positives import centred_patches
-from .scheme import Scheme
+from facedetect.training.data.dataset import Dataset, Photo
+from facedetect.training.sampling.hits import finder_for
+from facedetect.training.sampling.mining import away_from
+from facedetect.training.sampling.positives import centred_patches
+from facedetect.training.scheme import Scheme
 
 N_HARDEST = 40
 _MOST_DEPTHS = 20

@@ -10,9 +10,8 @@ import numpy as np
 
 from facedetect.errors import InputError
 from facedetect.media.suffixes import suffix
-
-from .annotations import Annotation
-from .readers import Split, is_annotated, list_images, read_annotations, read_vec
+from facedetect.training.readers import Split, is_annotated, list_images, read_annotations, read_vec
+from facedetect.training.readers.annotations import Annotation
 
 Paths = Sequence[str | os.PathLike[str]]
 

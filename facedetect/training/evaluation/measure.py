@@ -14,10 +14,10 @@ from facedetect.defaults import THRESHOLD
 from facedetect.detector import Detector
 from facedetect.errors import InputError
 from facedetect.media.images import read_grey
+from facedetect.training.readers import list_images, read_annotations
+from facedetect.training.readers.annotations import Annotation
 
-from .annotations import Annotation
 from .matching import BoxStyle, Truth, clipped, excused, fit_style
-from .readers import list_images, read_annotations
 
 FOUND_OVERLAP = 0.5
 """The least intersection over union at which a box counts as finding an object."""

@@ -13,13 +13,13 @@ from facedetect.errors import InputError
 from facedetect.opencv.cascade import XmlCascade
 from facedetect.opencv.model import XmlModel
 from facedetect.opencv.stump_cascade import StumpStage, join_stages, split_stages
+from facedetect.training.data.dataset import Dataset, Positive
+from facedetect.training.recipe import Recipe
+from facedetect.training.sampling.positives import draw_positives
+from facedetect.training.scheme import Feature
 
-from .classic_booster import boost_stage
-from .dataset import Dataset, Positive
-from .grey_samples import GreySamples
-from .positives import draw_positives
-from .recipe import Recipe
-from .scheme import Feature
+from .booster import boost_stage
+from .samples import GreySamples
 
 _LEAST_SIDE = 4
 

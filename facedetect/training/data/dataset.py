@@ -17,8 +17,8 @@ from facedetect.detection.resize import halve, kernel_ready, resize
 from facedetect.detection.tile_scan import MAX_WINDOW_SIDE
 from facedetect.errors import InputError
 from facedetect.media.images import read_grey
+from facedetect.training.readers.annotations import Annotation
 
-from .annotations import Annotation
 from .shelf import Shelf
 from .sources import Paths, Source, list_sources
 

@@ -9,12 +9,12 @@ import numpy as np
 from classifiers.boosting import add_discrete_margins, discrete_vote, example_weights
 from classifiers.stump_search import search_stumps
 from facedetect.opencv.stump_cascade import StumpStage
+from facedetect.training.boosting.feature_pool import classic_candidates, nudged_classic_candidates, to_features
+from facedetect.training.boosting.feature_search import climb, draw_by_weight
+from facedetect.training.boosting.samples import N_BINS
+from facedetect.training.recipe import Recipe
 
-from .feature_pool import classic_candidates, nudged_classic_candidates, to_features
-from .feature_search import climb, draw_by_weight
-from .grey_samples import GreySamples
-from .recipe import Recipe
-from .samples import N_BINS
+from .samples import GreySamples
 
 MOST_STUMPS = 200
 _SCREEN_SAMPLES = 2000

@@ -1,0 +1,1 @@
+"""The images of a run: listed, decoded, cropped and kept."""

@@ -1,0 +1,1 @@
+"""Training the steps that align, rescore and mark what the cascade proposes."""

@@ -1,0 +1,1 @@
+"""Training the default kind of cascade, and calibrating its scores."""
