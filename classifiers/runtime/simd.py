@@ -4,7 +4,8 @@ Numba widens small integers to 64 bits and so cannot be trusted to vectorise 16-
 widen: integer lanes wrap round. They take the usual operators, with a scalar on either side standing for a vector
 of copies; comparisons give vectors of booleans. Lane counts must be constants.
 
-`load`, `store` and `gather` count elements from the start of an array's memory, whatever its shape, and check nothing.
+`load`, `store` and `gather` count elements from the start of an array's memory, whatever its shape. Like Numba's
+own indexing they check nothing unless NUMBA_BOUNDSCHECK=1; then any byte outside the array raises IndexError.
 """
 
 import operator
@@ -63,8 +64,18 @@ def _call(builder: Any, name: str, *operands: Any, result: Any = None) -> Any:
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, pointee: Any) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [index]), pointee.as_pointer())
+    fields = context.make_array(array_type)(context, builder, array)
+    if context.enable_boundscheck:
+        _check_range(context, builder, fields, index, pointee)
+    return builder.bitcast(builder.gep(fields.data, [index]), pointee.as_pointer())
+
+
+def _check_range(context: Any, builder: Any, array: Any, index: Any, pointee: Any) -> None:
+    count, element = (pointee.count, pointee.element) if isinstance(pointee, ir.VectorType) else (1, pointee)
+    room = builder.mul(builder.sub(array.nitems, index), array.itemsize)
+    too_long = builder.icmp_signed("<", room, room.type(count * context.get_abi_sizeof(element)))
+    with builder.if_then(builder.or_(too_long, cgutils.is_neg_int(builder, index)), likely=False):
+        context.call_conv.return_user_exc(builder, IndexError, ("a vector reaches outside its array",))
 
 
 def _common(left: Any, right: Any) -> Vector | None:
@@ -312,7 +323,7 @@ def gather_four(typing: Any, array: Any, indices: Any, offset: Any, lanes: Any) 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         def block(lane: int) -> Any:
             index_type = context.get_value_type(indices.dtype)
-            index = builder.load(_address(context, builder, indices, values[1], _INDEX(lane), index_type))
+            index = builder.load(_address(context, builder, indices, values[1], values[2].type(lane), index_type))
             index = builder.add(context.cast(builder, index, indices.dtype, types.intp), values[2])
             return builder.load(_address(context, builder, array, values[0], index, ir.VectorType(_INDEX, 4)), align=1)
 

@@ -18,7 +18,17 @@ from facedetect.detection import resize
 from .cascade import XmlCascade
 from .scales import LEVEL, LEVEL_HEIGHT, LEVEL_WIDTH, N_COLUMNS, N_ROWS, STEP, TOP, Size, plan_search
 from .stages import compile_program, inner_corners, normalisers, stage_totals
-from .tables import LANES, OVERREAD, TILE_WIDTH, Layout, batch_layout, integrate_batch, integrate_tile_row, tile_layout
+from .tables import (
+    LANES,
+    SPARE_LINES,
+    TILE_START,
+    TILE_WIDTH,
+    Layout,
+    batch_layout,
+    integrate_batch,
+    integrate_tile_row,
+    tile_layout,
+)
 
 _BATCH = 0
 """The program for batches. Those for tiles are numbered by their step."""
@@ -128,7 +138,7 @@ def _scan_bands(grey: np.ndarray, bands: np.ndarray, cascade: _Compiled) -> np.n
     queues = _Queues(
         np.empty(n_stages + 1, np.int32), np.empty(capacity, np.int32), np.empty(capacity, np.intp), np.empty(capacity)
     )
-    buffer = np.empty(most_lines * (bands[0, LEVEL_WIDTH] + resize.LANES) + OVERREAD, np.uint8)
+    buffer = np.empty((most_lines + SPARE_LINES) * (bands[0, LEVEL_WIDTH] + resize.LANES), np.uint8)
     tile_table = _aligned_table((most_lines + 2) * cascade.tile.row)
     batch_table = _aligned_table((cascade.height + 1) * cascade.batch.row)
     slots = np.zeros(cascade.largest_tree * LANES, np.float32)
@@ -139,9 +149,9 @@ def _scan_bands(grey: np.ndarray, bands: np.ndarray, cascade: _Compiled) -> np.n
     for band in bands:
         step, n_rows = band[STEP], band[N_ROWS]
         n_lines, pitch = (n_rows - 1) * step + cascade.height, (band[LEVEL_WIDTH] // resize.LANES + 1) * resize.LANES
-        pixels = buffer[: n_lines * pitch].reshape(n_lines, pitch)
+        pixels = buffer[: (n_lines + SPARE_LINES) * pitch].reshape(n_lines + SPARE_LINES, pitch)
         # From a column early, so that an entry of an integral image stops short of its own pixel.
-        resize.resize_region(grey, band[LEVEL_WIDTH], band[LEVEL_HEIGHT], -1, band[TOP], pixels)
+        resize.resize_region(grey, band[LEVEL_WIDTH], band[LEVEL_HEIGHT], -1, band[TOP], pixels[:n_lines])
         skips[:] = 0
         for first in range(0, band[N_COLUMNS], TILE_WIDTH // step):
             n_columns = min(TILE_WIDTH // step, band[N_COLUMNS] - first)
@@ -162,7 +172,7 @@ def _scan_bands(grey: np.ndarray, bands: np.ndarray, cascade: _Compiled) -> np.n
 
 @kernel
 def _aligned_table(size: int) -> np.ndarray:
-    """Zeros that start on a cache line, after at least one more: the first entry's left neighbour gets read."""
+    """Zeros that start on a cache line."""
     memory = np.zeros(size + 16, np.int32)
     return memory[16 - np.intp(memory.ctypes.data) % 64 // 4 :]
 
@@ -199,7 +209,7 @@ def _scan_tile(
             n_integrated += 1
         skip = int(skips[row])
         for column in range(0, n_columns, LANES):
-            origin = row * step * cascade.tile.row + column
+            origin = TILE_START + row * step * cascade.tile.row + column
             alive = (1 << min(LANES, n_columns - column)) - 1
             if not cascade.is_lbp:
                 normaliser, varied = normalisers(table, origin, corners, cascade.tile, area)

@@ -25,10 +25,12 @@ from .cascade import XmlCascade
 LANES = REGISTER_BYTES // 4
 TILE_WIDTH = 256
 """How many pixels across a tile's windows start in."""
-OVERREAD = 32
-"""How many bytes past the pixels that they need the integrals may read."""
+SPARE_LINES = 2
+"""The integrals read up to 32 bytes past the pixels that they need, and a line of pixels has at least 16."""
 _PAIRED_LANES = 2 * LANES
 _CACHE_LINE = 16  # entries
+TILE_START = _CACHE_LINE
+"""Where a tile's first row starts in its table. The first entry's left neighbour gets read."""
 
 
 class Layout(NamedTuple):
@@ -57,7 +59,7 @@ def integrate_tile_row(
     pixels: np.ndarray, left: int, y: int, n_columns: int, step: int, table: np.ndarray, layout: Layout
 ) -> None:
     """Write `n_columns` entries of row `y` + 1. Entry x of the sums takes in column `left` + x of `pixels`."""
-    start, row = y * pixels.shape[1] + left, (y + 1) * layout.row
+    start, row = y * pixels.shape[1] + left, TILE_START + (y + 1) * layout.row
     count = (n_columns + step - 1) // step
     sums = squares = simd.full(0, np.int32, LANES)
     for x in range(0, count, LANES):
