@@ -6,6 +6,7 @@ import numpy as np
 
 from facedetect.face import mapped_rows
 from facedetect.media.orientation import stored_points, upright
+from facedetect.neighbours import touching_pairs
 
 _QUARTER_TURNS = (1, 6, 8, 3)  # as EXIF orientations; an earlier one wins a tie
 
@@ -30,14 +31,11 @@ def find_in_all_rotations(
 
 def _rivals(rows: np.ndarray, turns: np.ndarray) -> list[list[int]]:
     """For each box, those of other turns that show the same face: the centre of one lies inside the other."""
-    centre_x, centre_y = (rows[:, :2] + rows[:, 2:4] / 2).T
-    by_x = np.argsort(centre_x)
-    starts, stops = np.searchsorted(centre_x[by_x], [rows[:, 0], rows[:, 0] + rows[:, 2]])
+    a, b = touching_pairs(rows, rows).T
+    centres = rows[:, :2] + rows[:, 2:4] / 2
+    inside = (abs(centres[a] - centres[b]) < rows[a, 2:4] / 2).all(axis=1) & (turns[a] != turns[b])
     rivals: list[list[int]] = [[] for _ in rows]
-    for index, (start, stop) in enumerate(zip(starts, stops, strict=True)):
-        near = by_x[start:stop]
-        inside = abs(centre_y[near] - centre_y[index]) < rows[index, 3] / 2
-        for other in near[inside & (turns[near] != turns[index])].tolist():
-            rivals[index].append(other)
-            rivals[other].append(index)
+    for index, other in zip(a[inside].tolist(), b[inside].tolist(), strict=True):
+        rivals[index].append(other)
+        rivals[other].append(index)
     return rivals

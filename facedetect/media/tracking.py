@@ -8,10 +8,13 @@ choose first and may start a track; weak ones may only carry one on, so a face t
 import itertools
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from facedetect.face import LANDMARKS, Face, Frame, clipped_faces
+from facedetect.neighbours import touching_pairs
 
 Row = Sequence[float]  # x, y, width, height, score, then x and y of any landmarks
 
@@ -22,6 +25,9 @@ LINGER = 0.5  # seconds for which a face stays hidden before it is first seen an
 _MAX_SIZE_RATIO = 1.8
 _REACH = 0.8  # face sizes that a face may have moved since the last frame
 _REACH_PER_SECOND = 1.5
+_LONGEST_REACH = _REACH + _REACH_PER_SECOND * MAX_GAP
+_SAME_PLACE = 0.25  # face sizes
+_FEW_PAIRS = 100  # quicker to try than to sort out
 _MOST_FRAMES_HELD = 1000  # bounds the delay where time stands still
 
 
@@ -48,10 +54,9 @@ class Tracks:
         for confident in (True, False):
             candidates = {index: row for index, row in enumerate(rows) if (row[4] >= threshold) == confident}
             pairs = [
-                (distance, track.id, index)
-                for track in waiting.values()
-                for index, row in candidates.items()
-                if (distance := _distance(track, row, time, confident)) is not None
+                (distance, track_id, index)
+                for track_id, index in _nearby(_rows(waiting.values()), candidates, _LONGEST_REACH)
+                if (distance := _distance(waiting[track_id], candidates[index], time, confident)) is not None
             ]
             for _, track_id, index in sorted(pairs):
                 if track_id in waiting and index in candidates:
@@ -59,11 +64,9 @@ class Tracks:
             if confident:
                 seen += [Sighting(next(self._ids), row, time) for row in candidates.values()]
         # A track that lies under a face seen now is that face's double, and would trade ids with it.
-        unseen = [
-            track
-            for track in waiting.values()
-            if time - track.time <= MAX_GAP and not any(_coincide(track.row, other.row) for other in seen)
-        ]
+        old, new = _rows(waiting.values()), _rows(seen)
+        doubles = {a for a, b in _nearby(old, new, _SAME_PLACE) if _coincide(old[a], new[b])}
+        unseen = [track for track in waiting.values() if time - track.time <= MAX_GAP and track.id not in doubles]
         self.latest = {track.id: track for track in seen + unseen}
         return seen
 
@@ -110,8 +113,8 @@ def track_recording(frames: Iterable[Detections], threshold: float) -> Iterator[
         seen = tracks.update(found.rows, found.time, threshold)
         for track in seen:
             _fill_in(held, before.get(track.id), track)
-        just_gone = {track.id: track.row for track in before.values() if found.time - track.time <= LINGER}
-        held.append(_Held(found, {track.id: track.row for track in seen}, just_gone))
+        just_gone = _rows(track for track in before.values() if found.time - track.time <= LINGER)
+        held.append(_Held(found, _rows(seen), just_gone))
         while found.time - held[0].found.time > MAX_GAP or len(held) > _MOST_FRAMES_HELD:
             yield held.popleft().release()
     yield from (frame.release() for frame in held)
@@ -136,6 +139,24 @@ def _fill_in(held: deque[_Held], last: Sighting | None, now: Sighting) -> None:
             frame.rows[now.id] = [old + part * (new - old) for old, new in zip(last.row, now.row, strict=True)]
 
 
+def _rows(tracks: Iterable[Sighting]) -> dict[int, Row]:
+    return {track.id: track.row for track in tracks}
+
+
+def _nearby(first: Mapping[int, Row], second: Mapping[int, Row], reach: float) -> Iterable[tuple[int, int]]:
+    """Pairs of keys, among them all whose `_shift` is within `reach`."""
+    if len(first) * len(second) <= _FEW_PAIRS:
+        return itertools.product(first, second)
+
+    def surroundings(rows: Iterable[Row]) -> np.ndarray:
+        boxes = np.array([row[:4] for row in rows], float)
+        sides = reach * boxes[:, 2:].mean(axis=1, keepdims=True) + 1
+        return np.hstack([boxes[:, :2] + (boxes[:, 2:] - sides) / 2, sides, sides])
+
+    a, b = touching_pairs(surroundings(first.values()), surroundings(second.values())).T
+    return zip(np.array(list(first))[a].tolist(), np.array(list(second))[b].tolist(), strict=True)
+
+
 def _shift(a: Row, b: Row) -> float:
     """The distance between two centres, in face sizes."""
     across, down = a[0] + a[2] / 2 - b[0] - b[2] / 2, a[1] + a[3] / 2 - b[1] - b[3] / 2
@@ -147,15 +168,13 @@ def _size_ratio(a: Row, b: Row) -> float:
 
 
 def _coincide(a: Row, b: Row) -> bool:
-    return _shift(a, b) < 0.25 and _size_ratio(a, b) < 1.25
+    return _shift(a, b) < _SAME_PLACE and _size_ratio(a, b) < 1.25
 
 
 def _distance(track: Sighting, row: Row, time: float, confident: bool) -> float | None:
     """How unlike the track a detection is, or None if it cannot be the same face."""
     elapsed = min(time - track.time, MAX_GAP)
     reach = _REACH + _REACH_PER_SECOND * elapsed if confident else _REACH / 2
-    if abs(track.row[0] - row[0]) > (reach + 1) * (track.row[2] + row[3]):  # the quick way out, in a crowd
-        return None
     shift, ratio = _shift(track.row, row), _size_ratio(track.row, row)
     return shift + math.log(ratio) + elapsed / 2 if shift <= reach and ratio <= _MAX_SIZE_RATIO else None
 

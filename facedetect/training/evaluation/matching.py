@@ -1,12 +1,13 @@
 """Deciding which of a detector's boxes find which objects, and fitting its way of drawing boxes to a dataset's."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from facedetect.detection.grouping import common_areas, overlaps
+from facedetect.neighbours import neighbourhoods
 from facedetect.training.readers.annotations import Annotation, Ellipse
 
 _LATTICE = 48
@@ -50,10 +51,16 @@ class Truth(NamedTuple):
 
     def claims(self, boxes: np.ndarray, least_overlap: float) -> np.ndarray:
         """The object that each box finds, or -1. Earlier boxes claim first, and an object is found only once."""
-        table, claimed = self.overlaps(boxes), np.full(len(boxes), -1)
-        for index in np.flatnonzero(table.max(axis=1, initial=0) >= least_overlap):
-            if table[index, best := table[index].argmax()] >= least_overlap:
-                claimed[index], table[:, best] = best, 0
+        bids: list[tuple[int, float, int]] = []
+        for rows, columns in neighbourhoods(boxes, self.boxes):
+            table = self._replace(boxes=self.boxes[columns], axes=self.axes[columns]).overlaps(boxes[rows])
+            row, column = np.nonzero(table >= least_overlap)
+            bids += zip(rows[row].tolist(), (-table[row, column]).tolist(), columns[column].tolist(), strict=True)
+        claimed, taken = np.full(len(boxes), -1), set()
+        for index, _, target in sorted(bids):
+            if claimed[index] < 0 and target not in taken:
+                claimed[index] = target
+                taken.add(target)
         return claimed
 
     def ideal_sides(self) -> np.ndarray:
@@ -118,5 +125,17 @@ def _disc() -> np.ndarray:
 
 def excused(boxes: np.ndarray, ignored: np.ndarray) -> np.ndarray:
     """Which `boxes` lie on an ignored object or within an ignored region."""
-    inside = common_areas(boxes, ignored) >= _EXCUSED_SHARE * boxes[:, 2:3] * boxes[:, 3:4]
-    return (inside | (overlaps(boxes, ignored) >= _EXCUSED_OVERLAP)).any(axis=1)
+    inside = _greatest(common_areas, boxes, ignored) >= _EXCUSED_SHARE * boxes[:, 2] * boxes[:, 3]
+    return inside | (greatest_overlaps(boxes, ignored) >= _EXCUSED_OVERLAP)
+
+
+def greatest_overlaps(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each of `boxes`, its greatest intersection over union with any of `others`."""
+    return _greatest(overlaps, boxes, others)
+
+
+def _greatest(measure: Callable[..., np.ndarray], boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    greatest = np.zeros(len(boxes))
+    for rows, columns in neighbourhoods(boxes, others) if len(others) else ():
+        greatest[rows] = measure(boxes[rows], others[columns]).max(axis=1, initial=0)
+    return greatest

@@ -7,12 +7,11 @@ import numpy as np
 
 from classifiers.runtime.threads import thread_map
 from facedetect.detection.cascade import Cascade, Window
-from facedetect.detection.grouping import overlaps
 from facedetect.detection.patches import patch_shape
 from facedetect.detection.warp import ANGLE, CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y
 from facedetect.opencv.cascade import XmlCascade
 from facedetect.training.data.dataset import Photo
-from facedetect.training.evaluation.matching import excused
+from facedetect.training.evaluation.matching import excused, greatest_overlaps
 
 from .distortion import distort, move_boxes, random_distortions
 from .hits import Finder, finder_for
@@ -68,7 +67,7 @@ def most_scans(n_photos: int, passes: float) -> int:
 
 def away_from(boxes: np.ndarray, labelled: np.ndarray) -> np.ndarray:
     """Which `boxes` are negatives. Parts of an object and boxes far too loose round it are, unless it is ignored."""
-    apart = overlaps(boxes, labelled).max(axis=1, initial=0) < _NEGATIVE_OVERLAP
+    apart = greatest_overlaps(boxes, labelled) < _NEGATIVE_OVERLAP
     return apart & ~excused(boxes, labelled[labelled[:, 4] > 0])
 
 
