@@ -44,10 +44,6 @@ class XmlCascade:
     def n_stages(self) -> int:
         return len(self.stage_thresholds)
 
-    @property
-    def inner_area(self) -> int:
-        return (self.width - 2) * (self.height - 2)
-
     def corners(self) -> tuple[np.ndarray, np.ndarray]:
         """The x and y of the integral image's entries that each node reads.
 

@@ -1,0 +1,66 @@
+"""Imports run one way, and a name with an underscore stays in its module."""
+
+import ast
+import graphlib
+import importlib.util
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+TRAINING = "readers data evaluation recipe choices scheme sampling boosting soft classic second_look"
+TRAINING += " checkpoint trainer report run baselines"
+LAYERS = [
+    "classifiers.runtime",
+    "classifiers",
+    *(f"facedetect.{name}" for name in ("errors", "defaults", "files", "ordered", "neighbours", "face")),
+    *(f"facedetect.{name}" for name in ("detection", "media", "opencv", "models", "opencv.classifier")),
+    *(f"facedetect.{name}" for name in ("rotations", "detector", "editing", "jobs", "training")),
+    *(f"facedetect.training.{name}" for name in TRAINING.split()),
+    "facedetect.cli",
+    "facedetect",
+]
+"""Each imports only from itself and from those before it."""
+FILES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for package in ("classifiers", "facedetect")
+    for path in (ROOT / package).rglob("*.py")
+}
+
+
+def imports_of(module):
+    """Each module of ours that it imports, wherever in the file, with the name taken from it."""
+    package = module if FILES[module].stem == "__init__" else module.rpartition(".")[0]
+    for node in ast.walk(ast.parse(FILES[module].read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from ((alias.name, "") for alias in node.names if alias.name in FILES)
+        elif isinstance(node, ast.ImportFrom):
+            source = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            for alias in node.names if source in FILES else ():
+                yield (whole if (whole := f"{source}.{alias.name}") in FILES else source), alias.name
+
+
+IMPORTS = [(module, *imported) for module in FILES for imported in imports_of(module)]
+
+
+def layer(module):
+    return max((name for name in LAYERS if f"{module}.".startswith(f"{name}.")), key=len)
+
+
+def test_every_module_has_a_layer():
+    assert {layer(module) for module in FILES} == set(LAYERS)
+    assert [module for module in FILES if layer(module) in {"facedetect", "facedetect.training"} - {module}] == []
+
+
+def test_no_module_imports_from_a_later_layer():
+    assert len(IMPORTS) > len(FILES)
+    assert [(a, b) for a, b, _ in IMPORTS if LAYERS.index(layer(a)) < LAYERS.index(layer(b))] == []
+
+
+def test_there_are_no_cycles():
+    sorter = graphlib.TopologicalSorter()
+    for module, source, _ in IMPORTS:
+        sorter.add(module, source)
+    assert len(list(sorter.static_order())) > len(LAYERS)  # or else CycleError
+
+
+def test_no_private_name_is_imported():
+    assert [found for found in IMPORTS if found[2].startswith("_")] == []
