@@ -1,4 +1,4 @@
-"""Pictures of models. They need matplotlib: ``pip install "facedetect[plot]"``.
+"""Pictures of models. They need matplotlib, which the `plot` extra brings.
 
 Each function draws on `ax`, or on a new figure, and returns the axes.
 """
@@ -124,7 +124,7 @@ def _axes(ax: Any, size: tuple[float, float] | None = None) -> Any:
     try:
         from matplotlib import pyplot
     except ImportError as error:
-        raise ImportError('plots need matplotlib: pip install "facedetect[plot]"') from error
+        raise ImportError("plots need matplotlib: pip install matplotlib") from error
     return pyplot.subplots(figsize=size, layout="constrained")[1]
 
 

@@ -64,3 +64,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error(f"no classifier is named {min(unknown)!r}; choose from {', '.join(baselines)}")
     run(args, [baselines[name] for name in dict.fromkeys(args.only or baselines)])
     return 0
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

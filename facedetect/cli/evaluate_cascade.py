@@ -53,7 +53,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not all(0 <= rate <= 1e6 for rate in args.false_alarms):
         parser.error("--false-alarms must be from 0 to a million")
     if args.plots and not importlib.util.find_spec("matplotlib"):
-        raise InputError('--plots needs matplotlib: pip install "facedetect[plot]"')
+        raise InputError("--plots needs matplotlib: pip install matplotlib")
 
     from facedetect.media.images import configure_pillow
     from facedetect.training.evaluation import measure, pictures
@@ -126,3 +126,7 @@ def _rows(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     down, wider, taller = summary["box_style"].values()
     fitted = (down, wider, taller) != (0, 1, 1)
     yield "boxes fitted: width, height, down", f"x{wider:.2f} x{taller:.2f} {down:+.2f}" if fitted else "no"
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -97,3 +97,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         say("stopped; the same command carries on from the last complete round")
         raise
     return 0
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

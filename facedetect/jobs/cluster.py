@@ -22,7 +22,7 @@ def run_on_cluster(job: Job, inputs: Iterable[Input], address: str) -> Generator
     try:
         import distributed
     except ImportError:
-        raise InputError("--scheduler needs Dask: pip install 'facedetect[dask]'") from None
+        raise InputError("--scheduler needs Dask: pip install 'dask[distributed]'") from None
     logging.getLogger("distributed").setLevel(logging.ERROR)
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)

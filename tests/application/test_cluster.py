@@ -49,7 +49,7 @@ def test_the_output_is_the_same_when_a_worker_is_killed(cli, album, client):
     assert Path("r.jsonl").read_text() == cli("album", "--format", "jsonl").out
 
 
-def test_without_dask_the_extra_is_named(cli, photo, client, monkeypatch):
+def test_without_dask_the_package_is_named(cli, photo, client, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     ran = cli(photo(), "--scheduler", client.scheduler.address)
-    assert ran.status == 1 and "facedetect[dask]" in ran.err
+    assert ran.status == 1 and "dask[distributed]" in ran.err

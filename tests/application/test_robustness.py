@@ -1,9 +1,7 @@
 """The same faces however the work is run, and no harm from a full disk or a kill."""
 
-import json
 import multiprocessing
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -15,8 +13,7 @@ import pytest
 from PIL import Image
 
 import facedetect
-from tests.media.helpers import DATA, has_face, portrait, start_command, wait_until, write_clip
-from tests.opencv.helpers import EFFORT
+from tests.media.helpers import DATA, portrait, start_command, wait_until, write_clip
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits and signals")
 PHOTOS = [DATA / "astronaut.jpg", DATA / "grace_hopper.jpg"]
@@ -100,24 +97,3 @@ def test_a_kill_while_writing_leaves_the_old_file(ending):
     assert Path("out/in.mkv").read_bytes() == b"old"
     left = [name for name in os.listdir("out") if name != "in.mkv"]
     assert (left, process.returncode) == ([], 143) if ending == "SIGTERM" else left[0].startswith(".partial-")
-
-
-@linux
-@pytest.mark.skipif(EFFORT == 1, reason="builds a wheel and compiles thrice: set FACEDETECT_TEST_EFFORT=2")
-def test_first_runs_at_once_from_a_wheel_and_then_the_webcam_demo(photo, tmp_path):
-    skipped = shutil.ignore_patterns(".*", "__pycache__", "build", "*.egg-info", "tests")
-    shutil.copytree(DATA.parent, "checkout", ignore=skipped)
-    subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "-t", "site", "./checkout"], check=True)
-    dropped = ("NUMBA_CACHE_DIR", "DISPLAY", "WAYLAND_DISPLAY")
-    env = {name: value for name, value in os.environ.items() if name not in dropped} | {"PYTHONPATH": "site"}
-
-    def start(*arguments):
-        command = ["site/bin/detect-faces", *arguments]
-        return subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-
-    photo()
-    for process in [start("photo.jpg", "--format", "jsonl") for _ in range(3)]:
-        assert has_face(json.loads(process.communicate()[0])["faces"])
-    assert list(Path("site").rglob("*.kernel"))
-    err = start("--camera", write_clip("in.mp4", [portrait()]), "--fast").communicate()[1]
-    assert "no display" in err and err.count("\n") == 1

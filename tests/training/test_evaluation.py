@@ -147,7 +147,7 @@ def test_json_holds_what_python_returns(portraits, data, capsys, fast):
 def test_a_missing_matplotlib_is_reported_before_any_work(tmp_path, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     assert main(["--annotations", str(tmp_path / "absent.csv"), "--plots", str(tmp_path)]) == 1
-    assert "facedetect[plot]" in capsys.readouterr().err
+    assert "pip install matplotlib" in capsys.readouterr().err
 
 
 def test_pictures_are_not_written_among_the_images(tmp_path, capsys):
