@@ -1,11 +1,17 @@
-"""Writing a file so that a reader sees all of it or none of it."""
+"""Files: taking one or several, and writing one so that a reader sees all of it or none of it."""
 
 import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 TEMPORARY_PREFIX = ".partial-"
+
+
+def one_or_more(names: Any) -> list[Any]:
+    """A list of the paths or names in an argument that may also be a single one, or None."""
+    return [names] if names is None or isinstance(names, str | os.PathLike) else list(names)
 
 
 @contextlib.contextmanager

@@ -7,6 +7,7 @@ import re
 import signal
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
@@ -25,12 +26,17 @@ class Main(Protocol):
 
 
 def command(main: Callable[..., int]) -> Main:
-    """Make ``main(argv)`` end cleanly: one line and status 1 for bad input, no noise for Ctrl-C or a closed pipe."""
+    """Make ``main(argv)`` end cleanly: one line and status 1 for bad input, no noise for Ctrl-C or a closed pipe.
+
+    A warning is one line too.
+    """
 
     @functools.wraps(main)
     def run(argv: Sequence[str] | None = None) -> int:
+        _replace_closed_streams()
         try:
-            with _unwinding_on_kill():
+            with _unwinding_on_kill(), warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: print(error_line(str(message)), file=sys.stderr)
                 status = main(argv)
             sys.stdout.flush()
             return status
@@ -45,6 +51,13 @@ def command(main: Callable[..., int]) -> Main:
             return 1
 
     return run
+
+
+def _replace_closed_streams() -> None:
+    """A service may be started without them. The null device also keeps an output file from taking their numbers."""
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode, encoding="utf-8"))  # noqa: SIM115
 
 
 @contextlib.contextmanager

@@ -6,7 +6,6 @@ import json
 import os
 import sys
 import tempfile
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,10 +37,7 @@ _RESUMED_FLAGS = ("fast", "all_rotations", "align")
 def load_detector(args: argparse.Namespace) -> Detector:
     """The detector that the arguments ask for, with its kernels loaded."""
     settings = {name: getattr(args, name) for name in ("min_size", "max_size", "threads", "fast", "all_rotations")}
-    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as notes:
-        detector = Detector(args.model, _threshold(args, bool(args.hide)), **settings)
-    for note in notes:
-        print(error_line(str(note.message)), file=sys.stderr)
+    detector = Detector(args.model, _threshold(args, bool(args.hide)), **settings)
     # Sizes that the model refuses stop the run here, not at every file, and workers need not each load the kernels.
     blank = np.zeros((2 * min(args.min_size or 64, 512),) * 2, np.uint8)
     rows = detector.model.find(blank, detector.threshold, args.min_size, args.max_size, 1, args.fast)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from classifiers.runtime.threads import thread_count
 from facedetect.errors import InputError
-from facedetect.files import atomic_path
+from facedetect.files import atomic_path, one_or_more
 from facedetect.models.file_format import save_model
 from facedetect.opencv.stump_cascade import format_cascade
 
@@ -54,9 +54,11 @@ def train_cascade(
     checkpoint = output.with_suffix(".xml.checkpoint" if plain.classic else ".checkpoint")
 
     log("reading the data")
-    parts = zip(sort_datasets(_several(dataset)), map(_several, (annotations, positives, backgrounds)), strict=True)
+    parts = zip(
+        sort_datasets(one_or_more(dataset)), map(one_or_more, (annotations, positives, backgrounds)), strict=True
+    )
     annotations, positives, backgrounds = ([*found, *named] for found, named in parts)
-    sources = list_sources(annotations, positives, backgrounds, _several(classes), plain.aspect)
+    sources = list_sources(annotations, positives, backgrounds, one_or_more(classes), plain.aspect)
     output.parent.mkdir(parents=True, exist_ok=True)
     data, chosen = _load(sources, given, checkpoint, threads)
     scheme = scheme_for(data, chosen, threads)
@@ -99,10 +101,6 @@ def check_request(output: Path, settings: Mapping[str, Any]) -> Recipe:
     if classic and output.exists() and b"<opencv_storage>" not in output.read_bytes():  # annotations are XML too
         raise InputError(f"{output}: this file is not a cascade, and would be lost; choose another name")
     return recipe
-
-
-def _several(value: Any) -> list[Any]:
-    return [value] if isinstance(value, str | os.PathLike) else list(value)
 
 
 def _load(

@@ -97,3 +97,12 @@ def test_a_kill_while_writing_leaves_the_old_file(ending):
     assert Path("out/in.mkv").read_bytes() == b"old"
     left = [name for name in os.listdir("out") if name != "in.mkv"]
     assert (left, process.returncode) == ([], 143) if ending == "SIGTERM" else left[0].startswith(".partial-")
+
+
+@linux
+@pytest.mark.parametrize("closed", [0, 1, 2])
+def test_a_closed_stream_is_as_an_empty_one(cli, photo, closed):
+    arguments = photo(), "--files-from", "-", "-o", "out.png"
+    with start_command(*arguments, stdin=subprocess.DEVNULL, preexec_fn=lambda: os.close(closed)) as process:
+        assert b"Traceback" not in process.communicate()[1]
+    assert process.returncode == 0 and Image.open("out.png").size == portrait().size

@@ -106,3 +106,9 @@ def test_classes_can_be_chosen(tmp_path, capsys):
 def test_the_table_never_replaces_an_input(scenes):
     with pytest.raises(SystemExit, match="2"):
         main(["--annotations", str(scenes), "-o", str(scenes.parent / "." / scenes.name)])
+
+
+def test_one_photo_cannot_make_two_sides(scenes, tmp_path, capsys):
+    (table := tmp_path / "one.csv").write_text(f"image,x,y,width,height\n{scenes.parent / '1.png'},5,5,30,30")
+    assert main(["--annotations", str(table), *SMALL]) == 1
+    assert "too few photos" in capsys.readouterr().err

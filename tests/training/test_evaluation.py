@@ -167,3 +167,9 @@ def test_a_tile_marks_its_box():
     rows, columns = np.nonzero(tile.pixels > 200)
     assert tile.boxes[0] == pytest.approx([columns.min(), rows.min(), np.ptp(columns), np.ptp(rows)], abs=2.5)
     assert contact_sheet([tile, Tile(grey[:1])], columns=1).height > 2 * SIDE > contact_sheet([]).height
+
+
+def test_a_warning_is_one_line(unseen_scenes, capsys):
+    assert main(["--annotations", str(unseen_scenes), "--min-size", "5"]) == 0
+    [line] = (line for line in capsys.readouterr().err.splitlines() if "nothing smaller" in line)
+    assert "Warning" not in line

@@ -30,6 +30,8 @@ def labelled_windows(
     threads: int | None,
 ) -> Windows:
     """Up to `count` objects and `count` negatives, of which `hard_share` are false alarms of `miner`."""
+    if not (data.positives and data.photos):
+        raise InputError("too few photos: the training side and the test side each need objects and backgrounds")
     chosen = rng.permutation(len(data.positives))[:count]
     positives = centred_patches([data.positives[index] for index in chosen], window)
     n_hard = round(hard_share * count)

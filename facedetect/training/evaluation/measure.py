@@ -13,6 +13,7 @@ from classifiers.runtime.threads import thread_map
 from facedetect.defaults import THRESHOLD
 from facedetect.detector import Detector
 from facedetect.errors import InputError
+from facedetect.files import one_or_more
 from facedetect.media.images import read_grey
 from facedetect.training.readers import list_images, read_annotations
 from facedetect.training.readers.annotations import Annotation
@@ -133,8 +134,10 @@ def evaluate_models(
 
     docs/evaluation.md describes the arguments, which are those of `evaluate-cascade`.
     """
-    detectors = load_detectors(_several(models), threshold=least_score, min_size=min_size, max_size=max_size, fast=fast)
-    images = read_test_set(_several(annotations), classes, _several(backgrounds))
+    detectors = load_detectors(
+        one_or_more(models), threshold=least_score, min_size=min_size, max_size=max_size, fast=fast
+    )
+    images = read_test_set(one_or_more(annotations), classes, one_or_more(backgrounds))
     return evaluate_detectors(detectors, images, fit_boxes, threads)
 
 
@@ -196,10 +199,6 @@ def evaluate(
     """
     shapes, [found] = _search([find], list(images), threads, lambda: None)
     return _judge(found, images, shapes, min_size, math.inf, fit_boxes)
-
-
-def _several(paths: Any) -> list[Any]:
-    return [paths] if paths is None or isinstance(paths, str | os.PathLike) else list(paths)
 
 
 def _search(
