@@ -20,6 +20,8 @@ _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,dv,ivf,yuv4mpegpipe,
 DECODING_ORDER_ONLY = ("avi", "asf")  # containers that record when a frame is decoded, but not when it is shown
 _MATROSKA = b"\x1aE\xdf\xa3"
 _MATROSKA_SEGMENT = b"\x18S\x80g"
+# Old files have tags that are not UTF-8. From version 19 on PyAV bears them unasked, and lacks the argument.
+_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 _DEFAULT_RATE = Fraction(25)
 # By the signs of a, b, c and d in the display matrix, which takes (x, y) to (a x + c y, b x + d y).
 _ORIENTATIONS = {
@@ -84,11 +86,11 @@ class Video:
             raise UnknownFormatError(f"{name}: the file holds no video")
         self.container, self.name = container, name
         self.stream = best if (best := container.streams.best("video")) in streams else streams[0]
-        if self.stream.codec_context is None:
+        if (decoder := self.stream.codec_context) is None:
             raise ImageError(f"{name}: there is no decoder for this video")
-        check_size(name, self.stream.width, self.stream.height)
-        self.stream.thread_type = "AUTO"
-        self.stream.thread_count = min(threads, 16)  # FFmpeg's own ceiling
+        check_size(name, decoder.width, decoder.height)
+        decoder.thread_type = "AUTO"
+        decoder.thread_count = min(threads, 16)  # FFmpeg's own ceiling
         self.rate: Fraction = self.stream.guessed_rate or self.stream.average_rate or _DEFAULT_RATE
         self.matrix: list[int] | None = None
         self._cut_short = cut_short
@@ -159,7 +161,7 @@ def open_video(source: Source, threads: int) -> Iterator[Video]:
     head = source.head(128)
     try:
         options = {"format_whitelist": _CONTAINERS}
-        container = av.open(_Nameless(source), "r", container_options=options, metadata_errors="replace")
+        container = av.open(_Nameless(source), "r", container_options=options, **_LENIENT_TAGS)
     except (av.FFmpegError, OSError, ValueError):
         if head.startswith(_MATROSKA) or head[4:8] == b"ftyp":
             raise ImageError(f"{source.name}: cannot be decoded: the video is damaged or cut short") from None

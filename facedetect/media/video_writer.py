@@ -74,24 +74,25 @@ class _Encoder:
         codec = next((encoder for encoder, name in choices if name in supported), "libx264")
         codec = "mpeg2video" if output.format.name == "mpeg" else codec
         self._stream = output.add_stream(codec, video.rate, _ENCODER_OPTIONS[codec])
-        self._stream.thread_type, self._stream.thread_count = "AUTO", min(threads, 16)
+        self._context = self._stream.codec_context
+        self._context.thread_type, self._context.thread_count = "AUTO", min(threads, 16)
         if codec == "libx265" and output.format.name in ("mp4", "mov"):
-            self._stream.codec_context.codec_tag = "hvc1"  # the only tag that Apple's players accept
+            self._context.codec_tag = "hvc1"  # the only tag that Apple's players accept
         if output.format.name in DECODING_ORDER_ONLY:
-            self._stream.codec_context.max_b_frames = 0
+            self._context.max_b_frames = 0
 
     def paintable(self, item: VideoFrame) -> Any:
         """The frame in the encoder's pixel format, apart from the decoder's own, from which it predicts others."""
         if not self.started:
             self._start(item)
-        frame = item.stored.reformat(format=self._stream.pix_fmt)
+        frame = item.stored.reformat(format=self._context.pix_fmt)
         frame.make_writable()
         frame.pict_type = av.video.frame.PictureType.NONE
         return frame
 
     def write(self, frame: Any) -> None:
         """Encode a frame, or for None finish."""
-        if frame is not None and frame.time_base == self._stream.codec_context.time_base:
+        if frame is not None and frame.time_base == self._context.time_base:
             self._durations[frame.pts] = frame.duration
         for packet in self._stream.encode(frame):
             packet.duration = self._durations.pop(packet.pts, 0)
@@ -99,17 +100,16 @@ class _Encoder:
 
     def _start(self, first: VideoFrame) -> None:
         self.started = True
-        frame, stream, video = first.stored, self._stream, self._video
-        context = stream.codec_context
-        stream.width, stream.height = frame.width, frame.height
-        stream.pix_fmt = _pixel_format(frame, context.codec)
+        frame, stream, context, video = first.stored, self._stream, self._context, self._video
+        context.width, context.height = frame.width, frame.height
+        context.pix_fmt = _pixel_format(frame, context.codec)
         if self._output.format.name in ("avi", "mpeg"):  # their time base is their frame rate
             stream.time_base = context.time_base = 1 / video.rate
         else:
             stream.time_base = context.time_base = video.stream.time_base
         if video.stream.sample_aspect_ratio:
             context.sample_aspect_ratio = video.stream.sample_aspect_ratio
-        converted = frame.reformat(format=stream.pix_fmt)
+        converted = frame.reformat(format=context.pix_fmt)
         for name in ("color_range", "colorspace", "color_primaries", "color_trc"):
             setattr(context, name, getattr(converted, name))
         if first.orientation != 1:
@@ -139,7 +139,7 @@ def _carry_streams(source: Any, output: Any, private: bool) -> dict[Any, Callabl
             carried[stream] = _copier(target)
         if target is None and stream.type == "audio":
             codec = {"webm": "libopus", "mpeg": "mp2"}.get(output.format.name, "aac")
-            target = output.add_stream(codec, 48000, layout="mono" if stream.channels == 1 else "stereo")
+            target = output.add_stream(codec, 48000, layout="mono" if stream.codec_context.channels == 1 else "stereo")
             carried[stream] = _recoder(target)
         if target is not None:
             target.metadata.clear()

@@ -38,7 +38,8 @@ def test_a_copy_keeps_frames_timing_and_sound(cli, suffix):
     (times, before), (new_times, after) = read_clip(f"in{suffix}"), read_clip(f"out/in{suffix}")
     assert new_times == pytest.approx(times, abs=1e-3)
     assert np.array_equal(sound(f"out/in{suffix}"), sound(f"in{suffix}"))
-    assert av.open(f"out/in{suffix}").duration == pytest.approx(av.open(f"in{suffix}").duration, abs=2000)
+    stated = av.open(f"in{suffix}").duration  # which in an MP4 with uneven times can end before its last frame does
+    assert stated - 2000 <= av.open(f"out/in{suffix}").duration <= max(stated, 1000 * (UNEVEN_MS[-1] + 40)) + 2000
     for old, new in zip(before, after, strict=True):
         assert detail(new) < detail(PHOTO) / 3
         assert np.abs(new.astype(int) - old)[115:].mean() < 4
@@ -71,7 +72,7 @@ def test_other_codecs_and_containers(cli, name, codec, pix_fmt, audio, output):
         assert np.diff(times)[1:] == pytest.approx([0.04] * 8, abs=2e-3)
     for old, new in zip(read_clip(name)[1], read_clip(output)[1], strict=True):
         assert new[30:70, 90:130].mean() < 4 and np.abs(new.astype(int) - old)[115:].mean() < 5
-    assert ("10" in av.open(output).streams.video[0].pix_fmt) == ("10" in pix_fmt)
+    assert ("10" in av.open(output).streams.video[0].codec_context.pix_fmt) == ("10" in pix_fmt)
     if audio:
         assert sound(output).size == pytest.approx(19200, abs=3000)
 
@@ -99,7 +100,7 @@ def test_odd_sizes_and_pixels_that_are_not_square(cli):
     write_clip("in.mp4", [PHOTO.resize((121, 159))] * 2, pix_fmt="yuv444p", prepare=prepare)
     assert has_face(cli("in.mp4", "-o", "out.mp4", "--format", "jsonl").records[0]["faces"], (44, 26, 24, 48))
     stream = av.open("out.mp4").streams.video[0]
-    assert (stream.width, stream.height, stream.sample_aspect_ratio) == (121, 159, 2)
+    assert (stream.codec_context.width, stream.codec_context.height, stream.sample_aspect_ratio) == (121, 159, 2)
 
 
 def test_hiding_does_not_flicker_and_drops_the_place(cli):
@@ -167,3 +168,9 @@ def test_colour_tags_are_kept_and_subtitles_unless_hiding(cli):
     for tag in ("color_primaries", "color_trc", "colorspace", "color_range"):
         assert getattr(after, tag) == getattr(before, tag)
     assert after.color_primaries == 1
+
+
+def test_a_tag_that_is_not_utf_8_does_no_harm(cli):
+    write_clip("in.mkv", [portrait()] * 2, prepare=lambda output, _: output.metadata.update(title="caf??"))
+    Path("in.mkv").write_bytes(Path("in.mkv").read_bytes().replace(b"caf??", b"caf\xe9\xff"))
+    assert cli("in.mkv", "-o", "out.mkv").status == 0 and len(read_clip("out.mkv")[0]) == 2

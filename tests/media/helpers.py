@@ -63,9 +63,10 @@ def detail(pixels, box=FACE):
 def write_clip(path, pictures, times_ms=None, codec="libx264", pix_fmt="yuv420p", audio=None, prepare=None):
     """A video of PIL images, 25 a second unless `times_ms` says otherwise, with a tone in the `audio` codec."""
     with av.open(str(path), "w") as output:
-        stream = output.add_stream(codec, 25, {"crf": "12", "x265-params": "log-level=none"})
-        stream.width, stream.height = pictures[0].size
-        stream.pix_fmt = pix_fmt
+        options = {"crf": "12"} if codec.startswith("lib") else {}
+        stream = output.add_stream(codec, 25, options | ({"x265-params": "log-level=none"} if "265" in codec else {}))
+        stream.codec_context.width, stream.codec_context.height = pictures[0].size
+        stream.codec_context.pix_fmt = pix_fmt
         if times_ms:
             stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
         sound = output.add_stream(audio, 48000, layout="mono") if audio else None
