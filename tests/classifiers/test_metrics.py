@@ -16,7 +16,8 @@ def test_label_metrics_match_scikit_learn(weights):
     for name in "accuracy_score", "confusion_matrix":
         expected = getattr(reference, name)(TRUTH, PREDICTED, sample_weight=weights)
         np.testing.assert_allclose(getattr(metrics, name)(TRUTH, PREDICTED, weights), expected)
-    expected = reference.precision_recall_fscore_support(TRUTH, PREDICTED, sample_weight=weights, zero_division=0)
+    options = {"average": None, "sample_weight": weights, "zero_division": 0}
+    expected = reference.precision_recall_fscore_support(TRUTH, PREDICTED, **options)
     np.testing.assert_allclose(metrics.precision_recall_f1(TRUTH, PREDICTED, weights)[1:], expected[:3])
 
 
