@@ -6,11 +6,7 @@ Peers that are not installed are left out. OpenCV's cascades need OpenCV 4 (pip 
 import argparse
 import functools
 import importlib.util
-import json
-import subprocess
-import sys
-import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import cv2
@@ -18,6 +14,8 @@ import numpy as np
 
 import facedetect
 from benchmarks import SHARED_DATA, _peers, best_times, fddb_photos, mosaic
+from benchmarks._fddb import Fddb
+from facedetect.defaults import THRESHOLD
 
 _LBP = Path("/usr/share/opencv4/lbpcascades/lbpcascade_frontalface.xml")
 
@@ -28,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--only", nargs="+", default=[""], help="just the peers whose names hold one of these")
     parser.add_argument("--recall", action="store_true", help="also score each detector on all of the photos")
+    parser.add_argument("--plot", type=Path, help="with --recall, draw recall against time in this file")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -39,14 +38,18 @@ def run(args: argparse.Namespace) -> None:
         find(images[0])
         jobs[name] = functools.partial(_find_all, find, images)
     times = best_times(jobs, args.repeats)
-    scored = _contenders(args, scored=True) if args.recall else {}
+    scored, points = _contenders(args, scored=True) if args.recall else {}, {}
     print(f"{len(colour)} photos, one thread each; OpenCV {cv2.__version__}")
-    print(f"{'':22}{'ms':>8}{'x ours':>8}" + "   recall at 0.01, 0.1 and 0.35 false alarms an image" * args.recall)
+    print(f"{'':24}{'ms':>8}{'x ours':>8}{'x --fast':>9}", "  recall at 0.01, 0.1, 0.35 false alarms" * args.recall)
     for name, seconds in times.items():
-        recalls = _recalls(name, scored[name], args.data) if args.recall else ""
-        print(
-            f"{name:22}{seconds / len(colour) * 1e3:8.2f}{seconds / times['facedetect']:8.1f}   {recalls}", flush=True
-        )
+        milliseconds = seconds / len(colour) * 1e3
+        recalls = _recalls(name, scored[name], Fddb(args.data)) if args.recall else []
+        ratios = f"{seconds / times['facedetect']:8.2f}{seconds / times['facedetect --fast']:9.2f}"
+        print(f"{name:24}{milliseconds:8.2f}{ratios} ", *(f" {recall:.3f}" for recall in recalls), flush=True)
+        if recalls:
+            points[name] = milliseconds, recalls[1]
+    if args.plot and points:
+        _plot(points, args.plot)
 
     photo = np.asarray(mosaic(args.data, 4000, 3000, 4))
     detectors = {f"{n}": functools.partial(facedetect.Detector(threads=n).detect, photo) for n in (1, 2)}
@@ -55,7 +58,10 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _contenders(args: argparse.Namespace, scored: bool) -> dict[str, _peers.Finder]:
-    detector = facedetect.Detector(threads=1, threshold=0.01) if scored else facedetect.Detector(threads=1)
+    def ours(fast: bool) -> _peers.Finder:
+        detector = facedetect.Detector(threads=1, threshold=0.01 if scored else THRESHOLD, fast=fast)
+        return lambda image: np.array([(*face.box, face.score) for face in detector.detect(image)])
+
     peers = {}
     if hasattr(cv2, "CascadeClassifier"):
         for name in "default", "alt2":
@@ -66,13 +72,11 @@ def _contenders(args: argparse.Namespace, scored: bool) -> dict[str, _peers.Find
     if importlib.util.find_spec("dlib"):
         peers["dlib HOG"] = _peers.dlib_hog(scored)
     if importlib.util.find_spec("onnxruntime"):
-        for name, shrink in ("YuNet", 1), ("YuNet at half size", 2):
+        for shrink in 1, 2, 3, 4:
+            name = "YuNet" + f" at 1/{shrink} size" * (shrink > 1)
             peers[name] = _peers.yunet(args.data, 0.3 if scored else 0.7, shrink)
     chosen = {name: find for name, find in peers.items() if any(part in name for part in args.only)}
-    return {
-        "facedetect": lambda image: np.array([(*face.box, face.score) for face in detector.detect(image)]),
-        **chosen,
-    }
+    return {"facedetect": ours(False), "facedetect --fast": ours(True), **chosen}
 
 
 def _as_taken(name: str, image: np.ndarray) -> np.ndarray:
@@ -85,14 +89,26 @@ def _find_all(find: _peers.Finder, images: Sequence[np.ndarray]) -> None:
         find(image)
 
 
-def _recalls(name: str, find: _peers.Finder, data: Path) -> str:
-    with tempfile.TemporaryDirectory() as folder:
-        detections = Path(folder, "detections.jsonl")
-        with detections.open("w") as file:
-            for path in fddb_photos(data / "fddb"):
-                rows = find(_as_taken(name, cv2.imread(str(path)))).tolist()
-                faces = [dict(zip(("x", "y", "width", "height", "score"), row, strict=True)) for row in rows]
-                print(json.dumps({"image": str(path), "faces": faces}), file=file)
-        command = [sys.executable, data.parent / "tools" / "score_fddb.py", data / "fddb", detections]
-        result = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-    return "  ".join(f"{result[f'recall@{rate}']:.3f}" for rate in (0.01, 0.1, 0.35))
+def _recalls(name: str, find: _peers.Finder, fddb: Fddb) -> list[float]:
+    return fddb.recalls({photo: find(_as_taken(name, cv2.imread(str(fddb.path(photo))))) for photo in fddb.ellipses})
+
+
+def _plot(points: Mapping[str, tuple[float, float]], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure((8, 4.8), layout="constrained")
+    ax = figure.subplots()
+    for family, colour in ("facedetect", "#0072b2"), ("YuNet", "#d55e00"), ("OpenCV", "#666666"), ("dlib", "#666666"):
+        members = {name: point for name, point in points.items() if name.startswith(family)}
+        if members:
+            ax.plot(*zip(*members.values(), strict=True), "o" if family == "OpenCV" else "o-", color=colour)
+        for name, point in members.items():
+            ax.annotate(name, point, (6, -11), textcoords="offset points", fontsize=9)
+    ax.set(xscale="log", xlabel="Milliseconds a photo, one thread", ylabel="Recall at 0.1 false alarms an image")
+    ax.set_title("FDDB folds 1-5: up and to the left is better", loc="left")
+    ax.set_xlim(right=3 * max(time for time, _ in points.values()))
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.margins(y=0.08)
+    ax.grid(color="#e6e6e6")
+    ax.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, dpi=110)
