@@ -94,7 +94,9 @@ def train(
 
 def _short_model(dataset: Dataset, cascade: Any, held_out: Dataset, recipe: Recipe, threads: int | None) -> Any:
     """What finds the negatives for the steps. The whole cascade has learnt nearly all of these photos' mistakes."""
-    scheme = scheme_for(dataset, dataclasses.replace(recipe, pruning=0.0), threads)
+    scheme = scheme_for(
+        dataset, dataclasses.replace(recipe, pruning=0.0, levels_per_octave=Recipe.levels_per_octave), threads
+    )
     depth = recipe.trunk_stumps + math.ceil(recipe.stumps * _PROPOSER_SHARE / STAGE_SIZE) * STAGE_SIZE
     return scheme.finish(scheme.shortened(cascade, depth), held_out)
 

@@ -18,7 +18,7 @@ from .distortion import distort, plain_distortions, random_distortions
 
 _CUT_SHARE = 0.06  # of patches, which are made to look cut by the image's edge
 # Less than the worst case of the scan's grid: an object has many windows, and wider jitter only blurs what is learnt.
-_LEVELS = 3 / 8
+_OCTAVES = 1 / 8
 _STRETCH = 0.04
 
 
@@ -50,8 +50,7 @@ def draw_positives(
     mirrored, indices = np.divmod(np.concatenate(chosen), len(positives))
 
     boxes = np.array([positives[index].box for index in indices.tolist()])
-    octaves = _LEVELS / window.levels_per_octave
-    zoom = window.object_size / boxes[:, 2:].mean(axis=1) * 2 ** (jitter * rng.uniform(-octaves, octaves, count))
+    zoom = window.object_size / boxes[:, 2:].mean(axis=1) * 2 ** (jitter * rng.uniform(-_OCTAVES, _OCTAVES, count))
     stretch = np.exp(jitter * rng.uniform(-_STRETCH, _STRETCH, count))
     distortions = random_distortions(count, rng)
     shifts = jitter * rng.uniform(-CELL / 2, CELL / 2, (count, 2)) / zoom[:, None]

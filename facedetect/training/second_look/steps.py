@@ -30,8 +30,9 @@ _LEAST_EXAMPLES = 20
 _JITTER = 0.015
 _SHRINKAGE = 0.3
 _FIRST_ROUND, _LONGEST_ROUND = 256, 1024
-_STAGES_A_SHORTLIST = 6
+_STAGES_A_SHORTLIST = 4
 _HARD_SHARE = 0.3
+_HOPELESS_SHARE = 0.03
 
 
 def train_steps(
@@ -55,10 +56,8 @@ def train_steps(
             window, regressor = _window(settings, proposer.cascade.window), Regressor.empty()
             if settings.regression_stumps:
                 some = objects.sample(recipe.samples, fitting)
-                patches, wanted = (
-                    some.draw(window, fitting, threads),
-                    (targets.shapes if is_last else targets.moves)(some),
-                )
+                patches = some.draw(window, fitting, threads)
+                wanted = targets.shapes(some) if is_last else targets.moves(some)
                 regressor = fit_regressor(patches, wanted, window, settings.regression_stumps, fitting, threads)
             stages = _boost(objects, _still_wrong(negatives, photos), window, settings.stumps, recipe, fitting, threads)
             step = Step(window, stages, settings.weight, regressor)
@@ -83,7 +82,10 @@ def _boost(
     rng: np.random.Generator,
     threads: int | None,
 ) -> Stages:
-    """Each round draws fresh patches, and the pool of negatives narrows to the hardest."""
+    """Each round draws fresh patches, and the pool of negatives narrows to the hardest.
+
+    The early rounds each give up the worst positives. No scan finds those, and fitting them lets clutter in.
+    """
 
     def draw(examples: Examples) -> np.ndarray:
         jitter = np.vstack([_JITTER * rng.standard_normal((4, len(examples))), np.ones(len(examples))])
@@ -96,8 +98,11 @@ def _boost(
     while len(stages) < n_stumps:
         chosen = negatives.sample(count, rng)
         if len(stages):
-            sums = negatives.run(Step(window, stages, 1.0, Regressor.empty()), None, threads)[0]
-            hardest = np.argsort(-sums, kind="stable")
+            so_far = Step(window, stages, 1.0, Regressor.empty())
+            if len(stages) <= _LONGEST_ROUND:
+                worst_first = np.argsort(positives.run(so_far, None, threads)[0], kind="stable")
+                positives = positives.take(worst_first[int(_HOPELESS_SHARE * len(positives)) :])
+            hardest = np.argsort(-negatives.run(so_far, None, threads)[0], kind="stable")
             chosen = negatives.take(np.resize(hardest[:count], count))
             negatives = negatives.take(hardest[: max(3 * count, round(_HARD_SHARE * len(hardest)))])
         end = min(len(stages) + min(max(len(stages), _FIRST_ROUND), _LONGEST_ROUND), n_stumps)

@@ -33,8 +33,7 @@ class SoftScheme:
     unit = "stumps"
 
     def __init__(self, dataset: Dataset, recipe: Recipe, threads: int | None) -> None:
-        window = dataset.window(recipe.object_size, recipe.aspect)
-        self.window = dataclasses.replace(window, levels_per_octave=recipe.levels_per_octave)
+        self.window = dataset.window(recipe.object_size, recipe.aspect)
         self.full_depth = recipe.trunk_stumps + recipe.stumps
         self._recipe, self._threads = recipe, threads
 
@@ -91,7 +90,9 @@ class SoftScheme:
 
     def finish(self, cascade: Cascade, held_out: Dataset) -> CascadeModel:
         branched = len(cascade.branches) == len(self._recipe.views)  # not if the trunk alone made no more mistakes
-        cascade = pruned(cascade, self._recipe.pruning)
+        # Both serve detection alone. Training mines without them, and so meets more of the cascade's mistakes.
+        window = dataclasses.replace(self.window, levels_per_octave=self._recipe.levels_per_octave)
+        cascade = dataclasses.replace(pruned(cascade, self._recipe.pruning), window=window)
         return calibrate(cascade, self._recipe.views if branched else (View(),), held_out, self._threads)
 
     def shortened(self, cascade: Cascade, depth: int) -> Cascade:
