@@ -16,7 +16,7 @@ from benchmarks._fddb import Fddb, Rows
 from classifiers.runtime.threads import thread_map
 from facedetect.defaults import THRESHOLD
 from facedetect.detection.grouping import overlaps
-from facedetect.training.dataset import Dataset, load_dataset
+from facedetect.training.data.dataset import Dataset, load_dataset
 from facedetect.training.recipe import read_recipe
 
 _PARTS = ("folds", "robustness", "calibration", "tone", "mosaics", "landmarks", "sizes")
