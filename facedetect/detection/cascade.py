@@ -60,7 +60,7 @@ class Window:
     height: int
     object_width: float
     object_height: float
-    levels_per_octave: int = 3
+    levels_per_octave: tuple[int, ...] = (3,)  # from the smallest size up; the last holds from there on
 
     @property
     def n_columns(self) -> int:

@@ -22,7 +22,7 @@ CELL = 2
 CELL_MAX = 127
 CHANNELS = ("grey", "magnitude", "vertical", "horizontal", "rising", "falling")
 N_CHANNELS = len(CHANNELS)
-GREY, MAGNITUDE = 0, 1
+MAGNITUDE = CHANNELS.index("magnitude")
 LANES = 32
 """How many neighbouring cells, or windows, one vector holds."""
 _PIXEL_LANES = CELL * LANES

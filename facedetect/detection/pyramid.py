@@ -5,6 +5,7 @@ whole: the scan resizes one tile of it at a time.
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,11 +21,16 @@ class Level(NamedTuple):
     scale_y: float
 
 
-def plan_levels(width: int, height: int, smallest_scale: float, largest_scale: float, per_octave: int) -> list[Level]:
-    """Levels from `smallest_scale` up to `largest_scale`."""
-    levels = []
-    for step in range(math.floor(per_octave * math.log2(largest_scale / smallest_scale) + 1e-9) + 1):
-        scale = smallest_scale * 2 ** (step / per_octave)
+def plan_levels(
+    width: int, height: int, smallest_scale: float, largest_scale: float, per_octave: Sequence[int]
+) -> list[Level]:
+    """Levels from `smallest_scale` up to `largest_scale`. The last of `per_octave` holds for all later octaves."""
+    levels, span = [], math.log2(largest_scale / smallest_scale) + 1e-9
+    counts = [per_octave[min(index, len(per_octave) - 1)] for index in range(math.floor(span) + 1)]
+    for power in [(index * count + step) / count for index, count in enumerate(counts) for step in range(count)]:
+        if power > span:
+            break
+        scale = smallest_scale * 2**power
         octave = max(0, math.floor(math.log2(scale) + 1e-9))
         covered_width, covered_height = width >> octave << octave, height >> octave << octave
         level_width, level_height = round(covered_width / scale), round(covered_height / scale)

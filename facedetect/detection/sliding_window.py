@@ -70,7 +70,7 @@ class Scanner:
 
 @functools.lru_cache(256)
 def _plan(window: Window, width: int, height: int, min_size: float, max_size: float) -> tuple[list[Level], list[Tile]]:
-    fits = min(width / window.object_width, height / window.object_height) / (1 - OVERHANG)
+    fits = min(width / window.object_width, height / window.object_height) / (1 - 1.5 * OVERHANG)
     smallest, largest = min_size / window.object_size, min(max_size / window.object_size, fits)
     levels = plan_levels(width, height, smallest, largest, window.levels_per_octave) if largest >= smallest else []
     tiles = []

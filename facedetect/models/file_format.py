@@ -90,8 +90,9 @@ def read_cascade(arrays: Mapping[str, np.ndarray]) -> Cascade:
     """The checked inverse of `cascade_arrays`."""
     window = _window(_array(arrays, "window", np.float64, 4))
     if "levels_per_octave" in arrays:  # format 1 has none
-        window = dataclasses.replace(window, levels_per_octave=int(_array(arrays, "levels_per_octave", np.int64)))
-        _require(1 <= window.levels_per_octave <= MAX_LEVELS, "levels_per_octave is out of range")
+        levels = tuple(_array(arrays, "levels_per_octave", np.int64, None).tolist())
+        _require(levels and all(1 <= count <= MAX_LEVELS for count in levels), "levels_per_octave is out of range")
+        window = dataclasses.replace(window, levels_per_octave=levels)
     ends = [0, *_array(arrays, "ends", np.int64, None).tolist()]
     _require(3 <= len(ends) <= MAX_VIEWS + 2, f"it must have from 1 to {MAX_VIEWS} views")
     _require(ends == sorted(ends) and not any(end % STAGE_SIZE for end in ends), "its views are not whole stages")

@@ -98,7 +98,7 @@ class Recipe:
     stages: int = 20
     stage_recall: float = 0.995
     stage_false_alarms: float = 0.5
-    levels_per_octave: int = 3
+    levels_per_octave: tuple[int, ...] = (3,)
     pruning: float = 0.0
     even_looks: bool = False
     steps: tuple[StepRecipe, ...] = ()
@@ -126,7 +126,10 @@ class Recipe:
             if not isinstance(value := getattr(self, name), bool):
                 raise InputError(f"{name} must be true or false, not {value!r}")
         _check("the number of steps", len(self.steps), Integral, 0, MAX_STEPS)
-        _check("levels_per_octave", self.levels_per_octave, Integral, 1, MAX_LEVELS)
+        if not isinstance(levels := self.levels_per_octave, tuple) or not levels:
+            raise InputError(f"levels_per_octave must be a list, such as [3] or [2, 3], not {levels!r}")
+        for count in levels:
+            _check("levels_per_octave", count, Integral, 1, MAX_LEVELS)
         _check("pruning", self.pruning, Real, 0, 5)
         if self.steps and not self.steps[-1].regression_stumps:
             raise InputError("the last step gives the box and the landmarks, so it needs regression_stumps")
@@ -178,7 +181,7 @@ def format_recipe(recipe: Recipe) -> str:
     def text(value: Any) -> str:
         if isinstance(value, bool | str):
             return json.dumps(value, ensure_ascii=False)
-        return f"[{value[0]}, {value[1]}]" if isinstance(value, tuple) else str(value)
+        return f"[{', '.join(map(str, value))}]" if isinstance(value, tuple) else str(value)
 
     settings = {name: value for name, value in vars(recipe).items() if name not in (*_TABLES, *unused_settings(recipe))}
     return lines(settings) + "".join(

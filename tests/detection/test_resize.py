@@ -40,7 +40,7 @@ def test_halving_takes_the_mean_of_each_block(shape):
 
 
 def test_levels_step_evenly_and_come_from_the_nearest_larger_octave():
-    levels = plan_levels(1001, 777, 0.8, 12, 3)
+    levels = plan_levels(1001, 777, 0.8, 12, [3])
     for step, level in enumerate(levels):
         assert level.scale_x == pytest.approx(0.8 * 2 ** (step / 3), rel=0.01)
         assert level.scale_x < 2.02 * 2**level.octave

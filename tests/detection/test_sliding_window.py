@@ -75,6 +75,6 @@ def test_boxes_keep_to_the_size_limits():
     rng = np.random.default_rng(4)
     scan = Scanner(naive.random_cascade(rng, TALL, 4)).scan(naive.texture(rng, 400, 400), 40, 90, threads=1)
     sizes = scan.boxes(TALL)[:, 2:].mean(axis=1)
-    assert scan.levels == plan_levels(400, 400, 40 / 24, 90 / 24, 3)
+    assert scan.levels == plan_levels(400, 400, 40 / 24, 90 / 24, [3])
     assert sizes.min() == pytest.approx(40, rel=0.01)
     assert 70 < sizes.max() <= 90

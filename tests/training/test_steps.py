@@ -24,7 +24,7 @@ RECIPE = Recipe(
     features=300,
     mining_passes=0.2,
     views=(View(tilt=(-25, 25)),),
-    levels_per_octave=2,
+    levels_per_octave=(2, 3),
     pruning=0.1,
     even_looks=True,
     steps=(StepRecipe(20, (28, 30), regression_stumps=64), StepRecipe(28, (34, 36), 32, 2.0, 64)),

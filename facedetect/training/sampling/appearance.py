@@ -1,7 +1,7 @@
 """Keeping a face's looks from deciding whether it is found.
 
 Public face sets are mostly of light, bare faces, and carry no labels for skin tone, beards or glasses. So the darkest
-faces are drawn twice as often, and some of the others are shaded over the skin, the jaw or the eyes.
+faces are drawn twice as often, and the second look sees some shaded over the skin, the jaw or the eyes.
 """
 
 from collections.abc import Sequence
@@ -29,12 +29,12 @@ def favour_dark(positives: Sequence[Positive]) -> list[Positive]:
     return [*positives, *(positives[index] for index in darkest[: round(_DARK_SHARE * len(positives))])]
 
 
-def shade_some(patches: np.ndarray, window: Window, upright: bool, rng: np.random.Generator) -> None:
-    """Darken the skin of some patches and, if the faces are `upright`, the jaw or the eyes of a few."""
+def shade_some(patches: np.ndarray, window: Window, rng: np.random.Generator) -> None:
+    """Darken the skin of some upright faces, and the jaw or the eyes of a few."""
     _, height, width = patches.shape
     u = (np.arange(width) + 0.5 - width / 2) / (window.object_width / 2)
     v = (np.arange(height)[:, None] + 0.5 - height / 2) / (window.object_height / 2)
-    for centre, half_width, half_height, chance in (_SKIN, _JAW, _EYES) if upright else (_SKIN,):
+    for centre, half_width, half_height, chance in _SKIN, _JAW, _EYES:
         mask = (2.5 - 2 * np.hypot(u / half_width, (v - centre) / half_height)).clip(0, 1).astype(np.float32)
         chosen = np.flatnonzero(rng.random(len(patches)) < chance)
         depths = rng.uniform(0.2, 0.65, (len(chosen), 1, 1)).astype(np.float32)

@@ -17,6 +17,7 @@ from facedetect.training.recipe import View
 from .distortion import distort, plain_distortions, random_distortions
 
 _CUT_SHARE = 0.06  # of patches, which are made to look cut by the image's edge
+_FRAMED_SHARE = 0.04  # and by all four, as in a close portrait
 # Less than the worst case of the scan's grid: an object has many windows, and wider jitter only blurs what is learnt.
 _OCTAVES = 1 / 8
 _STRETCH = 0.04
@@ -84,10 +85,17 @@ def centred_patches(positives: Sequence[Positive], window: Window) -> np.ndarray
 
 
 def cut_some(patches: np.ndarray, window: Window, rng: np.random.Generator) -> None:
-    """Repeat one line of pixels out to a side, as the scan does past the image's edge."""
+    """Repeat one line of pixels out to a side, or to every side, as the scan does past the image's edge."""
     for index in np.flatnonzero(rng.random(len(patches)) < _CUT_SHARE):
-        side = int(rng.integers(4))
-        patch = np.rot90(patches[index], side)
-        extent = window.object_width if side % 2 else window.object_height
-        edge = max(0, round((len(patch) - extent) / 2 + rng.uniform(0, OVERHANG) * extent))
-        patch[:edge] = patch[edge]
+        _cut(patches[index], window, int(rng.integers(4)), rng.uniform(0, OVERHANG))
+    for index in np.flatnonzero(rng.random(len(patches)) < _FRAMED_SHARE):
+        share = rng.uniform(-0.05, 0.14)
+        for side, more in enumerate([0.09, -0.06, 0.01, -0.06]):  # a close portrait loses the forehead first
+            _cut(patches[index], window, side, share + more)
+
+
+def _cut(patch: np.ndarray, window: Window, side: int, share: float) -> None:
+    """Cut off this share of the object. Sides count clockwise from the top."""
+    patch, extent = np.rot90(patch, side), window.object_width if side % 2 else window.object_height
+    edge = int(np.clip(round((len(patch) - extent) / 2 + share * extent), 0, len(patch) // 2))
+    patch[:edge] = patch[edge]

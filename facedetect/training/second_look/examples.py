@@ -25,7 +25,6 @@ class Examples:
     images: Sequence[Photo] | Sequence[Positive]
     indices: np.ndarray  # the image of each example, ascending
     poses: Poses
-    are_objects: bool
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -33,14 +32,14 @@ class Examples:
     def take(self, chosen: np.ndarray) -> "Examples":
         """Those at these positions, in their present order."""
         chosen = np.sort(chosen)
-        return Examples(self.images, self.indices[chosen], self.poses.take(chosen), self.are_objects)
+        return Examples(self.images, self.indices[chosen], self.poses.take(chosen))
 
     def sample(self, count: int, rng: np.random.Generator) -> "Examples":
         """`count` at random. None comes twice before all have come once."""
         return self.take(np.resize(rng.permutation(len(self)), count))
 
     def moved(self, moves: np.ndarray) -> "Examples":
-        return Examples(self.images, self.indices, self.poses.moved(moves), self.are_objects)
+        return Examples(self.images, self.indices, self.poses.moved(moves))
 
     def draw(self, window: Window, rng: np.random.Generator, threads: int | None) -> np.ndarray:
         """A patch of each, in random focus and light."""
@@ -66,13 +65,13 @@ class Examples:
             distortions, noise_starts = random_distortions(count, rng), rng.integers(1 << 16, size=count).tolist()
             # The detector draws from octaves that are sharper or softer than the examples, depending on a face's size.
             distortions[:, BLUR] += (rng.random(count) < 0.3) * rng.uniform(-0.2, 0.2, count)
-            distortions[:, BLUR] += self.are_objects * (rng.random(count) < 0.1) * rng.uniform(0, 2, count)
+            distortions[:, BLUR] += (rng.random(count) < 0.1) * rng.uniform(0, 2, count)
         levels, distortions[:, :BLUR] = self.poses.take(chunk).placements(window.object_size)
         patches = np.empty((count, *patch_shape(window)), np.uint8)
         for at, (index, level) in enumerate(zip(indices, levels.tolist(), strict=True)):
             if not at or index != indices[at - 1]:
                 octaves = Octaves(self.images[index].pixels, threads=1)
             distort(octaves[level], distortions[at], noise_starts[at], patches[at])
-        if rng and self.are_objects:
+        if rng:
             cut_some(patches, window, rng)
         return patches

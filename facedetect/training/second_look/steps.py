@@ -91,7 +91,7 @@ def _boost(
         jitter = np.vstack([_JITTER * rng.standard_normal((4, len(examples))), np.ones(len(examples))])
         patches = examples.moved(jitter).draw(window, rng, threads)
         if recipe.even_looks:  # negatives too, or the shading itself would be learnt
-            shade_some(patches, window, True, rng)
+            shade_some(patches, window, rng)
         return patches
 
     stages, count = Stages.empty(), recipe.samples
@@ -137,7 +137,7 @@ def _false_alarms(
     jobs = sorted(scan_jobs(photos, passes, rng))
     found = thread_map(find, jobs, threads)
     indices = np.repeat([index for index, _ in jobs], [len(poses.side) for poses in found])
-    return Examples(photos, indices, Poses(*map(np.concatenate, zip(*found, strict=True))), False)
+    return Examples(photos, indices, Poses(*map(np.concatenate, zip(*found, strict=True))))
 
 
 def _still_wrong(negatives: Examples, photos: Sequence[Photo]) -> Examples:

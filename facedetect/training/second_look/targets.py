@@ -38,7 +38,7 @@ class Targets:
     def candidates(self, count: int, rng: np.random.Generator) -> Examples:
         """`count` of the positives, each as far from its box as a scan's candidates are. A few are much further."""
         errors = _SCAN_ERRORS * rng.standard_normal((4, count)) * rng.choice([0.8, 1.6], count, p=[0.7, 0.3])
-        boxed = Examples(self.positives, np.arange(len(self.positives)), self._boxed, True)
+        boxed = Examples(self.positives, np.arange(len(self.positives)), self._boxed)
         return boxed.sample(count, rng).moved(np.vstack([errors, rng.choice([-1, 1], count)]))
 
     def moves(self, examples: Examples) -> np.ndarray:

@@ -16,7 +16,6 @@ from facedetect.training.boosting.booster import Booster
 from facedetect.training.boosting.samples import Samples
 from facedetect.training.data.dataset import Dataset, Positive
 from facedetect.training.recipe import Recipe, View
-from facedetect.training.sampling.appearance import shade_some
 from facedetect.training.sampling.positives import draw_positives
 from facedetect.training.scheme import Feature
 
@@ -73,8 +72,6 @@ class SoftScheme:
         patches = draw_positives(
             positives, views, recipe.mirror, self.window, recipe.samples, rng, self._threads, recipe.jitter
         )
-        if recipe.even_looks:
-            shade_some(patches, self.window, False, rng)
         patches = patches[Samples(patches, self.window, self._threads).run(earlier)[1]]
         if not len(patches):
             raise InputError(f"the trunk rejects every positive of view {views[0].name!r}; raise its share")
