@@ -46,6 +46,15 @@ class Stages:
     def __add__(self, later: "Stages") -> "Stages":
         return Stages(*map(np.concatenate, zip(vars(self).values(), vars(later).values(), strict=True)))
 
+    def first(self, count: int) -> "Stages":
+        floors = self.floors[: count // STAGE_SIZE]
+        return Stages(self.features[:count], self.thresholds[:count], self.leaves[:count], floors)
+
+    def raised(self, first: float, last: float) -> "Stages":
+        """With higher floors: the first and the last by this much, and those between in proportion."""
+        floors = self.floors + np.rint(UNIT * np.linspace(first, last, len(self.floors)))
+        return Stages(self.features, self.thresholds, self.leaves, np.minimum(floors, 32767).astype(np.int16))
+
     def compile(self, strides: tuple[int, int, int]) -> np.ndarray:
         """A row of int32 for each stump, for `run_stages` on tables of these strides."""
         floors = np.repeat(self.floors, STAGE_SIZE)
@@ -101,6 +110,29 @@ class Cascade:
     def ends(self) -> np.ndarray:
         """Where in `stages` the trunk and each branch end."""
         return np.cumsum([len(part) for part in (self.trunk, *self.branches)], dtype=np.int64)
+
+    @property
+    def depth(self) -> int:
+        """The most stumps that a window meets on its way through."""
+        return len(self.trunk) + max(map(len, self.branches))
+
+    def shortened(self, depth: int) -> "Cascade":
+        """The cascade as it was when it had this depth."""
+        rest = depth - len(self.trunk)
+        branches = tuple(branch.first(rest) for branch in self.branches) if rest > 0 else (Stages.empty(),)
+        return Cascade(self.window, self.trunk.first(depth), branches)
+
+    def pruned(self, height: float) -> "Cascade":
+        """With higher floors: by `height` where it branches, by less before, and not at all at its ends.
+
+        Boosting sets them to spare single windows, but an object has many and needs few (Zhang and Viola 2007).
+        """
+        branches = tuple(branch.raised(height, 0) for branch in self.branches)
+        return Cascade(self.window, self.trunk.raised(0.3 * height, height), branches)
+
+    def last_floors(self) -> np.ndarray:
+        """The least sum of a hit of each view."""
+        return np.array([(self.trunk + branch).floors[-1] / UNIT for branch in self.branches])
 
 
 @inline

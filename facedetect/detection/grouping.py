@@ -36,15 +36,15 @@ def group_hits(boxes: np.ndarray, strengths: np.ndarray) -> np.ndarray:
     hits = np.concatenate([boxes[:, :4], strengths[:, None], boxes[:, 4:]], axis=1, dtype=float)
     groups = np.zeros(hits.shape)
     groups = groups[: _group(np.ascontiguousarray(hits), *_index(boxes, strengths), groups)]
-    return groups[np.argsort(-groups[:, 4], kind="stable")]
+    return groups[(-groups[:, 4]).argsort(kind="stable")]
 
 
 def _index(boxes: np.ndarray, strengths: np.ndarray) -> tuple[np.ndarray, ...]:
     """Hits by strength, and by their square in a grid for each power of two of size, so that work stays linear."""
-    powers = np.frexp(np.maximum(boxes[:, 2], boxes[:, 3]))[1].clip(0).astype(np.int64)
+    powers = np.maximum(np.frexp(np.maximum(boxes[:, 2], boxes[:, 3]))[1], 0, dtype=np.int64)
     keys = _key.py_func(powers, boxes[:, 0].astype(np.int64), boxes[:, 1].astype(np.int64))
-    by_key = np.argsort(keys, kind="stable")
-    return np.argsort(-strengths, kind="stable"), by_key, keys[by_key]
+    by_key = keys.argsort(kind="stable")
+    return (-strengths).argsort(kind="stable"), by_key, keys[by_key]
 
 
 @inline

@@ -5,10 +5,9 @@ evidence of a candidate = its hits' total strength x exp(the total of its steps'
 score                   = 1 / (1 + exp(-(slope x ln(evidence) + intercept)))
 """
 
-import dataclasses
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,6 +25,7 @@ MOST_ENLARGEMENT = 2
 """Objects smaller than the window's are found by enlarging the image, at most this much."""
 FAST_SIZE = 2.25
 """A fast search starts from this many times the window's size."""
+_FAST_STUMPS, _FAST_PRUNING = 384, 0.8
 _SIZE_SLACK = 1.25  # by which a box, which is an estimate, may pass a size limit
 _BATCH = 32  # candidates that a thread aligns at a time
 
@@ -62,7 +62,7 @@ class CascadeModel:
         smallest = max(min_size or min(natural * FAST_SIZE**fast, largest), natural / MOST_ENLARGEMENT)
         if fast and not min_size:  # a small picture is quick anyway, and must not be passed over
             smallest = min(smallest, max(natural, min(grey.shape) / 4))
-        rows = self.evidence(grey, smallest, largest, threads, fast)
+        rows = (self._fast if fast and self.steps else self).evidence(grey, smallest, largest, threads)
         rows[:, 4] = 0.5 + 0.5 * np.tanh((self.slope * np.log(rows[:, 4]) + self.intercept) / 2)
         wanted = rows[:, 4] >= threshold
         if min_size or max_size:
@@ -70,19 +70,16 @@ class CascadeModel:
             wanted &= (sizes * _SIZE_SLACK >= (min_size or 0)) & (sizes <= largest * _SIZE_SLACK)
         return rows[wanted]
 
-    def evidence(
-        self, grey: np.ndarray, min_size: float, max_size: float, threads: int | None, fast: bool = False
-    ) -> np.ndarray:
+    def evidence(self, grey: np.ndarray, min_size: float, max_size: float, threads: int | None) -> np.ndarray:
         """Rows of x, y, width, height, evidence and any landmarks, most evidence first."""
         found, octaves = self.candidates(grey, min_size, max_size, threads)
         if not self.steps:
             return found[:, :5]
         if not len(found):
             return np.empty((0, 15))
-        steps = self._fast_steps if fast else self.steps
         batches = [found[start : start + _BATCH] for start in range(0, len(found), _BATCH)]
-        parts = thread_map(lambda rows: align(steps, octaves, Poses.of_boxes(rows, rows[:, 5])), batches, threads)
-        totals, shapes = map(np.concatenate, zip(*parts, strict=True))
+        parts = thread_map(lambda rows: align(self.steps, octaves, Poses.of_boxes(rows, rows[:, 5])), batches, threads)
+        totals, shapes = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
         # A damaged model can put a box anywhere, and grouping works on a grid.
         usable = (abs(shapes[:, :4]).max(axis=1) < 4 * max(grey.shape)) & (shapes[:, 2:4].min(axis=1) >= 1)
         return group_hits(shapes[usable], (found[:, 4] * np.exp(np.minimum(np.maximum(totals, -300), 300)))[usable])
@@ -98,11 +95,16 @@ class CascadeModel:
         return group_hits(hits, strengths), Octaves(*scan.octaves, threads=1)
 
     @functools.cached_property
-    def _fast_steps(self) -> tuple[Step, ...]:
-        """The last step judges alone, with the weight of all that do."""
-        *earlier, last = self.steps
+    def _fast(self) -> "CascadeModel":
+        """A shorter, stricter cascade at fewer sizes. The last step judges alone, with the weight of all that do."""
+        whole, (*earlier, last) = self.cascade, self.steps
+        short = whole.shortened(len(whole.trunk) + _FAST_STUMPS)
+        rises = (short.last_floors() - whole.last_floors()).tolist()
+        views = tuple(replace(view, base=view.base + rise) for view, rise in zip(self.views, rises, strict=True))
+        window = replace(whole.window, levels_per_octave=whole.window.levels_per_octave[:1])
         weight = sum(step.weight for step in self.steps if len(step.stages))
-        return *(step for step in earlier if not len(step.stages)), dataclasses.replace(last, weight=weight)
+        steps = *(step for step in earlier if not len(step.stages)), replace(last, weight=weight)
+        return replace(self, cascade=replace(short.pruned(_FAST_PRUNING), window=window), views=views, steps=steps)
 
     @functools.cached_property
     def _scanner(self) -> Scanner:

@@ -13,7 +13,7 @@ import numpy as np
 
 from classifiers.logistic_regression import LogisticRegression
 from classifiers.runtime.threads import thread_map
-from facedetect.detection.cascade import UNIT, Cascade
+from facedetect.detection.cascade import Cascade
 from facedetect.detection.grouping import overlaps
 from facedetect.detection.sliding_window import Scanner
 from facedetect.detection.tile_scan import VIEW
@@ -60,8 +60,7 @@ def _view_scales(
 
     n_wrong = np.sum(thread_map(count_wrong, photos, threads), axis=0) + _PRIOR_WRONG
     handicaps = np.log(n_wrong / [view.share for view in views]) / 2
-    floors = np.array([(cascade.trunk + branch).floors[-1] / UNIT for branch in cascade.branches])
-    bases = np.round(floors + handicaps - handicaps.min() - _STRENGTH_AT_FLOOR, 3).tolist()
+    bases = np.round(cascade.last_floors() + handicaps - handicaps.min() - _STRENGTH_AT_FLOOR, 3).tolist()
     tilts = np.radians([view.tilt for view in views]).mean(axis=1).round(3).tolist()
     return tuple(ViewScale(view.name, base, 1.0, tilt) for view, base, tilt in zip(views, bases, tilts, strict=True))
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from facedetect.detection.cascade import STAGE_SIZE, UNIT, Cascade, Stages
+from facedetect.detection.cascade import STAGE_SIZE, Cascade, Stages
 from facedetect.detection.channels import CELL, CHANNELS
 from facedetect.errors import InputError
 from facedetect.models.cascade_model import CascadeModel
@@ -41,7 +41,7 @@ class SoftScheme:
         return Cascade(self.window, Stages.empty(), (Stages.empty(),))
 
     def depth(self, cascade: Cascade) -> int:
-        return len(cascade.trunk) + max(map(len, cascade.branches))
+        return cascade.depth
 
     def round_end(self, depth: int) -> int:
         """Rounds grow longer with the cascade, since each stump then changes it less."""
@@ -89,13 +89,11 @@ class SoftScheme:
         branched = len(cascade.branches) == len(self._recipe.views)  # not if the trunk alone made no more mistakes
         # Both serve detection alone. Training mines without them, and so meets more of the cascade's mistakes.
         window = dataclasses.replace(self.window, levels_per_octave=self._recipe.levels_per_octave)
-        cascade = dataclasses.replace(pruned(cascade, self._recipe.pruning), window=window)
+        cascade = dataclasses.replace(cascade.pruned(self._recipe.pruning), window=window)
         return calibrate(cascade, self._recipe.views if branched else (View(),), held_out, self._threads)
 
     def shortened(self, cascade: Cascade, depth: int) -> Cascade:
-        rest = depth - len(cascade.trunk)
-        branches = tuple(_first(branch, rest) for branch in cascade.branches) if rest > 0 else (Stages.empty(),)
-        return Cascade(self.window, _first(cascade.trunk, depth), branches)
+        return cascade.shortened(depth)
 
     def run(self, cascade: Cascade, patches: np.ndarray) -> np.ndarray:
         samples = Samples(patches, self.window, self._threads)
@@ -105,24 +103,6 @@ class SoftScheme:
     def first_features(self, cascade: Cascade, count: int) -> list[Feature]:
         features = cascade.stages.features[:count] * np.array([1, CELL, CELL, CELL, CELL, 1])
         return [[(CHANNELS[channel], *rest) for channel, *rest in feature] for feature in features.tolist()]
-
-
-def pruned(cascade: Cascade, height: float) -> Cascade:
-    """The cascade with higher floors: by `height` where it branches, by less before, and not at all at its ends.
-
-    Boosting set them to spare single windows, but an object has many and needs only a few (Zhang and Viola 2007).
-    """
-
-    def raised(stages: Stages, first: float, last: float) -> Stages:
-        floors = stages.floors + np.rint(UNIT * height * np.linspace(first, last, len(stages.floors)))
-        return dataclasses.replace(stages, floors=floors.clip(None, np.iinfo(np.int16).max).astype(np.int16))
-
-    return Cascade(cascade.window, raised(cascade.trunk, 0.3, 1), tuple(raised(b, 1, 0) for b in cascade.branches))
-
-
-def _first(stages: Stages, count: int) -> Stages:
-    floors = stages.floors[: count // STAGE_SIZE]
-    return Stages(stages.features[:count], stages.thresholds[:count], stages.leaves[:count], floors)
 
 
 def _miss_rates(recipe: Recipe) -> np.ndarray:
