@@ -125,7 +125,7 @@ def _round(
     reached = scheme.depth(cascade)
     scans_left = _scans_left(scheme, reached, n_photos, most_scans(len(data.photos), recipe.mining_passes))
     seconds_left = (middle - start) / max(n_photos, 1) * scans_left
-    work_left = scheme.full_depth - reached + _n_stumps(recipe.steps) / len(growing)
+    work_left = scheme.full_depth - reached + _n_stumps(recipe.steps) / (2 * len(recipe.views))
     seconds_left += (time.monotonic() - middle) / max(reached - depth, 1) * work_left
     progress = Progress(reached, scheme.full_depth, sum(map(len, mined)), n_photos, seconds_left)
     return Checkpoint(cascade, negatives), progress
