@@ -25,6 +25,7 @@ from .regression import N_OUTPUTS, Regressor, regress
 from .warp import warp
 
 MIRRORED_LANDMARKS = [1, 0, 2, 4, 3]
+_HOPELESS = -4  # log-evidence, were the later steps to judge as the earlier ones have
 _LANES = 8  # few, as a photo's candidates are, which keeps their integral images in the first cache
 
 
@@ -47,9 +48,15 @@ class Step:
         return self.window.compile_contrast(strides), self.stages.compile(strides), *self.regressor.compile(strides)
 
 
-def align(steps: Sequence[Step], octaves: Octaves, poses: Poses) -> tuple[np.ndarray, np.ndarray]:
-    """Take candidates through the steps. Returns the total of each one's weighted sums, and its row of `shapes`."""
-    totals = np.zeros(len(poses.side))
+def align(
+    steps: Sequence[Step], octaves: Octaves, poses: Poses, evidence: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Take candidates with this log-evidence through the steps, and give up those that prove hopeless on the way.
+
+    Returns the indices of the others, their log-evidence with the weighted sums added, and their `shapes`.
+    """
+    indices, totals = np.arange(len(evidence)), np.zeros(len(evidence))
+    judged, full_weight = 0.0, sum(step.weight for step in steps if len(step.stages))
     for step in steps:
         patches = np.empty((len(totals), *patch_shape(step.window)), np.uint8)
         levels, placements = poses.placements(step.window.object_size)
@@ -57,9 +64,15 @@ def align(steps: Sequence[Step], octaves: Octaves, poses: Poses) -> tuple[np.nda
             _draw(octaves[level], placements, index, patches)
         sums, outputs = step.run(patches)
         totals += sums
-        if len(step.regressor) and step is not steps[-1]:
+        if step is steps[-1]:
+            break
+        if len(step.regressor):
             poses = poses.moved(outputs)
-    return totals, shapes(poses, outputs)
+        if len(step.stages):
+            judged += step.weight
+            kept = (evidence[indices] + totals * (full_weight / judged) > _HOPELESS).nonzero()[0]
+            indices, totals, poses = indices[kept], totals[kept], poses.take(kept)
+    return indices, evidence[indices] + totals, shapes(poses, outputs)
 
 
 def shapes(poses: Poses, outputs: np.ndarray) -> np.ndarray:

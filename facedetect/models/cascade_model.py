@@ -25,8 +25,9 @@ MOST_ENLARGEMENT = 2
 """Objects smaller than the window's are found by enlarging the image, at most this much."""
 FAST_SIZE = 2.25
 """A fast search starts from this many times the window's size."""
-_FAST_STUMPS, _FAST_PRUNING = 384, 0.8
+_FAST_STUMPS, _FAST_PRUNING = 384, 0.6
 _SIZE_SLACK = 1.25  # by which a box, which is an estimate, may pass a size limit
+_SCAN_SHARE = 0.25  # of a box; the scan's own, a mean of many windows, tempers the regressors' worst misses
 _BATCH = 32  # candidates that a thread aligns at a time
 
 
@@ -75,14 +76,19 @@ class CascadeModel:
         found, octaves = self.candidates(grey, min_size, max_size, threads)
         if not self.steps:
             return found[:, :5]
+        found = found[found[:, 4] > 1.5 * LEAST_STRENGTH]  # a lone hit of the least strength is not worth a look
         if not len(found):
             return np.empty((0, 15))
-        batches = [found[start : start + _BATCH] for start in range(0, len(found), _BATCH)]
-        parts = thread_map(lambda rows: align(self.steps, octaves, Poses.of_boxes(rows, rows[:, 5])), batches, threads)
-        totals, shapes = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-        # A damaged model can put a box anywhere, and grouping works on a grid.
-        usable = (abs(shapes[:, :4]).max(axis=1) < 4 * max(grey.shape)) & (shapes[:, 2:4].min(axis=1) >= 1)
-        return group_hits(shapes[usable], (found[:, 4] * np.exp(np.minimum(np.maximum(totals, -300), 300)))[usable])
+
+        def look_again(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            kept, evidence, shapes = align(self.steps, octaves, Poses.of_boxes(rows, rows[:, 5]), np.log(rows[:, 4]))
+            shapes[:, :4] += _SCAN_SHARE * (rows[kept, :4] - shapes[:, :4])
+            return evidence, shapes
+
+        parts = thread_map(look_again, [found[at : at + _BATCH] for at in range(0, len(found), _BATCH)], threads)
+        evidence, shapes = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+        usable = abs(shapes[:, :4]).max(axis=1) < 4 * max(grey.shape)  # a damaged model can put a box anywhere
+        return group_hits(shapes[usable], np.exp(np.minimum(np.maximum(evidence[usable], -300), 300)))
 
     def candidates(
         self, grey: np.ndarray, min_size: float, max_size: float, threads: int | None

@@ -130,6 +130,7 @@ def read_steps(arrays: Mapping[str, np.ndarray]) -> tuple[Step, ...]:
         stages = Stages(*_stumps(arrays, prefix, window, len(leaves)), leaves, floors)
         vectors = _array(arrays, f"{prefix}regression_leaves", np.int16, None, N_OUTPUTS)
         regressor = Regressor(*_stumps(arrays, f"{prefix}regression_", window, len(vectors) - 1), vectors)
+        _require(row[4] > 0, "a step's weight must be positive")
         steps.append(Step(window, stages, float(row[4]), regressor))
     return tuple(steps)
 

@@ -64,6 +64,17 @@ def test_any_pose_in_any_image_stays_inside_the_buffers(seed):
     rng = np.random.default_rng(seed)
     steps = [random_step(rng, Window(*(2 * rng.integers(3, 32, 2)).tolist(), 8, 9), reach=32767) for _ in range(4)]
     image = kernel_ready(np.full(rng.choice([1, 2, 3, 70], 2), 77, np.uint8))
-    totals, shapes = align(steps, Octaves(image, threads=1), random_poses(rng, 11))
+    _, totals, shapes = align(steps, Octaves(image, threads=1), random_poses(rng, 11), np.full(11, 1000.0))
     assert np.isfinite(shapes).all() and shapes.shape == (11, 14)
     assert len(set(totals)) == 1  # every patch was flat, as it could not be after a read past the image
+
+
+@pytest.mark.parametrize("evidence", [[100, -100, 100], [-100] * 3])
+def test_hopeless_candidates_are_given_up_and_the_others_are_unaffected(evidence):
+    rng = np.random.default_rng(2)
+    steps = [random_step(rng, Window(20, 24, 14, 16)) for _ in range(3)]
+    arguments = steps, Octaves(kernel_ready(naive.texture(rng, 100, 100)), threads=1), random_poses(rng, 3)
+    kept, totals, shapes = align(*arguments, np.array(evidence, float))
+    _, all_totals, all_shapes = align(*arguments, np.full(3, 100.0))
+    assert kept.tolist() == [index for index in range(3) if evidence[index] > 0]
+    assert np.allclose(totals, all_totals[kept]) and np.allclose(shapes, all_shapes[kept])
