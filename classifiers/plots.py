@@ -110,7 +110,8 @@ def plot_roc(y_true: Any, scores: Any, *, pos_label: Any = None, log: bool = Fal
         rates, recalls, _ = roc_curve(y_true, values, pos_label=pos_label)
         label = f"{name} (AUC {roc_auc_score(y_true, values, pos_label=pos_label):.3f})".strip()
         style = ("-", "--", ":", "-.")[index // len(_COLOURS) % 4]
-        ax.plot(rates, recalls, style, color=series_colour(index), label=plain_text(label))
+        joins = "steps-post" if log else "default"  # a line from a rate of 0 would be drawn level with its far end
+        ax.plot(rates, recalls, style, drawstyle=joins, color=series_colour(index), label=plain_text(label))
         lowest = min(lowest, 10 ** math.floor(math.log10(rates[rates > 0][0])))
     ax.set(xlabel="false-alarm rate", ylabel="recall", ylim=(0, 1.01), xscale="log" if log else "linear")
     ax.set_xlim(lowest if log else -0.01, 1)

@@ -290,6 +290,14 @@ def last(typing: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def pad_triples(typing: Any, vector: Any) -> Any:
+    """Each three lanes made four, by repeating the third."""
+    result = Vector(vector.dtype, vector.lanes // 3 * 4)
+    order = [i // 4 * 3 + min(i % 4, 2) for i in range(result.lanes)]
+    return result(vector), lambda context, builder, _, values: _shuffle(builder, values[0], values[0], order)
+
+
+@intrinsic
 def bits(typing: Any, mask: Any) -> Any:
     """An integer whose bit i is set where lane i is true. `mask` has under 64 lanes."""
 

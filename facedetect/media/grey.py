@@ -1,7 +1,10 @@
 """From pixels of any usual type and layout to the 8-bit grey array that a model searches."""
 
+from typing import Any
+
 import numpy as np
 
+from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline, kernel
 from classifiers.runtime.threads import thread_ranges
 from facedetect.errors import ImageError
@@ -69,21 +72,27 @@ def _weigh_channels(pixels: np.ndarray, bgr: bool, threads: int | None, flatten_
 
 
 @inline
-def _luma(pixels: np.ndarray, at: int, first: int, last: int) -> np.uint8:
-    total = np.uint16(first) * pixels[at] + _GREEN * pixels[at + 1] + np.uint16(last) * pixels[at + 2]
-    return np.uint8(np.uint32(np.uint32(total) + 16384) >> 15)
+def _luma(red_or_blue: Any, green: Any, blue_or_red: Any, first: int, last: int) -> Any:
+    """Of single pixels or of vectors, in 32 bits or more."""
+    return (red_or_blue * np.int16(first) + green * _GREEN + blue_or_red * np.int16(last) + 16384) >> 15
 
 
 @kernel
 def _weigh(
     pixels: np.ndarray, n_channels: int, first: int, last: int, flatten_transparent: bool, grey: np.ndarray
 ) -> None:
-    # A loop for each stride, because LLVM vectorises interleaved loads only when the stride is a constant.
-    if n_channels == 3:
-        for index in range(grey.size):
-            grey[index] = _luma(pixels, 3 * index, first, last)
-    else:
-        for index in range(grey.size):
-            value = _luma(pixels, 4 * index, first, last)
-            hidden = flatten_transparent & (pixels[4 * index + 3] == 0)
-            grey[index] = _TRANSPARENT_GREY if hidden else value
+    whole = grey.size // 16 * 16
+    flatten_transparent &= n_channels == 4
+    for index in range(0, whole, 16):
+        if n_channels == 3:
+            words = simd.reinterpret(simd.pad_triples(simd.load(pixels, 3 * index, 48)), np.int32)
+        else:
+            words = simd.reinterpret(simd.load(pixels, 4 * index, 64), np.int32)
+        values = _luma(words & 255, (words >> 8) & 255, (words >> 16) & 255, first, last)
+        if flatten_transparent:
+            values = simd.where((words >> 24) == 0, _TRANSPARENT_GREY, values)
+        simd.store(grey, index, simd.astype(values, np.uint8))
+    for index in range(whole, grey.size):
+        at = n_channels * index
+        value = _luma(np.int64(pixels[at]), np.int64(pixels[at + 1]), np.int64(pixels[at + 2]), first, last)
+        grey[index] = _TRANSPARENT_GREY if flatten_transparent and pixels[at + 3] == 0 else value

@@ -93,3 +93,10 @@ def test_learning_curve_plot(ax):
 def test_roc_plot_names_each_curve(ax):
     plots.plot_roc(Y, {"right": Y, "wrong": -Y}, log=True, ax=ax)
     assert [line.get_label() for line in ax.lines] == ["right (AUC 1.000)", "wrong (AUC 0.000)"]
+
+
+def test_a_log_roc_plot_shows_no_recall_at_rates_that_tied_scores_cannot_reach():
+    from matplotlib.figure import Figure
+
+    [line] = plots.plot_roc([0, 0, 1, 1], [0, 1, 1, 1], log=True, ax=Figure().subplots()).lines
+    assert line.get_path().vertices[:3].tolist() == [[0, 0], [0.5, 0], [0.5, 1]]

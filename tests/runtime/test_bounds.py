@@ -41,7 +41,7 @@ def image(rng, longest, shortest):
 
 def window(rng):
     width, height = (2 * rng.integers(3, 32, 2)).tolist()
-    return Window(width, height, width * rng.uniform(0.6, 1), height * rng.uniform(0.6, 1), int(rng.integers(1, 5)))
+    return Window(width, height, width * rng.uniform(0.6, 1), height * rng.uniform(0.6, 1), (int(rng.integers(1, 5)),))
 
 
 @kernel
@@ -104,7 +104,8 @@ class TestWithChecks:
         for _ in range(60 * EFFORT):
             steps = [random_step(rng, window(rng), reach=rng.choice([100, 32767])) for _ in range(2)]
             poses = random_poses(rng, length(rng, 34))
-            assert np.isfinite(align(steps, Octaves(image(rng, 200, 100), threads=1), poses)[1]).all()
+            octaves, evidence = Octaves(image(rng, 200, 100), threads=1), np.full(len(poses.side), 1000.0)
+            assert np.isfinite(align(steps, octaves, poses, evidence)[2]).all()
 
     @pytest.mark.parametrize("kind", ["stumps", "tilted", "trees", "lbp"])
     def test_the_opencv_scanner(self, rng, kind):

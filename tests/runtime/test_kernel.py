@@ -112,8 +112,12 @@ flags[0] = 1  # reached only if the kernel has let go of the GIL
 thread.join()
 references = sys.getrefcount(values)
 tracemalloc.start()
-for _ in range(5000): logs(Pair(values, 2), 3)
-print(tracemalloc.get_traced_memory()[0] < 20_000, sys.getrefcount(values) == references)
+growths = []
+for _ in range(3):  # a leak shows in every batch, and the growth of one of Python's own tables does not
+    before = tracemalloc.get_traced_memory()[0]
+    for _ in range(2000): logs(Pair(values, 2), 3)
+    growths.append(tracemalloc.get_traced_memory()[0] - before)
+print(min(growths) < 8000, sys.getrefcount(values) == references)
 tracemalloc.stop()
 """
 
