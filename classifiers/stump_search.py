@@ -169,7 +169,8 @@ def _best_cut(histograms: np.ndarray, totals: np.ndarray, criterion: int, sides:
             running += simd.last(partial)
         sums[n_bins - 1] = total
         for b in range(n_bins):
-            on_left, on_right = sums[b] / _ONE, (total - sums[b]) / _ONE
+            # Unsigned, because without AVX-512 only those convert to reals a vector at a time.
+            on_left, on_right = np.uint64(sums[b]) / _ONE, np.uint64(total - sums[b]) / _ONE
             left[b] = (left[b] if label else 0.0) + on_left
             left_terms[b] = add_class(left_terms[b] if label else 0.0, on_left, criterion)
             right_terms[b] = add_class(right_terms[b] if label else 0.0, on_right, criterion)
