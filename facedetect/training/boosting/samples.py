@@ -128,6 +128,11 @@ def _per_contrast(tables: np.ndarray, origin: int, contrast_corners: np.ndarray)
     return 65536 / simd.astype(_contrast(tables, origin, contrast_corners), np.float32)
 
 
+@inline
+def _scaled_values(tables: np.ndarray, origin: int, compiled: np.ndarray, feature: int, scale: Any) -> Any:
+    return simd.astype(feature_values(tables, origin, compiled, feature, scale), np.float32) * scale
+
+
 @kernel
 def _values(
     tables: np.ndarray, start: int, stop: int, contrast_corners: np.ndarray, compiled: np.ndarray, out: np.ndarray
@@ -136,7 +141,7 @@ def _values(
         origin = block * tables[0].size
         scale = _per_contrast(tables, origin, contrast_corners)
         for feature in range(len(compiled)):
-            values = simd.astype(feature_values(tables, origin, compiled, feature, scale), np.float32) * scale
+            values = _scaled_values(tables, origin, compiled, feature, scale)
             simd.store(out, feature * out.shape[1] + block * LANES, values)
 
 
@@ -155,7 +160,7 @@ def _bins(
         origin = block * tables[0].size
         scale = _per_contrast(tables, origin, contrast_corners)
         for feature in range(len(compiled)):
-            values = simd.astype(feature_values(tables, origin, compiled, feature, scale), np.float32) * scale
+            values = _scaled_values(tables, origin, compiled, feature, scale)
             position = simd.minimum(simd.maximum((values - low[feature]) * per_step[feature], 0), N_BINS - 1)
             simd.store(
                 out, feature * out.shape[1] + block * LANES, simd.astype(simd.astype(position, np.int32), np.uint8)

@@ -44,6 +44,8 @@ def train_steps(
     threads: int | None,
 ) -> Iterator[Step]:
     """Each of the recipe's steps after those that are `done`. The negatives are the false alarms of `proposer`."""
+    if len(done) == len(recipe.steps):
+        return
     rng = np.random.default_rng([recipe.seed, 0, 1])
     objects = targets.candidates(2 * recipe.samples, rng)
     negatives = _false_alarms(proposer, photos, _MINING_PASSES * recipe.mining_passes, rng, threads)
