@@ -1,0 +1,49 @@
+"""Files that released versions saved still open, find what they found, and resume."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import facedetect
+from facedetect.models.file_format import read_model, save_model
+from tests.released.runs import RUNS, photo, write_photos
+
+HERE = Path(__file__).parent
+
+
+def test_a_model_of_0_1_0_finds_what_it_did(data, tmp_path):
+    saved = HERE / "face-0.1.0.npz"  # the first face model, cut short
+    save_model(read_model(saved), tmp_path / "again.npz")
+    for path in saved, tmp_path / "again.npz":
+        faces = facedetect.detect(data / "astronaut.jpg", model=path, threshold=0.8)
+        assert [face.box for face in faces] == [(181, 64, 86, 113), (420, 428, 33, 44), (149, 359, 43, 57)]
+        assert [face.score for face in faces] == pytest.approx([0.991383, 0.962142, 0.888485], abs=1e-6)
+        assert faces[0].landmarks is None
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_model_of_0_2_0_finds_what_it_did(name):
+    faces = facedetect.detect(photo(50)[0], model=HERE / name)
+    found = json.loads((HERE / "found.json").read_text())[name]
+    assert np.array([(*face.box, face.score) for face in faces]) == pytest.approx(np.array(found), abs=1e-5)
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_an_unfinished_run_of_0_2_0_resumes(name, tmp_path):
+    settings, reached = RUNS[name]
+    saved, lines = HERE / Path(name).with_suffix(".unfinished"), []
+    shutil.copy(saved, tmp_path / f"{name.removesuffix('.npz')}.checkpoint")
+    trained = facedetect.train_cascade(write_photos(tmp_path), tmp_path / name, log=lines.append, **settings)
+    rounds = [line for line in lines if line.split()[1] == "of"]
+    assert int(rounds[0].split()[0]) > int(reached.split()[0]) and reached.split()[-1] in rounds[0]
+    assert not trained.ran_out
+    with np.load(saved) as before:
+        if "xml" in before:
+            first_stage = before["xml"].tobytes().split(b"<stages>")[1].split(b"</weakClassifiers>")[0]
+            assert first_stage in trained.model.read_bytes()
+        else:
+            kept = {row.tobytes() for row in read_model(trained.model).cascade.stages.features}
+            assert kept >= {row.tobytes() for row in before["features"]}
