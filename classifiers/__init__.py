@@ -9,12 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from classifiers.adaboost import AdaBoost as AdaBoost
-    from classifiers.base import clone as clone
     from classifiers.decision_stump import DecisionStump as DecisionStump
     from classifiers.decision_tree import DecisionTree as DecisionTree
-    from classifiers.errors import ConvergenceWarning as ConvergenceWarning
-    from classifiers.errors import NotFittedError as NotFittedError
-    from classifiers.errors import NotSeparableError as NotSeparableError
     from classifiers.least_squares import LeastSquaresClassifier as LeastSquaresClassifier
     from classifiers.logistic_regression import LogisticRegression as LogisticRegression
     from classifiers.minimum_distance import MinimumDistance as MinimumDistance
@@ -26,16 +22,20 @@ if TYPE_CHECKING:
     from classifiers.nearest_neighbors import KNearestNeighbors as KNearestNeighbors
     from classifiers.perceptron import Perceptron as Perceptron
     from classifiers.sigmoid_perceptron import SigmoidPerceptron as SigmoidPerceptron
+    from classifiers.support.base import clone as clone
+    from classifiers.support.errors import ConvergenceWarning as ConvergenceWarning
+    from classifiers.support.errors import NotFittedError as NotFittedError
+    from classifiers.support.errors import NotSeparableError as NotSeparableError
     from classifiers.svm import SVM as SVM
 
 _MODULES = {
     "AdaBoost": "adaboost",
-    "clone": "base",
+    "clone": "support.base",
     "DecisionStump": "decision_stump",
     "DecisionTree": "decision_tree",
-    "ConvergenceWarning": "errors",
-    "NotFittedError": "errors",
-    "NotSeparableError": "errors",
+    "ConvergenceWarning": "support.errors",
+    "NotFittedError": "support.errors",
+    "NotSeparableError": "support.errors",
     "LeastSquaresClassifier": "least_squares",
     "LogisticRegression": "logistic_regression",
     "MinimumDistance": "minimum_distance",

@@ -6,15 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from classifiers.base import TrainingSet, clone, model
 from classifiers.boosting import add_discrete_margins, discrete_vote, example_weights, gentle_leaves
-from classifiers.categories import CategoricalInput
 from classifiers.decision_stump import DecisionStump
-from classifiers.errors import ConvergenceWarning, warn
 from classifiers.impurity import TIE
-from classifiers.probability import ProbabilisticClassifier, log_sigmoid
-from classifiers.stumps import StumpChooser, Stumps, add_stump_margins, label_sides
-from classifiers.validation import as_labels, as_weights, check_choice, check_count, check_number, random_generator
+from classifiers.solvers.stumps import StumpChooser, Stumps, add_stump_margins, label_sides
+from classifiers.support.base import TrainingSet, clone, model
+from classifiers.support.categories import CategoricalInput
+from classifiers.support.errors import ConvergenceWarning, warn
+from classifiers.support.probability import ProbabilisticClassifier, log_sigmoid
+from classifiers.support.validation import (
+    as_labels,
+    as_weights,
+    check_choice,
+    check_count,
+    check_number,
+    random_generator,
+)
 
 
 @model

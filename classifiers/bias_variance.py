@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from classifiers.arrays import take_rows
-from classifiers.base import clone
-from classifiers.validation import as_labels, as_table, check_count, encode_labels, random_generator
+from classifiers.support.arrays import take_rows
+from classifiers.support.base import clone
+from classifiers.support.validation import as_labels, as_table, check_count, encode_labels, random_generator
 
 
 class BiasVariance(NamedTuple):

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from classifiers.base import TrainingSet, model
-from classifiers.binning import BinnedFeatures
-from classifiers.categories import CategoricalInput
 from classifiers.impurity import CRITERIA
-from classifiers.stumps import StumpChooser, Stumps
-from classifiers.validation import check_choice, check_count
+from classifiers.solvers.binning import BinnedFeatures
+from classifiers.solvers.stumps import StumpChooser, Stumps
+from classifiers.support.base import TrainingSet, model
+from classifiers.support.categories import CategoricalInput
+from classifiers.support.validation import check_choice, check_count
 
 _MOST_BINS = 65_536
 

@@ -1,4 +1,4 @@
-"""The decision tree: its interface, predicting, pruning and printing. `classifiers.tree_growing` builds it."""
+"""The decision tree: its interface, predicting, pruning and printing. `classifiers.solvers.tree_growing` builds it."""
 
 import math
 from dataclasses import field
@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from classifiers.arrays import frozen
-from classifiers.base import TrainingSet, model
-from classifiers.categories import CategoricalInput
 from classifiers.impurity import CRITERIA
 from classifiers.runtime.kernel import kernel
 from classifiers.runtime.threads import thread_ranges
-from classifiers.tree_growing import Limits, Tree, grow
-from classifiers.validation import as_labels, as_weights, check_choice, check_count, check_number
+from classifiers.solvers.tree_growing import Limits, Tree, grow
+from classifiers.support.arrays import frozen
+from classifiers.support.base import TrainingSet, model
+from classifiers.support.categories import CategoricalInput
+from classifiers.support.validation import as_labels, as_weights, check_choice, check_count, check_number
 
 
 @model

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from classifiers.arrays import row_blocks
-from classifiers.base import TrainingSet, model
-from classifiers.linear import LinearClassifier
-from classifiers.moments import scatter_matrix, weighted_mean
-from classifiers.validation import check_number
+from classifiers.support.arrays import row_blocks
+from classifiers.support.base import TrainingSet, model
+from classifiers.support.linear import LinearClassifier
+from classifiers.support.moments import scatter_matrix, weighted_mean
+from classifiers.support.validation import check_number
 
 _RANK_TOLERANCE = 1e-12  # of the largest eigenvalue: smaller ones are rounding errors
 

@@ -5,14 +5,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from classifiers import lbfgs
-from classifiers.arrays import is_sparse, row_blocks
-from classifiers.base import TrainingSet, model
-from classifiers.errors import ConvergenceWarning, warn
-from classifiers.linear import LinearClassifier, project
-from classifiers.moments import class_variances, scatter_matrix, weighted_mean
-from classifiers.probability import ProbabilisticClassifier, cross_entropy, log_softmax, sigmoid
-from classifiers.validation import check_count, check_number
+from classifiers.solvers import lbfgs
+from classifiers.support.arrays import is_sparse, row_blocks
+from classifiers.support.base import TrainingSet, model
+from classifiers.support.errors import ConvergenceWarning, warn
+from classifiers.support.linear import LinearClassifier, project
+from classifiers.support.moments import class_variances, scatter_matrix, weighted_mean
+from classifiers.support.probability import ProbabilisticClassifier, cross_entropy, log_softmax, sigmoid
+from classifiers.support.validation import check_count, check_number
 
 _MOST_FEATURES_TO_DECORRELATE = 256  # beyond this, the covariance costs more than the steps that it saves
 

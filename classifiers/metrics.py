@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from classifiers.validation import as_labels, as_weights
+from classifiers.support.validation import as_labels, as_weights
 
 
 class ClassScores(NamedTuple):

@@ -4,11 +4,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from classifiers.arrays import row_lengths
-from classifiers.base import TrainingSet, model
-from classifiers.linear import LinearClassifier
-from classifiers.moments import class_sums
-from classifiers.validation import check_choice
+from classifiers.support.arrays import row_lengths
+from classifiers.support.base import TrainingSet, model
+from classifiers.support.linear import LinearClassifier
+from classifiers.support.moments import class_sums
+from classifiers.support.validation import check_choice
 
 
 @model

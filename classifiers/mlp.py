@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from classifiers.arrays import row_blocks
-from classifiers.base import TrainingSet, model
-from classifiers.errors import ConvergenceWarning, warn
-from classifiers.probability import ProbabilisticClassifier, cross_entropy, sigmoid
 from classifiers.runtime.kernel import kernel
-from classifiers.stopping import Plateau
-from classifiers.validation import check_choice, check_count, check_number, random_generator
+from classifiers.support.arrays import row_blocks
+from classifiers.support.base import TrainingSet, model
+from classifiers.support.errors import ConvergenceWarning, warn
+from classifiers.support.probability import ProbabilisticClassifier, cross_entropy, sigmoid
+from classifiers.support.stopping import Plateau
+from classifiers.support.validation import check_choice, check_count, check_number, random_generator
 
 _NEGLIGIBLE = 1e-15  # set to zero, as arithmetic on the tiniest float32 values is very slow
 

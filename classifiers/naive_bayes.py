@@ -9,14 +9,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from classifiers.arrays import frozen, is_sparse, row_blocks
-from classifiers.base import TrainingSet, model
-from classifiers.categories import CategoricalInput
-from classifiers.linear import LinearClassifier
-from classifiers.moments import class_sums, class_variances
-from classifiers.probability import ProbabilisticClassifier
 from classifiers.runtime.kernel import kernel
-from classifiers.validation import as_numbers, check_number
+from classifiers.support.arrays import frozen, is_sparse, row_blocks
+from classifiers.support.base import TrainingSet, model
+from classifiers.support.categories import CategoricalInput
+from classifiers.support.linear import LinearClassifier
+from classifiers.support.moments import class_sums, class_variances
+from classifiers.support.probability import ProbabilisticClassifier
+from classifiers.support.validation import as_numbers, check_number
 
 _MOST_CODES = 256
 

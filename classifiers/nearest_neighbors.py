@@ -5,11 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from classifiers.arrays import row_blocks, row_lengths
-from classifiers.base import TrainingSet, model
-from classifiers.categories import CategoricalInput
-from classifiers.neighbor_search import NeighborSearch
-from classifiers.validation import check_choice, check_count, check_number
+from classifiers.solvers.neighbor_search import NeighborSearch
+from classifiers.support.arrays import row_blocks, row_lengths
+from classifiers.support.base import TrainingSet, model
+from classifiers.support.categories import CategoricalInput
+from classifiers.support.validation import check_choice, check_count, check_number
 
 _POWERS = {"euclidean": 2.0, "manhattan": 1.0, "chebyshev": math.inf, "minkowski": None, "cosine": 2.0, "hamming": 1.0}
 _CANDIDATES = (1, 3, 5, 7, 9, 11, 15, 21, 31, 45)

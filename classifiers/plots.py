@@ -12,7 +12,7 @@ import numpy as np
 from classifiers.cross_validation import LearningCurve
 from classifiers.decision_tree import DecisionTree
 from classifiers.metrics import roc_auc_score, roc_curve
-from classifiers.validation import as_labels, as_numbers, as_table, check_count, column_names
+from classifiers.support.validation import as_labels, as_numbers, as_table, check_count, column_names
 
 # Okabe and Ito's colours, which stay distinct with the common kinds of colour blindness.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#000000")

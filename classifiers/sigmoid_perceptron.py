@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from classifiers.arrays import frozen
-from classifiers.base import TrainingSet, model
-from classifiers.linear import LinearClassifier, fit_against_the_rest, hyperplane_score, move_hyperplane
 from classifiers.runtime.kernel import kernel
-from classifiers.stopping import Plateau
-from classifiers.validation import check_choice, check_count, check_number
+from classifiers.support.arrays import frozen
+from classifiers.support.base import TrainingSet, model
+from classifiers.support.linear import LinearClassifier, fit_against_the_rest, hyperplane_score, move_hyperplane
+from classifiers.support.stopping import Plateau
+from classifiers.support.validation import check_choice, check_count, check_number
 
 
 @model

@@ -1,4 +1,4 @@
-"""The support vector machine. `classifiers.smo` solves its quadratic programme."""
+"""The support vector machine. `classifiers.solvers.smo` solves its quadratic programme."""
 
 import itertools
 import math
@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from classifiers import svm_kernels
-from classifiers.arrays import row_blocks
-from classifiers.base import Classifier, TrainingSet, model
-from classifiers.errors import ConvergenceWarning, warn
-from classifiers.linear import project
-from classifiers.moments import weighted_mean
-from classifiers.smo import Dual, Solver
-from classifiers.smoothed_hinge import starting_alphas
-from classifiers.validation import check_choice, check_count, check_number
+from classifiers.solvers.smo import Dual, Solver
+from classifiers.solvers.smoothed_hinge import starting_alphas
+from classifiers.support.arrays import row_blocks
+from classifiers.support.base import Classifier, TrainingSet, model
+from classifiers.support.errors import ConvergenceWarning, warn
+from classifiers.support.linear import project
+from classifiers.support.moments import weighted_mean
+from classifiers.support.validation import check_choice, check_count, check_number
 
 _MOST_PRIMAL_FEATURES = 1000  # Newton's method takes the cube of their number
 

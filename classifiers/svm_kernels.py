@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from classifiers.arrays import row_blocks
-from classifiers.products import as_panels, four_products
 from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline, kernel
 from classifiers.runtime.threads import thread_ranges
+from classifiers.support.arrays import row_blocks
+from classifiers.support.products import as_panels, four_products
 
 LANES = 16
 _EXPONENTIAL = 0  # in place of a degree

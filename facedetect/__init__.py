@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 from facedetect.errors import ImageError, InputError, ModelError
 
 if TYPE_CHECKING:
+    from facedetect.cascade_classifier import CascadeClassifier
     from facedetect.detector import Detector, Tracker, detect
     from facedetect.editing import crop_faces, draw_faces, hide_faces
     from facedetect.face import Face, Frame
-    from facedetect.opencv.classifier import CascadeClassifier
-    from facedetect.opencv.grouping import groupRectangles
     from facedetect.training.run import train_cascade
+    from facedetect.viola_jones.group_rectangles import groupRectangles
 
 __all__ = [
     "CascadeClassifier",
@@ -36,7 +36,7 @@ __all__ = [
 
 # Imported on first use: `detect-faces --help` should not wait for NumPy, Pillow and LLVM.
 _MODULES = {
-    "CascadeClassifier": "opencv.classifier",
+    "CascadeClassifier": "cascade_classifier",
     "Detector": "detector",
     "Face": "face",
     "Frame": "face",
@@ -44,7 +44,7 @@ _MODULES = {
     "crop_faces": "editing",
     "detect": "detector",
     "draw_faces": "editing",
-    "groupRectangles": "opencv.grouping",
+    "groupRectangles": "viola_jones.group_rectangles",
     "hide_faces": "editing",
     "train_cascade": "training.run",
 }

@@ -16,15 +16,15 @@ from facedetect.defaults import THRESHOLD
 from facedetect.errors import InputError
 from facedetect.face import Face, Frame, clipped_faces, mapped_rows
 from facedetect.media.grey import to_grey
-from facedetect.media.images import Page, image_grey, read_grey, read_pages
+from facedetect.media.image_reader import Page, image_grey, read_grey, read_pages
 from facedetect.media.source import FileLike, UnknownFormatError, check_size, codec_errors, open_source
-from facedetect.media.tracking import LINGER, WEAK_FRACTION, Detections, Tracked, Tracks, track_recording, tracked_faces
 from facedetect.models import least_size, load_model
 from facedetect.ordered import ordered_map
 from facedetect.rotations import find_in_all_rotations
+from facedetect.tracking import LINGER, WEAK_FRACTION, Detections, Tracked, Tracks, track_recording, tracked_faces
 
 if TYPE_CHECKING:
-    from facedetect.media.video import Video, VideoFrame
+    from facedetect.media.video_reader import Video, VideoFrame
 
 ImageLike = FileLike | Image.Image | np.ndarray
 _SETTINGS = ("threshold", "min_size", "max_size", "threads", "fast", "all_rotations")
@@ -76,7 +76,7 @@ class Detector:
             try:
                 pages = read_pages(source)
             except UnknownFormatError:
-                from facedetect.media.video import open_video
+                from facedetect.media.video_reader import open_video
 
                 with open_video(source, thread_count(self.threads)) as video:
                     yield from (tracked.frame for tracked in search_video(self, video))

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from facedetect.boxes import touching_pairs
 from facedetect.face import mapped_rows
 from facedetect.media.orientation import stored_points, upright
-from facedetect.neighbours import touching_pairs
 
 _QUARTER_TURNS = (1, 6, 8, 3)  # as EXIF orientations; an earlier one wins a tie
 

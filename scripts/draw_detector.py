@@ -11,10 +11,10 @@ from PIL import Image
 
 import facedetect
 from facedetect.detection.channels import CHANNELS
-from facedetect.detection.patches import block_shape, fill_block, patch_shape
-from facedetect.detection.pose import Poses
+from facedetect.detection.second_look.patches import block_shape, fill_block, patch_shape
+from facedetect.detection.second_look.pose import Poses
+from facedetect.detection.second_look.warp import warp
 from facedetect.detection.sliding_window import Scanner
-from facedetect.detection.warp import warp
 from facedetect.models import FACE_MODEL
 from facedetect.models.file_format import read_model
 

@@ -1,6 +1,12 @@
+import json
+import shutil
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+
+from facedetect.cli.detect_faces import main
+from tests.media.helpers import portrait
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -18,3 +24,70 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip("needs the research data in ../shared, which is not distributed")
     return folder
+
+
+@dataclass
+class Ran:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def records(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+
+@pytest.fixture
+def scratch(tmp_path, monkeypatch, _compiled):
+    """Runs a test in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def _compiled():
+    """Compile first, so that no test sees the notice on stderr."""
+    import facedetect
+
+    facedetect.detect(portrait())
+
+
+@pytest.fixture
+def cli(capfdbinary):
+    """Runs detect-faces in this process."""
+
+    def run(*arguments):
+        capfdbinary.readouterr()
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as exit:
+            status = exit.code
+        out, err = capfdbinary.readouterr()
+        return Ran(status, out.decode(errors="surrogateescape"), err.decode())
+
+    return run
+
+
+@pytest.fixture
+def photo():
+    """Saves the portrait under a name, and returns the name."""
+
+    def save(name="photo.jpg", **options):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        portrait().save(name, **{"quality": 95} | options)
+        return name
+
+    return save
+
+
+@pytest.fixture
+def album(photo):
+    """Makes a folder of so many photos, and returns their paths in order."""
+
+    def make(count):
+        names = [f"album/{index:04}.jpg" for index in range(count)]
+        photo(names[0])
+        for name in names[1:]:
+            shutil.copy(names[0], name)
+        return names
+
+    return make

@@ -23,8 +23,8 @@ from PIL import Image
 import facedetect
 from facedetect.models import FACE_MODEL
 from tests.media.helpers import DATA, FACE, portrait, write_clip
-from tests.opencv.helpers import new_layout, random_model
 from tests.training import dataset_writers as writers
+from tests.viola_jones.helpers import new_layout, random_model
 
 ROOT = DATA.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

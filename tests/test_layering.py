@@ -3,19 +3,23 @@
 import ast
 import graphlib
 import importlib.util
+from collections import Counter
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parent.parent
-TRAINING = "readers data evaluation recipe choices scheme sampling boosting soft classic second_look"
-TRAINING += " checkpoint trainer report run baselines"
+TRAINING = "readers data evaluation recipe choices scheme sampling features soft_cascade viola_jones second_look"
+TRAINING += " checkpoint trainer report run"
 LAYERS = [
     "classifiers.runtime",
+    "classifiers.support",
     "classifiers",
-    *(f"facedetect.{name}" for name in ("errors", "defaults", "files", "ordered", "neighbours", "face")),
-    *(f"facedetect.{name}" for name in ("detection", "media", "opencv", "models", "opencv.classifier")),
-    *(f"facedetect.{name}" for name in ("rotations", "detector", "editing", "jobs", "training")),
+    *(f"facedetect.{name}" for name in ("errors", "defaults", "files", "ordered", "boxes", "face", "tracking")),
+    *(f"facedetect.{name}" for name in ("detection", "media", "viola_jones", "models", "cascade_classifier")),
+    *(f"facedetect.{name}" for name in ("rotations", "detector", "editing", "annotations", "training")),
     *(f"facedetect.training.{name}" for name in TRAINING.split()),
-    "facedetect.cli",
+    *(f"facedetect.{name}" for name in ("baselines", "batch", "live", "cli")),
     "facedetect",
 ]
 """Each imports only from itself and from those before it."""
@@ -64,3 +68,9 @@ def test_there_are_no_cycles():
 
 def test_no_private_name_is_imported():
     assert [found for found in IMPORTS if found[2].startswith("_")] == []
+
+
+@pytest.mark.parametrize("package", ["classifiers", "facedetect"])
+def test_no_two_modules_of_a_package_share_a_name(package):
+    names = Counter(path.name for path in (ROOT / package).rglob("*.py") if path.stem != "__init__")
+    assert [name for name, count in names.items() if count > 1] == []

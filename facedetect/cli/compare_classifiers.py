@@ -56,8 +56,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         if any(folder and args.output.resolve().is_relative_to(folder.resolve()) for folder in folders):
             parser.error("the table must lie outside the folders of images, where its plot would become an input")
 
+    from facedetect.baselines.lineup import lineup
     from facedetect.cli.compare_run import run
-    from facedetect.training.baselines.lineup import lineup
 
     baselines = {baseline.name: baseline for baseline in lineup(args.features, args.seed, args.threads)}
     if unknown := set(args.only or []) - baselines.keys():

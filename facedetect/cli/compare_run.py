@@ -11,18 +11,18 @@ from pathlib import Path
 
 import numpy as np
 
+from facedetect.baselines.comparison import Result, measure, rescore
+from facedetect.baselines.feature_set import FeatureSet, choose_features
+from facedetect.baselines.lineup import Baseline
+from facedetect.baselines.windows import labelled_windows
 from facedetect.cli.common import printable
-from facedetect.cli.report import Report
+from facedetect.cli.printing import Report
 from facedetect.face import Frame, clipped_faces
 from facedetect.files import atomic_path
-from facedetect.media.images import read_grey
+from facedetect.media.image_reader import read_grey
 from facedetect.models import Model, load_model
-from facedetect.training.baselines.comparison import Result, measure, rescore
-from facedetect.training.baselines.features import FeatureSet, choose_features
-from facedetect.training.baselines.lineup import Baseline
-from facedetect.training.baselines.windows import labelled_windows
 from facedetect.training.data.dataset import Dataset, load_sources
-from facedetect.training.data.sources import list_sources
+from facedetect.training.data.listing import list_sources
 from facedetect.training.readers import Split, is_annotated, list_images
 from facedetect.training.recipe import Recipe
 from facedetect.training.trainer import train

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 
 from facedetect.cli.common import command
-from facedetect.cli.report import FORMATS
+from facedetect.cli.printing import FORMATS
 from facedetect.defaults import CROP_MARGIN, HIDING_MARGIN, HIDING_STYLES, HIDING_THRESHOLD, THRESHOLD
 from facedetect.media.suffixes import has_media_suffix, suffix
 

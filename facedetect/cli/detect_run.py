@@ -13,21 +13,21 @@ from typing import Any
 
 import numpy as np
 
+from facedetect.batch.destinations import plan_destinations
+from facedetect.batch.inputs import STDIN, Input, find_inputs, read_path_list
+from facedetect.batch.job import Job, Outcome
+from facedetect.batch.journal import Journal, open_journal
+from facedetect.batch.local import run_locally
 from facedetect.cli.common import error_line, printable
+from facedetect.cli.printing import CSV_COLUMNS, Report, counted
 from facedetect.cli.progress import Progress
-from facedetect.cli.report import CSV_COLUMNS, Report, counted
 from facedetect.defaults import CROP_MARGIN, HIDING_MARGIN, HIDING_THRESHOLD, THRESHOLD
 from facedetect.detector import Detector
 from facedetect.errors import InputError
 from facedetect.face import Frame
-from facedetect.jobs.destinations import plan_destinations
-from facedetect.jobs.inputs import STDIN, Input, find_inputs, read_path_list
-from facedetect.jobs.job import Job, Outcome
-from facedetect.jobs.journal import Journal, open_journal
-from facedetect.jobs.local import run_locally
-from facedetect.media.images import configure_pillow
+from facedetect.media.copies import Crop
+from facedetect.media.image_reader import configure_pillow
 from facedetect.media.painting import Style
-from facedetect.media.pictures import Crop
 
 NO_FACE = 3
 _RESUMED_SETTINGS = ("format", "threshold", "min_size", "max_size", "biggest", "hide", "margin", "crop_size")
@@ -61,7 +61,7 @@ def _style(args: argparse.Namespace, default: str) -> Style:
 
 
 def _run_camera(args: argparse.Namespace, detector: Detector) -> int:
-    from facedetect.jobs.window import LiveView, show_camera
+    from facedetect.live.window import LiveView, show_camera
 
     ordinary, sensitive = (detector.replace(threshold=_threshold(args, hiding)) for hiding in (False, True))
     view = LiveView(ordinary, sensitive, _style(args, "blur"), bool(args.hide), args.biggest)
@@ -103,7 +103,7 @@ def _run_batch(args: argparse.Namespace, detector: Detector) -> int:
         printer = _Printer(report, journal, progress, args.quiet, job.style.hides, journal.n_faces if journal else 0)
         inputs = printer.still_to_do(find_inputs(paths()))
         if args.scheduler:
-            from facedetect.jobs.cluster import run_on_cluster
+            from facedetect.batch.cluster import run_on_cluster
 
             outcomes = run_on_cluster(job, inputs, args.scheduler)
         else:

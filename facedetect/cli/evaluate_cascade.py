@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from facedetect.cli.common import command, printable
+from facedetect.cli.printing import counted
 from facedetect.cli.progress import Progress
-from facedetect.cli.report import counted
 from facedetect.defaults import THRESHOLD
 from facedetect.errors import InputError
 
@@ -55,8 +55,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if args.plots and not importlib.util.find_spec("matplotlib"):
         raise InputError("--plots needs matplotlib: pip install matplotlib")
 
-    from facedetect.media.images import configure_pillow
-    from facedetect.training.evaluation import measure, pictures
+    from facedetect.media.image_reader import configure_pillow
+    from facedetect.training.evaluation import charts, measure
     from facedetect.training.readers import find_sources
 
     configure_pillow()
@@ -82,9 +82,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     else:
         _print_table(summaries)
     if args.plots:
-        pictures.save_plots(results, args.plots)
+        charts.save_plots(results, args.plots)
     if args.sheets:
-        pictures.save_sheets(results, args.sheets, args.threshold)
+        charts.save_sheets(results, args.sheets, args.threshold)
     return 0
 
 

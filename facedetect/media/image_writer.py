@@ -10,8 +10,8 @@ from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin
 
 from facedetect.errors import ImageError
 from facedetect.files import atomic_path
-from facedetect.media.images import Page, image_array, register_heif
-from facedetect.media.pictures import is_deep, shallow
+from facedetect.media.copies import is_deep, shallow
+from facedetect.media.image_reader import Page, image_array, register_heif
 from facedetect.media.source import codec_errors
 from facedetect.media.suffixes import IMAGE_FORMATS, suffix
 

@@ -17,7 +17,7 @@ from facedetect.media.orientation import displayed
 from facedetect.media.painting import Canvas, Edges, Patch
 from facedetect.media.source import codec_errors
 from facedetect.media.suffixes import VIDEO_FORMATS, suffix
-from facedetect.media.video import DECODING_ORDER_ONLY, Video, VideoFrame, plane_array, sample_bits
+from facedetect.media.video_reader import DECODING_ORDER_ONLY, Video, VideoFrame, plane_array, sample_bits
 
 _ENCODER_OPTIONS = {
     "libx264": {"crf": "18", "preset": "veryfast"},

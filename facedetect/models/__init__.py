@@ -7,7 +7,8 @@ from typing import Protocol
 
 import numpy as np
 
-from .cascade_model import MOST_ENLARGEMENT, CascadeModel
+from facedetect.detection.model import MOST_ENLARGEMENT, CascadeModel
+
 from .file_format import read_model
 
 FACE_MODEL = Path(__file__).with_name("face.npz")
@@ -39,7 +40,7 @@ def load_model(path: str | os.PathLike[str] | None) -> Model:
         return _face_model()
     if Path(path).suffix.lower() == ".npz":
         return read_model(path)
-    from facedetect.opencv.model import load_xml_model  # here, so that the usual start does not pay for it
+    from facedetect.viola_jones.xml_model import load_xml_model  # here, so that the usual start does not pay for it
 
     return load_xml_model(path)
 

@@ -13,17 +13,16 @@ from typing import Any
 
 import numpy as np
 
-from facedetect.detection.alignment import Step
 from facedetect.detection.cascade import STAGE_SIZE, Cascade, Stages, Window
 from facedetect.detection.channels import CELL, N_CHANNELS
 from facedetect.detection.haar import CHANNEL, HEIGHT, N_RECTANGLES, WEIGHT, WIDTH, X, Y
 from facedetect.detection.integral import MAX_CELLS
-from facedetect.detection.regression import N_OUTPUTS, Regressor
+from facedetect.detection.model import CascadeModel, ViewScale
+from facedetect.detection.second_look.alignment import Step
+from facedetect.detection.second_look.regression import N_OUTPUTS, Regressor
 from facedetect.detection.tile_scan import MAX_WINDOW_SIDE
 from facedetect.errors import ModelError, describe
 from facedetect.files import atomic_path
-
-from .cascade_model import CascadeModel, ViewScale
 
 VERSION = 2
 MAX_BYTES = 32 << 20

@@ -1,18 +1,17 @@
 """Learning a cascade from photos, and measuring it. Each part imports only those above it.
 
-readers      annotation files, in whichever format
+readers      datasets: their annotation files, classes and splits
 data         the images of a run, decoded and cropped
 evaluation   recall against false alarms
 recipe       the settings of a run; `choices` fills in those left open
 scheme       what the trainer asks of a kind of cascade
 sampling     positive windows by distortion, negative ones by mining
-boosting     the search among Haar features, and Gentle AdaBoost
-soft         the default cascade, with one running sum
-classic      the cascade of the 2001 paper, which OpenCV can run
+features     the search among Haar features
+soft_cascade the default cascade, with one running sum
+viola_jones  the cascade of the 2001 paper, which OpenCV can run
 second_look  the steps that align, rescore and mark what the cascade proposes
 checkpoint   the state between two rounds
 trainer      the rounds
 report       the page that describes a finished run
 run          all of the above, from a dataset to a model file
-baselines    every model of `classifiers` on the same features
 """

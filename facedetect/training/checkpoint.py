@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from facedetect.detection.alignment import Step
 from facedetect.detection.cascade import Cascade
+from facedetect.detection.second_look.alignment import Step
 from facedetect.errors import InputError
 from facedetect.files import atomic_path
 from facedetect.models.file_format import cascade_arrays, read_cascade, read_steps, step_arrays
-from facedetect.opencv.cascade import XmlCascade
-from facedetect.opencv.stump_cascade import format_cascade
-from facedetect.opencv.xml_format import parse_cascade
+from facedetect.viola_jones.stump_cascade import format_cascade
+from facedetect.viola_jones.xml_cascade import XmlCascade
+from facedetect.viola_jones.xml_format import parse_cascade
 
 from .data.dataset import Dataset
 from .recipe import Recipe

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .data.dataset import PHOTO_PIXELS
-from .data.sources import Source
+from .data.listing import Source
 from .readers.placing import read_header
 from .recipe import OBJECT_SIZES, Recipe, View
 

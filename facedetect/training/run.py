@@ -9,12 +9,12 @@ from classifiers.runtime.threads import thread_count
 from facedetect.errors import InputError
 from facedetect.files import atomic_path, one_or_more
 from facedetect.models.file_format import save_model
-from facedetect.opencv.stump_cascade import format_cascade
+from facedetect.viola_jones.stump_cascade import format_cascade
 
 from .checkpoint import Checkpoint, OtherRunError, run_name
 from .choices import choose_recipe
 from .data.dataset import Dataset, load_sources
-from .data.sources import Paths, Source, list_sources, sort_datasets
+from .data.listing import Paths, Source, list_sources, sort_datasets
 from .recipe import Recipe, checked_settings, read_settings, unused_settings
 from .report.diagnosis import diagnose
 from .report.page import N_FEATURES, write_report

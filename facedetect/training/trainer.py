@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from facedetect.detection.cascade import STAGE_SIZE
-from facedetect.detection.patches import patch_shape
+from facedetect.detection.second_look.patches import patch_shape
 from facedetect.errors import InputError
 
 from .checkpoint import Checkpoint, run_name
-from .classic.scheme import ClassicScheme
 from .data.dataset import Dataset
 from .recipe import Recipe, StepRecipe
 from .sampling.appearance import favour_dark
@@ -22,8 +21,9 @@ from .sampling.mining import mine_negatives, most_scans
 from .scheme import Scheme
 from .second_look.steps import train_steps
 from .second_look.targets import Targets
-from .soft.calibration import fit_scores
-from .soft.scheme import SoftScheme
+from .soft_cascade.calibration import fit_scores
+from .soft_cascade.soft_scheme import SoftScheme
+from .viola_jones.classic_scheme import ClassicScheme
 
 _LEAST_NEGATIVES = 50  # with fewer left to find, a branch is finished
 _PROPOSER_SHARE = 0.1

@@ -26,7 +26,7 @@ from facedetect.defaults import HIDING_MARGIN, HIDING_THRESHOLD, THRESHOLD
 from facedetect.detector import search_video
 from facedetect.media.painting import hidden_area
 from facedetect.media.source import open_source
-from facedetect.media.video import open_video
+from facedetect.media.video_reader import open_video
 from facedetect.ordered import ordered_map
 
 COMMAND = [sys.executable, "-m", "facedetect.cli.detect_faces"]

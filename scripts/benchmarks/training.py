@@ -19,9 +19,9 @@ import numpy as np
 from PIL import Image
 
 import facedetect
-from facedetect.media.images import read_grey
-from facedetect.opencv.model import load_xml_model
-from facedetect.opencv.scales import N_COLUMNS, N_ROWS, plan_search
+from facedetect.media.image_reader import read_grey
+from facedetect.viola_jones.scales import N_COLUMNS, N_ROWS, plan_search
+from facedetect.viola_jones.xml_model import load_xml_model
 
 from . import SHARED_DATA
 

@@ -16,7 +16,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import classifiers
 from classifiers import MLP, SVM, AdaBoost, DecisionTree, KNearestNeighbors, NotFittedError
-from classifiers.base import Classifier
+from classifiers.support.base import Classifier
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::classifiers.ConvergenceWarning"),

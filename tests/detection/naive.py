@@ -3,7 +3,7 @@
 import numpy as np
 
 from facedetect.detection.cascade import Cascade, Stages
-from facedetect.training.boosting.feature_pool import random_candidates, to_features
+from facedetect.training.features.feature_pool import random_candidates, to_features
 
 
 def texture(rng, height, width):

@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 
 import classifiers
+from facedetect.baselines import comparison
+from facedetect.baselines.feature_set import choose_features
+from facedetect.baselines.lineup import lineup
+from facedetect.baselines.windows import cut_boxes, labelled_windows
 from facedetect.cli.compare_classifiers import main
 from facedetect.detection.grouping import overlaps
-from facedetect.media.images import read_grey
-from facedetect.training.baselines import comparison
-from facedetect.training.baselines.features import choose_features
-from facedetect.training.baselines.lineup import lineup
-from facedetect.training.baselines.windows import cut_boxes, labelled_windows
+from facedetect.media.image_reader import read_grey
 from facedetect.training.data.dataset import load_dataset
 from facedetect.training.readers import read_annotations
 from facedetect.training.recipe import Recipe

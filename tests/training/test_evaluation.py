@@ -7,15 +7,15 @@ import pytest
 from PIL import Image
 from sklearn.metrics import precision_recall_curve
 
+from facedetect.annotations.annotation import Annotation, Ellipse
 from facedetect.cli import detect_faces
 from facedetect.cli.evaluate_cascade import main
 from facedetect.models import FACE_MODEL
 from facedetect.training.evaluation import evaluate, evaluate_models
 from facedetect.training.evaluation.contact_sheet import SIDE, Tile, contact_sheet, cut_tile
 from facedetect.training.evaluation.matching import BoxStyle, Truth
-from facedetect.training.readers.annotations import Annotation, Ellipse
-from tests.opencv.helpers import new_layout, random_model
 from tests.training import dataset_writers as datasets
+from tests.viola_jones.helpers import new_layout, random_model
 
 
 @pytest.fixture

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from facedetect.annotations.annotation import Annotation
 from facedetect.errors import InputError
 from facedetect.training.data.dataset import load_dataset
 from facedetect.training.readers import list_images, read_annotations
-from facedetect.training.readers.annotations import Annotation
 from facedetect.training.recipe import Recipe, read_recipe
 
 CLEAN = "image,x,y,width,height,ignore\nsub/é a.jpg,1.5,2,30,40,0\nsub/é a.jpg,5,6,7,8,1\nempty.jpg,,,,,\n"

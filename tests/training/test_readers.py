@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from facedetect.errors import InputError
-from facedetect.media.images import read_grey, register_heif
+from facedetect.media.image_reader import read_grey, register_heif
 from facedetect.training.readers import is_annotated, list_images, read_annotations, read_vec
 from facedetect.training.readers.placing import read_header
 from tests.training import dataset_writers as datasets

@@ -12,9 +12,9 @@ import pytest
 
 from facedetect.errors import InputError
 from facedetect.training.readers import is_annotated, list_images, read_annotations, read_vec
-from tests.opencv.helpers import EFFORT
-from tests.opencv.test_fuzz import WORDS, damage_bytes, pick
 from tests.training import dataset_writers as datasets
+from tests.viola_jones.helpers import EFFORT
+from tests.viola_jones.test_fuzz import WORDS, damage_bytes, pick
 
 pytestmark = pytest.mark.filterwarnings("error")
 

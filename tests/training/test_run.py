@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from facedetect.annotations.annotation import Annotation
 from facedetect.cli import detect_faces, evaluate_cascade, train_cascade
 from facedetect.errors import InputError
 from facedetect.models import load_model
@@ -20,8 +21,7 @@ from facedetect.training.checkpoint import Checkpoint, run_name
 from facedetect.training.choices import choose_recipe
 from facedetect.training.data import shelf
 from facedetect.training.data.dataset import load_dataset, load_sources
-from facedetect.training.data.sources import Source, list_sources, sort_datasets
-from facedetect.training.readers.annotations import Annotation
+from facedetect.training.data.listing import Source, list_sources, sort_datasets
 from facedetect.training.recipe import Recipe, View, checked_settings, format_recipe, read_settings
 from tests.training.conftest import write_scenes
 

@@ -5,13 +5,13 @@ import pytest
 
 from facedetect.detection.cascade import Window
 from facedetect.detection.haar import WEIGHT
-from facedetect.detection.patches import patch_shape
+from facedetect.detection.second_look.patches import patch_shape
 from facedetect.detection.sliding_window import Scanner
 from facedetect.detection.tile_scan import SUM, VIEW
-from facedetect.media.images import read_grey
+from facedetect.media.image_reader import read_grey
 from facedetect.models import load_model
-from facedetect.training.boosting.feature_pool import nudged_candidates, random_candidates, to_features
-from facedetect.training.boosting.samples import Samples
+from facedetect.training.features.feature_pool import nudged_candidates, random_candidates, to_features
+from facedetect.training.features.samples import Samples
 from facedetect.training.sampling.hits import cut_patches
 from tests.detection import naive
 

@@ -10,17 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from classifiers.runtime.threads import thread_map
+from facedetect.annotations.annotation import Annotation
 from facedetect.detection.cascade import Window
 from facedetect.detection.channels import CELL
 from facedetect.detection.integral import MAX_CELLS
 from facedetect.detection.resize import halve, kernel_ready, resize
 from facedetect.detection.tile_scan import MAX_WINDOW_SIDE
 from facedetect.errors import InputError
-from facedetect.media.images import read_grey
-from facedetect.training.readers.annotations import Annotation
+from facedetect.media.image_reader import read_grey
 
+from .listing import Paths, Source, list_sources
 from .shelf import Shelf
-from .sources import Paths, Source, list_sources
 
 _CONTEXT = 8 / 9  # a crop reaches this many object sizes from the centre: room for the window, turned and shifted
 _MARGIN = 1 / 6  # the window's margin on each side, in object sizes

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from facedetect.annotations.annotation import Annotation, Ellipse
+from facedetect.boxes import neighbourhoods
 from facedetect.detection.grouping import common_areas, overlaps
-from facedetect.neighbours import neighbourhoods
-from facedetect.training.readers.annotations import Annotation, Ellipse
 
 _LATTICE = 48
 _EXCUSED_OVERLAP = 0.25

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from classifiers.runtime.threads import thread_map
+from facedetect.annotations.annotation import Annotation
 from facedetect.defaults import THRESHOLD
 from facedetect.detector import Detector
 from facedetect.errors import InputError
 from facedetect.files import one_or_more
-from facedetect.media.images import read_grey
+from facedetect.media.image_reader import read_grey
 from facedetect.training.readers import list_images, read_annotations
-from facedetect.training.readers.annotations import Annotation
 
 from .matching import BoxStyle, Truth, clipped, excused, fit_style
 

@@ -8,15 +8,15 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from facedetect.annotations.annotation import Annotation
+from facedetect.annotations.entries import Split
+from facedetect.annotations.image_lists import list_images
+from facedetect.annotations.vec import read_vec
 from facedetect.errors import InputError, describe
 
-from .annotations import Annotation
 from .classes import keep_classes
-from .entries import Split
-from .formats import find_sources, is_annotated
-from .image_lists import list_images
+from .discovery import find_sources, is_annotated
 from .placing import place_boxes
-from .vec import read_vec
 
 __all__ = ["find_sources", "is_annotated", "list_images", "read_annotations", "read_vec"]
 

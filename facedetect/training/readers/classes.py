@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from facedetect.annotations.entries import Box, Entry, quoted
+from facedetect.annotations.image_finder import plain
 from facedetect.errors import InputError
-
-from .entries import Box, Entry, quoted
-from .finder import plain
 
 ALL = "all"
 _MOST_NAMED = 100

@@ -8,12 +8,11 @@ from pathlib import Path
 
 from PIL import Image
 
+from facedetect.annotations.annotation import Annotation
+from facedetect.annotations.entries import Entry, at
 from facedetect.errors import ImageError, InputError
-from facedetect.media.images import orientation, read_pages
+from facedetect.media.image_reader import orientation, read_pages
 from facedetect.media.source import codec_errors, open_source
-
-from .annotations import Annotation
-from .entries import Entry, at
 
 _SIZE_SLACK = 2  # pixels by which a stated size may be off
 _PNG_TAIL = 1 << 17

@@ -8,7 +8,7 @@ import numpy as np
 from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline, kernel
 from facedetect.detection.resize import kernel_ready
-from facedetect.detection.warp import ANGLE, CENTRE_X, CENTRE_Y, LANES, ZOOM_X, ZOOM_Y, warp
+from facedetect.detection.second_look.warp import ANGLE, CENTRE_X, CENTRE_Y, LANES, ZOOM_X, ZOOM_Y, warp
 
 BLUR, BEND, GAIN, HAZE, NOISE = range(ANGLE + 1, ANGLE + 6)
 """The columns of a distortion that follow those of its placement."""

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from facedetect.detection.cascade import Cascade, Window
-from facedetect.detection.patches import patch_shape
 from facedetect.detection.resize import LANES, resize, resize_region
+from facedetect.detection.second_look.patches import patch_shape
 from facedetect.detection.sliding_window import Scan, Scanner
 from facedetect.detection.tile_scan import VIEW
-from facedetect.opencv import scan as opencv_scan
-from facedetect.opencv.cascade import XmlCascade
+from facedetect.viola_jones import scan as opencv_scan
+from facedetect.viola_jones.xml_cascade import XmlCascade
 
 _CLASSIC_STEP = 2**0.5  # between sizes; mining zooms each photo at random, which fills in the rest
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from classifiers.runtime.threads import thread_map
 from facedetect.detection.cascade import Cascade, Window
-from facedetect.detection.patches import patch_shape
-from facedetect.detection.warp import ANGLE, CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y
-from facedetect.opencv.cascade import XmlCascade
+from facedetect.detection.second_look.patches import patch_shape
+from facedetect.detection.second_look.warp import ANGLE, CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y
 from facedetect.training.data.dataset import Photo
 from facedetect.training.evaluation.matching import excused, greatest_overlaps
+from facedetect.viola_jones.xml_cascade import XmlCascade
 
 from .distortion import distort, move_boxes, random_distortions
 from .hits import Finder, finder_for

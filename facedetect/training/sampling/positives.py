@@ -7,9 +7,9 @@ import numpy as np
 from classifiers.runtime.threads import thread_ranges
 from facedetect.detection.cascade import Window
 from facedetect.detection.channels import CELL
-from facedetect.detection.patches import patch_shape
+from facedetect.detection.second_look.patches import patch_shape
+from facedetect.detection.second_look.warp import ANGLE, CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y
 from facedetect.detection.sliding_window import OVERHANG
-from facedetect.detection.warp import ANGLE, CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y
 from facedetect.errors import InputError
 from facedetect.training.data.dataset import Positive
 from facedetect.training.recipe import View

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from classifiers.runtime.threads import thread_map
-from facedetect.detection.alignment import Step
 from facedetect.detection.cascade import Window
-from facedetect.detection.patches import patch_shape
-from facedetect.detection.pose import Poses
 from facedetect.detection.pyramid import Octaves
+from facedetect.detection.second_look.alignment import Step
+from facedetect.detection.second_look.patches import patch_shape
+from facedetect.detection.second_look.pose import Poses
 from facedetect.training.data.dataset import Photo, Positive
 from facedetect.training.sampling.distortion import BLUR, distort, plain_distortions, random_distortions
 from facedetect.training.sampling.positives import cut_some

@@ -7,21 +7,21 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from classifiers.runtime.threads import thread_map
-from facedetect.detection.alignment import Step
 from facedetect.detection.cascade import STAGE_SIZE, Stages, Window
-from facedetect.detection.pose import Poses
-from facedetect.detection.regression import Regressor
-from facedetect.detection.warp import ANGLE, CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y
+from facedetect.detection.model import CascadeModel
+from facedetect.detection.second_look.alignment import Step
+from facedetect.detection.second_look.pose import Poses
+from facedetect.detection.second_look.regression import Regressor
+from facedetect.detection.second_look.warp import ANGLE, CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y
 from facedetect.errors import InputError
-from facedetect.models.cascade_model import CascadeModel
-from facedetect.training.boosting.booster import Booster
 from facedetect.training.data.dataset import Photo
 from facedetect.training.recipe import Recipe, StepRecipe
 from facedetect.training.sampling.appearance import shade_some
 from facedetect.training.sampling.mining import away_from, scan_jobs, vary
+from facedetect.training.soft_cascade.gentle_booster import Booster
 
 from .examples import Examples
-from .regression import fit_regressor
+from .regressor_fitting import fit_regressor
 from .targets import Targets
 
 _MINING_PASSES = 3  # times the recipe's: this pool is mined once, and serves every round of every step

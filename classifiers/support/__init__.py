@@ -1,0 +1,1 @@
+"""What the models share: their base class, checks on input, and small numerical helpers."""

@@ -1,0 +1,182 @@
+"""What every model shares: parameters, input checks and scikit-learn's estimator interface, without scikit-learn.
+
+A model is a dataclass of its parameters with two methods. `_fit` learns from checked arrays, and `_scores` gives
+each sample a score for each class, or with two classes one score that is positive for the second.
+"""
+
+import copy
+import dataclasses
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar, dataclass_transform
+
+import numpy as np
+
+from classifiers.metrics import accuracy_score
+from classifiers.runtime.kernel import kernel
+from classifiers.support import validation
+from classifiers.support.errors import NotFittedError, compatible
+
+Model = TypeVar("Model")
+
+
+@dataclass_transform(eq_default=False)
+def model(cls: type[Model]) -> type[Model]:
+    """Turn a class's annotated attributes into its constructor's parameters."""
+    return dataclasses.dataclass(eq=False, repr=False)(cls)
+
+
+def clone(estimator: Model) -> Model:
+    """An unfitted model with the same parameters. It may be one of ours or one of scikit-learn's."""
+    return type(estimator)(**copy.deepcopy(estimator.get_params(deep=False)))  # type: ignore[attr-defined]
+
+
+class TrainingSet(NamedTuple):
+    """The samples whose weight is above zero."""
+
+    X: Any
+    labels: np.ndarray  # indices into ``classes_``
+    weights: np.ndarray
+    n_classes: int
+    kept: np.ndarray  # for each sample that `fit` was given, whether it is here
+
+    def signs(self) -> np.ndarray:
+        """Targets of +1 and -1, a row for each class against the rest. Two classes need only the second's row."""
+        positives = np.arange(self.n_classes) if self.n_classes > 2 else np.array([1])
+        return (self.labels == positives[:, None]) * 2.0 - 1.0
+
+
+@model
+class Classifier:
+    """The base of all models. What `fit` learns has a name that ends in an underscore."""
+
+    _takes_sparse: ClassVar[bool] = False
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from `X` (n_samples, n_features) and its labels `y`. A weight of 2 counts a sample twice."""
+        self._forget()
+        try:
+            self._fit(self._training_set(X, y, sample_weight))
+        except BaseException:
+            self._forget()  # half a model would give wrong answers
+            raise
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class of each sample."""
+        return self._decide(self._scores(self._samples(X)))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the samples that `predict` gets right."""
+        return accuracy_score(y, self.predict(X), sample_weight)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's parameters; with `deep`, also those of a model among them, as ``outer__inner``."""
+        params = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        for name, value in list(params.items()) if deep else ():
+            if hasattr(value, "get_params") and not isinstance(value, type):
+                params |= {f"{name}__{inner}": setting for inner, setting in value.get_params().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Change parameters, named as by `get_params`."""
+        known = self.get_params(deep=False)
+        for key in sorted(params):  # so a model is set before its own parameters
+            name, _, inner = key.partition("__")
+            if name not in known or (inner and not hasattr(getattr(self, name), "set_params")):
+                raise ValueError(f"{self!r} has no parameter {key!r}; it has {', '.join(known)}")
+            if inner:
+                getattr(self, name).set_params(**{inner: params[key]})
+            else:
+                setattr(self, name, params[key])
+        return self
+
+    def __repr__(self) -> str:
+        shown = ((field, repr(getattr(self, field.name))) for field in dataclasses.fields(self))
+        changed = (f"{field.name}={value}" for field, value in shown if value != repr(field.default))
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags  # only scikit-learn calls this
+
+        return Tags(
+            estimator_type="classifier",
+            target_tags=TargetTags(required=True),
+            classifier_tags=ClassifierTags(),
+            input_tags=InputTags(sparse=self._takes_sparse),
+        )
+
+    def _fit(self, data: TrainingSet) -> None:
+        raise NotImplementedError
+
+    def _scores(self, X: Any) -> np.ndarray:
+        raise NotImplementedError
+
+    def _learn_encoding(self, table: Any) -> None:
+        """A model that takes categories learns them here."""
+
+    def _encode(self, table: Any) -> Any:
+        return validation.as_numbers(table)
+
+    def _decide(self, scores: np.ndarray) -> np.ndarray:
+        return self.classes_.take(scores > 0 if scores.ndim == 1 else _highest_columns(scores))
+
+    def _training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+        table = validation.as_table(X, self._takes_sparse)
+        n_samples, self.n_features_in_ = table.shape
+        y = validation.as_labels(y, n_samples)
+        weights = validation.as_weights(sample_weight, n_samples)
+        if (names := validation.column_names(X)) is not None:
+            self.feature_names_in_ = names
+        kept = weights > 0
+        if not kept.all():
+            table, y, weights = table[np.flatnonzero(kept)], y[kept], weights[kept]
+        self._learn_encoding(table)
+        X = self._encode(table)
+        self.classes_, labels = validation.encode_labels(y)
+        n_classes = len(self.classes_)
+        if n_classes < 2:
+            raise ValueError(f"there is only one class ({self.classes_[0]}) to learn from; at least two are needed")
+        if y.dtype.kind == "f" and n_classes > len(y) / 2 and n_classes > 2 and (self.classes_ % 1).any():
+            raise ValueError("y looks continuous; a classifier needs class labels")
+        return TrainingSet(X, labels, weights, n_classes, kept)
+
+    def _samples(self, X: Any) -> Any:
+        """`X`, checked against what `fit` saw and encoded in the same way."""
+        self._check_fitted()
+        table = validation.as_table(X, self._takes_sparse)
+        if table.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {table.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input"
+            )
+        if hasattr(self, "feature_names_in_") and (names := validation.column_names(X)) is not None:
+            for column in np.flatnonzero(names != self.feature_names_in_):
+                raise ValueError(f"X has the column {names[column]!r} where fit had {self.feature_names_in_[column]!r}")
+        return self._encode(table)
+
+    def _feature_names(self, given: Any = None) -> list[str]:
+        self._check_fitted()
+        names = getattr(self, "feature_names_in_", None) if given is None else given
+        if names is not None and len(names) != self.n_features_in_:
+            raise ValueError(f"there are {self.n_features_in_} features but {len(names)} names")
+        return [f"x[{i}]" for i in range(self.n_features_in_)] if names is None else list(map(str, names))
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "classes_"):
+            raise compatible(NotFittedError)(f"this {type(self).__name__} is not fitted yet; call fit(X, y) first")
+
+    def _forget(self) -> None:
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+
+
+@kernel
+def _highest_columns(scores: np.ndarray) -> np.ndarray:
+    """``scores.argmax(axis=1)``, at which NumPy is slow when the rows are short."""
+    columns = np.empty(len(scores), np.intp)
+    for i in range(len(scores)):
+        best, highest = 0, scores[i, 0]
+        for column in range(1, scores.shape[1]):
+            best += (column - best) * (scores[i, column] > highest)
+            highest = max(highest, scores[i, column])
+        columns[i] = best
+    return columns

@@ -1,0 +1,160 @@
+"""Checks on what callers pass in. The wording of some messages is what scikit-learn's own checks look for."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from classifiers.runtime.kernel import kernel
+from classifiers.support.arrays import frozen, is_sparse
+from classifiers.support.errors import DataConversionWarning, warn
+
+_LARGEST = 1e100  # sums of products of such values still fit in a float
+
+
+def as_table(X: Any, allow_sparse: bool = False) -> Any:
+    """`X` as a two-dimensional array of numbers, strings or both, or as a CSR matrix."""
+    if is_sparse(X):
+        if not allow_sparse:
+            raise TypeError("this model does not take sparse matrices; pass X.toarray()")
+        table = X.tocsr()
+    else:
+        if np.ma.is_masked(X):
+            raise ValueError("X has masked values; fill them in or drop their rows")
+        try:
+            table = np.asarray(X)
+        except ValueError as error:
+            raise ValueError("the rows of X must be equally long") from error
+        if table.dtype.kind in "US" and isinstance(X, list | tuple):
+            table = np.asarray(X, dtype=object)  # or NumPy would turn the numbers among the strings into strings
+    if table.ndim != 2:
+        raise ValueError(
+            f"X must have the shape (n_samples, n_features), not {table.shape}. Reshape your data with "
+            "X.reshape(-1, 1) if it has one feature, or X.reshape(1, -1) if it is one sample."
+        )
+    for size, what in zip(table.shape, ("sample", "feature"), strict=True):
+        if size == 0:
+            raise ValueError(f"X has 0 {what}(s) (shape={table.shape}) while a minimum of 1 is required.")
+    if table.dtype.kind == "c":
+        raise ValueError("Complex data not supported")
+    return table
+
+
+def as_numbers(table: Any) -> Any:
+    """A table as finite float32 or float64 values."""
+    if table.dtype.kind in "mM":
+        raise ValueError("X holds dates or durations; convert them to numbers")
+    whole = table.dtype.kind in "biu"
+    if table.dtype not in (np.float32, np.float64):
+        try:
+            table = table.astype(np.float64)
+        except ValueError as error:
+            raise ValueError(
+                f"X must hold numbers ({error}). DecisionTree, DecisionStump, AdaBoost, KNearestNeighbors and "
+                "CategoricalNB take categories as strings."
+            ) from error
+    values = table.data if is_sparse(table) else table.ravel("K")
+    if not whole and _count_unusable(frozen(values), _LARGEST):
+        if np.isfinite(values).all():
+            raise ValueError(f"X contains values beyond {_LARGEST:g}, which would overflow; scale the features")
+        raise ValueError("X contains NaN or infinity; fill those values in or drop their rows")
+    return table
+
+
+@kernel
+def _count_unusable(values: np.ndarray, largest: float) -> int:
+    count = 0
+    for i in range(len(values)):
+        count += not abs(values[i]) <= largest
+    return count
+
+
+def column_names(X: Any) -> np.ndarray | None:
+    """The names of a data frame's columns, if they are strings."""
+    names = list(getattr(X, "columns", ()))
+    return np.array(names, dtype=object) if names and all(isinstance(name, str) for name in names) else None
+
+
+def as_labels(y: Any, n_samples: int | None = None) -> np.ndarray:
+    """`y` as a one-dimensional array of class labels."""
+    if y is None:
+        raise ValueError("a classifier requires y to be passed, but the target y is None")
+    labels = np.asarray(y)
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        warn(DataConversionWarning, "A column-vector y was passed when a 1d array was expected; use y.ravel()")
+        labels = labels[:, 0]
+    if labels.ndim != 1 or labels.size == 0:
+        raise ValueError(f"y must have the shape (n_samples,), not {labels.shape}")
+    if n_samples is not None and len(labels) != n_samples:
+        raise ValueError(f"there are {n_samples} samples but {len(labels)} labels")
+    if labels.dtype.kind == "f" and not np.isfinite(labels).all():
+        raise ValueError("y contains NaN or infinity")
+    if labels.dtype.kind == "O" or (labels.dtype.kind == "U" and isinstance(y, list | tuple)):
+        distinct = set(labels if labels.dtype.kind == "O" else np.asarray(y, dtype=object).ravel())
+        if any(is_missing(label) for label in distinct):
+            raise ValueError("y contains missing labels (None or NaN)")
+        if len({isinstance(label, str) for label in distinct}) > 1:
+            raise ValueError("Unknown label type: y mixes strings and numbers")
+    return labels
+
+
+def is_missing(value: Any) -> bool:
+    """Whether `value` is None, NaN or pandas' NA, the last two of which do not equal themselves."""
+    return value is None or not isinstance(same := value == value, bool | np.bool_) or not same
+
+
+def encode_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and the index of each label among them."""
+    if labels.dtype.kind in "iu" and labels.min() >= 0 and labels.max() < 1024:
+        indices = labels.astype(np.intp)
+        present = np.bincount(indices) > 0
+        return np.flatnonzero(present).astype(labels.dtype), (np.cumsum(present) - 1)[indices]
+    if labels.dtype.kind == "O":  # sorting objects is slow, so only the distinct ones are sorted
+        index = {label: i for i, label in enumerate(sorted(set(labels)))}
+        classes = np.fromiter(index, object)
+        return classes, np.fromiter(map(index.__getitem__, labels), np.intp, len(labels))
+    classes = np.unique(labels)
+    return classes, np.searchsorted(classes, labels)
+
+
+def as_weights(sample_weight: Any, n_samples: int) -> np.ndarray:
+    """Sample weights as a new float64 array; ones for None."""
+    if sample_weight is None:
+        return np.ones(n_samples)
+    weights = np.asarray(sample_weight).astype(np.float64)
+    if weights.shape != (n_samples,):
+        raise ValueError(f"sample_weight must have the shape ({n_samples},), not {weights.shape}")
+    if not (weights.min() >= 0 and weights.max() <= _LARGEST):
+        raise ValueError("sample_weight must be finite and not negative")
+    if not weights.any():
+        raise ValueError("every sample weight is zero")
+    return weights
+
+
+def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    if not (value is None or isinstance(value, str)) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def check_count(name: str, value: Any, least: int = 1, most: float = 2**62) -> int:
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        limits = f"from {least} to {most}" if most < 2**62 else f"of at least {least}"
+        raise ValueError(f"{name} must be a whole number {limits}, not {value!r}")
+    return int(value)
+
+
+def check_number(name: str, value: Any, *, zero: bool = False, infinity: bool = False) -> float:
+    """`value` as a positive float. `zero` and `infinity` allow those ends."""
+    number = float(value) if isinstance(value, Real) else math.nan
+    if not (0 < number < math.inf or (zero and number == 0) or (infinity and number == math.inf)):
+        raise ValueError(f"{name} must be a number {'of at least' if zero else 'above'} 0, not {value!r}")
+    return number
+
+
+def random_generator(random_state: Any) -> np.random.Generator:
+    """A generator from None, a seed, a `Generator` or a `RandomState`."""
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31)
+    return np.random.default_rng(random_state)

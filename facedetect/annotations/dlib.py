@@ -1,0 +1,33 @@
+"""dlib's XML, as its imglab tool writes it: <image file> elements that hold <box top left width height>."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from .entries import Box, Entry, at, flag, number, rectangle
+from .image_finder import Finder, usual_folders
+from .text import Node, read_xml
+
+
+def read(path: Path) -> Iterator[Entry]:
+    """dlib never applies EXIF rotation, so the boxes are on the stored pixels."""
+    root, finder = read_xml(path, "dataset"), Finder(usual_folders(path))
+    for node in root.children("images/image"):
+        boxes = [_box(box) for box in node.children("box")]
+        with at(node.place):
+            width, height = (number(name, node.get(name, "0")) for name in ("width", "height"))
+            yield Entry(node.place, finder.find(_as_typed(node.get("file", ""))), boxes, (width, height), "stored")
+
+
+def _box(node: Node) -> Box:
+    with at(node.place):
+        x, y, width, height = (number(name, node.get(name, "")) for name in ("left", "top", "width", "height"))
+        ignore = any(flag(name, node.get(name, "")) for name in ("ignore", "difficult"))
+        return Box(node.place, rectangle(x, y, width, height, ignore), _as_typed(node.word("label")))
+
+
+def _as_typed(text: str) -> str:
+    """dlib always declares ISO-8859-1, but writes the bytes that it was given, which outside Windows are UTF-8."""
+    try:
+        return text.encode("latin-1").decode()
+    except UnicodeError:
+        return text

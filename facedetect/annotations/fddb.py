@@ -1,0 +1,38 @@
+"""FDDB: for each image its name without .jpg, the number of faces, and a row for each face's ellipse.
+
+A row is major radius, minor radius, angle, centre x, centre y, and a 1.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from .annotation import Ellipse
+from .entries import Box, Entry, at, number, quoted
+from .image_finder import Finder, usual_folders
+from .text import read_blocks
+
+_COLUMNS = ("the major radius", "the minor radius", "the angle", "x", "y")
+
+
+def ellipse_list(fold: Path) -> Path:
+    """The ellipses that go with a plain list of a fold's images."""
+    return fold.with_name(f"{fold.stem}-ellipseList.txt")
+
+
+def read(path: Path) -> Iterator[Entry]:
+    finder = Finder([*(root / "originalPics" for root in path.parents[:3]), *usual_folders(path)])
+    for (place, name), rows in read_blocks(path):
+        boxes = [_box(*row) for row in rows]
+        with at(place):
+            yield Entry(place, finder.find(f"{name}.jpg", name), boxes, lenient=True)
+
+
+def _box(place: str, row: str) -> Box:
+    with at(place):
+        words = row.split()
+        if len(words) not in (5, 6):
+            raise ValueError(f"expected two radii, an angle, x and y, not {quoted(row)}")
+        major, minor, angle, x, y = map(number, _COLUMNS, words)
+        if min(major, minor) < 0.5:
+            raise ValueError(f"an ellipse with radii of {major:g} and {minor:g} has no area")
+        return Box(place, Ellipse.from_axes(major, minor, angle, x, y))

@@ -1,0 +1,40 @@
+"""Images without boxes: a folder, or a list of paths such as OpenCV's bg.txt."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from facedetect.errors import InputError
+
+from .entries import at
+from .image_finder import Finder, is_image_name, usual_folders
+from .text import read_lines
+
+
+def list_images(path: Path) -> list[Path]:
+    """The image files in and below a folder, less hidden ones, or those that a text file lists. The order is fixed."""
+    if os.path.isdir(path):
+        images = sorted(
+            image
+            for image in path.rglob("*")
+            if is_image_name(image) and not any(part[0] == "." for part in image.relative_to(path).parts)
+        )
+    elif is_image_name(path) and os.path.isfile(path):
+        images = [path]
+    else:
+        images = list(dict.fromkeys(_listed(path)))
+    if not images:
+        raise InputError(f"{path}: no images in this {'folder' if path.is_dir() else 'list'}")
+    return images
+
+
+def find_listed(finder: Finder, line: str) -> Path:
+    name = line.strip('"').replace("\\", "/")
+    return finder.find(name, name.removeprefix("data/"))  # Darknet runs from above a folder named data
+
+
+def _listed(path: Path) -> Iterator[Path]:
+    finder = Finder(usual_folders(path))
+    for place, line in read_lines(path):
+        with at(place):
+            yield find_listed(finder, line)

@@ -1,0 +1,36 @@
+"""WIDER FACE: for each image its name, the number of faces, and a row for each face.
+
+A row is x, y, width, height, blur, expression, illumination, invalid, occlusion, pose.
+"""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from .entries import Box, Entry, at, flag, number, quoted, rectangle
+from .image_finder import Finder, usual_folders
+from .text import read_blocks
+
+_INVALID = 7
+
+
+def read(path: Path) -> Iterator[Entry]:
+    part = "WIDER_val" if re.search(r"(?<![a-z])val", path.name.lower()) else "WIDER_train"
+    # Unpacking an archive into a folder of its own name doubles that name.
+    official = [root / inner / part / "images" for root in path.parents[:3] for inner in ("", part)]
+    finder = Finder([*official, *usual_folders(path)] if "wider" in path.name.lower() else usual_folders(path))
+    for (place, name), rows in read_blocks(path):
+        boxes = [_box(*row) for row in rows]
+        with at(place):
+            yield Entry(place, finder.find(name), boxes, lenient=True)
+
+
+def _box(place: str, row: str) -> Box:
+    with at(place):
+        words = row.split()
+        if len(words) not in (4, 10):
+            raise ValueError(f"expected x, y, width, height and six attributes, not {quoted(row)}")
+        x, y, width, height = map(number, ("x", "y", "width", "height"), words)
+        invalid = len(words) > _INVALID and flag("invalid", words[_INVALID])
+        # Nobody should have to mend a published benchmark, so a box without area is ignored whatever its sign.
+        return Box(place, rectangle(x, y, max(width, 0), max(height, 0), invalid))

@@ -1,0 +1,101 @@
+"""What stands round YOLO's labels: data.yaml, Darknet's obj.data and obj.names, or classes.txt."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from facedetect.errors import InputError
+from facedetect.media.suffixes import suffix
+
+from .entries import Split, quoted
+from .image_finder import visible
+from .text import read_head, read_lines, read_text
+
+SETTINGS_SUFFIXES = (".yaml", ".yml", ".data")
+_MAX_BYTES = 1 << 20
+_PARTS = {"train": ("train", "val", "valid", "test"), "val": ("val", "valid", "validation", "test", "train")}
+_NOTHING = ("", "~", "null", "None")
+
+
+class Settings(NamedTuple):
+    path: Path
+    values: dict[str, Any]
+    names: dict[str, str]  # by class number
+    keypoints: bool | None = None  # None where nothing says
+
+    def part(self, split: Split) -> list[Path]:
+        """The folders or lists of images that make up a split, or the nearest that the dataset has."""
+        for key in _PARTS[split]:
+            if (value := self.values.get(key, "")) not in _NOTHING:
+                return [self.locate(key, name) for name in (value if isinstance(value, list) else [value])]
+        raise InputError(f"{self.path}: it names no train, val or test images")
+
+    def locate(self, key: str, name: Any) -> Path:
+        """Such paths start wherever the author ran the trainer, so leading folders are dropped until one fits."""
+        root = self.values.get("path", "")
+        if not (isinstance(name, str) and isinstance(root, str) and len(root + name) < 1024):
+            raise InputError(f"{self.path}: {key} is not a path")
+        parts = Path(root.replace("\\", "/"), name.replace("\\", "/")).parts
+        # Roboflow writes ../train/images for a folder beside the file, and a neighbour may have one of that name.
+        starts = [1, 0] if parts[:1] == ("..",) else [0, 1]
+        # The last two parts are what tells val/images from train/images.
+        least = 2 if parts[-1:] == ("images",) and len(Path(name).parts) > 1 else 1
+        for start in [*starts, *range(2, len(parts))]:
+            if len(parts) - start >= min(least, len(parts)) and os.path.exists(
+                found := self.path.parent.joinpath(*parts[start:])
+            ):
+                return Path(os.path.normpath(found))
+        if os.path.exists(found := Path(*parts)):
+            return found
+        raise InputError(f"{self.path}: {key} is {quoted(name)}, and there is no such file or folder")
+
+
+def is_settings(head: str) -> bool:
+    return bool(re.search(r"^(train|val|valid|test) *[:=]", head, re.M) and re.search(r"^(names|nc) *[:=]", head, re.M))
+
+
+def read_settings(path: Path) -> Settings:
+    if suffix(path) == ".data":
+        pairs = (line.partition("=") for _, line in read_lines(path, _MAX_BYTES))
+        settings = Settings(path, {key.strip(): value.strip() for key, _, value in pairs}, {})
+        if "names" in settings.values:
+            return settings._replace(names=_read_names(settings.locate("names", settings.values["names"])))
+        return settings
+    values = _read_yaml(path)
+    names = values.get("names") or {}
+    names = {str(index): name for index, name in enumerate(names)} if isinstance(names, list) else names
+    if not (isinstance(names, dict) and all(isinstance(name, str) for name in names.values())):
+        raise InputError(f"{path}: names is not a list of the classes' names")
+    return Settings(path, values, names, "kpt_shape" in values)
+
+
+def nearby_settings(folder: Path) -> Settings:
+    """The names of the classes, for labels that were given without their settings."""
+    for place in folder, *folder.parents[: 2 if "labels" in folder.parts[-2:] else 1]:
+        for file in filter(os.path.isfile, visible(place) if os.access(place, os.R_OK) else []):
+            if suffix(file) in (".yaml", ".yml") and re.search(r"^names *:", read_head(file), re.M):
+                return read_settings(file)
+            if suffix(file) == ".names" or file.name.lower() in ("classes.txt", "_darknet.labels"):
+                return Settings(file, {}, _read_names(file))
+    return Settings(folder, {}, {})
+
+
+def _read_names(path: Path) -> dict[str, str]:
+    return {str(index): name for index, (_, name) in enumerate(read_lines(path, _MAX_BYTES))}
+
+
+def _read_yaml(path: Path) -> dict[str, Any]:
+    import yaml
+
+    try:
+        # This loader makes only strings, lists and mappings: a class may be named "no", and nothing is merged or run.
+        values = yaml.load(read_text(path, _MAX_BYTES), yaml.BaseLoader)
+    except InputError:
+        raise
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
+        line = f", line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
+        raise InputError(f"{path}{line}: not valid YAML: {getattr(error, 'problem', 'it cannot be parsed')}") from None
+    if not isinstance(values, dict):
+        raise InputError(f"{path}: not a YOLO dataset's settings, which name its train and val images")
+    return values

@@ -1,0 +1,83 @@
+"""Fitting and measuring baselines: on labelled windows, and as detectors that rescore a cascade's candidates."""
+
+import time
+import warnings
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from classifiers.metrics import accuracy_score, recall_at_false_alarm_rate, roc_auc_score
+from classifiers.support.errors import ConvergenceWarning
+from facedetect.models import Model
+
+from .feature_set import FeatureSet
+from .lineup import Baseline
+from .windows import cut_boxes
+
+_WARM_UP = 64  # windows of each class
+
+
+class Result(NamedTuple):
+    """A row of the table. Recalls are at false-alarm rates of 1% and 0.1% of the negative windows."""
+
+    classifier: str
+    accuracy: float
+    auc: float
+    recall_at_1e_2: float
+    recall_at_1e_3: float
+    training_seconds: float
+    microseconds_per_window: float
+
+
+def measure(
+    baseline: Baseline, training: tuple[np.ndarray, np.ndarray], test: tuple[np.ndarray, np.ndarray]
+) -> tuple[Result, np.ndarray]:
+    """Fit `baseline`, and return its result and its scores for the test windows. Each side is (values, labels)."""
+    values, labels = training
+    few = np.concatenate([np.flatnonzero(labels == label)[:_WARM_UP] for label in (0, 1)])
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        baseline.fit(values[few], labels[few])  # so that loading the kernels is not timed
+    baseline.score(values[few])
+    start = time.perf_counter()
+    baseline.fit(values, labels)
+    fitted = time.perf_counter()
+    values, labels = test
+    scores = baseline.score(values)
+    scored = time.perf_counter()
+    result = Result(
+        baseline.name,
+        accuracy_score(labels, baseline.predict(values)),
+        roc_auc_score(labels, scores),
+        recall_at_false_alarm_rate(labels, scores, 1e-2),
+        recall_at_false_alarm_rate(labels, scores, 1e-3),
+        fitted - start,
+        (scored - fitted) / len(values) * 1e6,
+    )
+    return result, scores
+
+
+def rescore(
+    greys: Sequence[np.ndarray],
+    proposer: Model,
+    features: FeatureSet,
+    baselines: Sequence[Baseline],
+    threads: int | None,
+) -> dict[str, list[np.ndarray]]:
+    """For the cascade and for each baseline, each image's rows of x, y, width, height and score, best first.
+
+    The boxes are the cascade's, at any score, so the detectors differ only in how they rank them.
+    """
+    candidates = [proposer.find(grey, 0, None, None, threads) for grey in greys]
+    rows, starts = np.concatenate(candidates), np.cumsum([len(boxes) for boxes in candidates])[:-1]
+    if not len(rows):
+        return dict.fromkeys(["cascade", *(baseline.name for baseline in baselines)], candidates)
+    patches = [cut_boxes(grey, boxes, features.window) for grey, boxes in zip(greys, candidates, strict=True)]
+    values = features.measure(np.concatenate(patches), threads)
+    found = {"cascade": candidates}
+    for baseline in baselines:
+        scores = baseline.score(values)
+        # Unlike a logistic curve, this keeps the order of the huge scores that naive Bayes gives.
+        rescored = np.column_stack([rows[:, :4], 0.5 + 0.5 * scores / (1 + abs(scores))])
+        found[baseline.name] = [part[np.argsort(-part[:, 4], kind="stable")] for part in np.split(rescored, starts)]
+    return found

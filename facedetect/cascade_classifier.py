@@ -1,0 +1,181 @@
+"""`CascadeClassifier`, for programs written against OpenCV 4. Methods and arguments are spelled as they are there."""
+
+import math
+import os
+import sys
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from classifiers.runtime.threads import thread_count
+from facedetect.detection.model import CascadeModel
+from facedetect.errors import ImageError, InputError, ModelError
+from facedetect.face import clipped_faces
+from facedetect.media.grey import rgb_to_grey
+from facedetect.models import FACE_MODEL, load_model
+from facedetect.viola_jones.group_rectangles import Clusters, group
+from facedetect.viola_jones.scales import Size
+from facedetect.viola_jones.xml_model import MOST_NEIGHBOURS, SCALE_FACTOR, XmlModel, count_to_score, score_to_count
+
+_MIN_NEIGHBORS = 3
+_Path = str | bytes | os.PathLike[Any]
+
+
+class CascadeClassifier:
+    """Stands in for ``cv2.CascadeClassifier``, and finds the same boxes with the same XML file.
+
+    `filename` may also name a model from `train-cascade`. `threads` is for each call; None means every core, or
+    what ``cv2.setNumThreads`` allows. A classifier can be pickled, and shared between threads.
+    """
+
+    def __init__(self, filename: _Path | None = None, *, threads: int | None = None) -> None:
+        self.threads = None if threads is None else thread_count(threads)
+        self._model: XmlModel | CascadeModel | None = None
+        if filename is not None:
+            self.load(filename)
+
+    @classmethod
+    def faces(cls, *, threads: int | None = None) -> "CascadeClassifier":
+        """A classifier with facedetect's own face model, which needs no XML file."""
+        return cls(FACE_MODEL, threads=threads)
+
+    def load(self, filename: _Path) -> bool:
+        """Take the model in a file and return True, or keep the present one and raise ModelError."""
+        if not isinstance(filename, str | bytes | os.PathLike):
+            raise ModelError(f"a cascade is named by its path, not by {type(filename).__name__}")
+        model = load_model(None if filename == FACE_MODEL else os.fsdecode(filename))
+        assert isinstance(model, XmlModel | CascadeModel)
+        self._model = model
+        return True
+
+    def empty(self) -> bool:
+        """Whether no model is loaded."""
+        return self._model is None
+
+    def getOriginalWindowSize(self) -> tuple[int, int]:
+        """The width and height of the smallest box that is searched for."""
+        model = self._loaded()
+        if isinstance(model, XmlModel):
+            return model.cascade.width, model.cascade.height
+        return round(model.cascade.window.object_width), round(model.cascade.window.object_height)
+
+    def detectMultiScale(
+        self,
+        image: np.ndarray,
+        scaleFactor: float | None = SCALE_FACTOR,
+        minNeighbors: int | None = _MIN_NEIGHBORS,
+        flags: int | None = 0,
+        minSize: Any = None,
+        maxSize: Any = None,
+    ) -> np.ndarray:
+        """The objects in a uint8 grey, BGR or BGRA image, as int32 rows of x, y, width and height.
+
+        Sizes are searched in steps of `scaleFactor`, from `minSize` to `maxSize`, each a (width, height). A box
+        needs more than `minNeighbors` windows; with 0, every window is returned. As in OpenCV 4, `flags` does nothing.
+        """
+        return self._detect(image, scaleFactor, minNeighbors, flags, minSize, maxSize)[0].boxes
+
+    def detectMultiScale2(
+        self,
+        image: np.ndarray,
+        scaleFactor: float | None = SCALE_FACTOR,
+        minNeighbors: int | None = _MIN_NEIGHBORS,
+        flags: int | None = 0,
+        minSize: Any = None,
+        maxSize: Any = None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The boxes of `detectMultiScale`, and how many windows each merges."""
+        return self._detect(image, scaleFactor, minNeighbors, flags, minSize, maxSize)[0][:2]
+
+    def detectMultiScale3(
+        self,
+        image: np.ndarray,
+        scaleFactor: float | None = SCALE_FACTOR,
+        minNeighbors: int | None = _MIN_NEIGHBORS,
+        flags: int | None = 0,
+        minSize: Any = None,
+        maxSize: Any = None,
+        outputRejectLevels: bool = False,
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The boxes of `detectMultiScale`, how many stages each passed, and its best total in the last stage.
+
+        The result is the same whatever `outputRejectLevels` is.
+        """
+        found, n_stages = self._detect(image, scaleFactor, minNeighbors, flags, minSize, maxSize)
+        return found.boxes, np.full(len(found.boxes), n_stages, np.int32), found.weights
+
+    def _loaded(self) -> XmlModel | CascadeModel:
+        if self._model is None:
+            raise ModelError("this CascadeClassifier is empty: give it a file, or use CascadeClassifier.faces()")
+        return self._model
+
+    def _detect(
+        self, image: Any, scale_factor: Any, min_neighbors: Any, flags: Any, min_size: Any, max_size: Any
+    ) -> tuple[Clusters, int]:
+        """What was found, and the model's number of stages."""
+        model, threads = self._loaded(), self.threads or _opencv_threads()
+        scale_factor = SCALE_FACTOR if scale_factor is None else scale_factor
+        if not isinstance(scale_factor, Real) or not 1 < float(scale_factor) < math.inf:
+            raise InputError(f"scaleFactor must be a number greater than 1, not {scale_factor!r}")
+        min_neighbors = _whole("minNeighbors", _MIN_NEIGHBORS if min_neighbors is None else min_neighbors)
+        _whole("flags", 0 if flags is None else flags)  # a size in its place would otherwise be lost without a word
+        limits = _size("minSize", min_size), _size("maxSize", max_size)
+        grey = _grey(image, threads)
+        if isinstance(model, CascadeModel):
+            return _run_own_model(model, grey, min_neighbors, *limits, threads), len(model.cascade.stages.floors)
+        found = group(*model.scanner.scan(grey, float(scale_factor), *limits, threads), min_neighbors)
+        corners, sizes = found.boxes[:, :2], found.boxes[:, 2:]
+        np.minimum(sizes, grey.shape[::-1] - corners, out=sizes)  # the rounding of a level can push a box over the edge
+        return found.take((sizes > 0).all(axis=1)), model.cascade.n_stages
+
+
+def _run_own_model(
+    model: CascadeModel, grey: np.ndarray, min_neighbors: int, min_size: Size, max_size: Size, threads: int | None
+) -> Clusters:
+    """Scores stand in for neighbour counts, on the scale that gives XML cascades their scores."""
+    threshold = count_to_score(min(max(min_neighbors, 0) + 1, MOST_NEIGHBOURS))
+    smallest = max(sum(min_size) / 2, model.cascade.window.object_size)  # like OpenCV, never enlarge the image
+    rows = model.find(grey, threshold, smallest, sum(max_size) / 2 if min(max_size) > 0 else None, threads)
+    faces = clipped_faces(rows.tolist(), grey.shape[1], grey.shape[0])
+    boxes = np.array([(face.x, face.y, face.width, face.height) for face in faces], np.int32).reshape(-1, 4)
+    scores = np.array([face.score for face in faces])
+    return Clusters(boxes, score_to_count(scores), scores)
+
+
+def _opencv_threads() -> int | None:
+    """A program that has limited OpenCV's threads means to limit its detector's too."""
+    allowed = getattr(sys.modules.get("cv2"), "getNumThreads", None)
+    return min(max(allowed(), 1), thread_count(None)) if allowed else None
+
+
+def _whole(name: str, value: Any) -> int:
+    if not isinstance(value, Integral):
+        raise InputError(f"{name} must be a whole number, not {value!r}")
+    return int(value)
+
+
+def _size(name: str, size: Any) -> Size:
+    try:
+        width, height = (0, 0) if size is None or len(size) == 0 else size
+        if abs(width) < 1 << 31 and abs(height) < 1 << 31:
+            return float(width), float(height)
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"{name} must be a width and a height, such as (30, 30), not {size!r}")
+
+
+def _grey(image: Any, threads: int | None) -> np.ndarray:
+    if image is None:
+        raise ImageError("the image is None, which cv2.imread and VideoCapture.read give when they cannot read one")
+    if type(image).__name__ == "UMat":
+        image = image.get()
+    if not isinstance(image, np.ndarray):
+        raise ImageError(f"the image must be a NumPy array, not {type(image).__name__}")
+    if image.dtype != np.uint8:
+        raise ImageError(f"the image must be uint8, not {image.dtype}")
+    if image.ndim < 2 or image.shape[2:] not in [(), (1,), (3,), (4,)]:
+        raise ImageError(f"the image must be grey, BGR or BGRA, but its shape is {image.shape}")
+    if image.ndim == 3:
+        return image[:, :, 0] if image.shape[2] == 1 else rgb_to_grey(image, bgr=True, threads=threads)
+    return image

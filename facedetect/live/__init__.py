@@ -1,0 +1,1 @@
+"""A live camera, and the window that shows it."""

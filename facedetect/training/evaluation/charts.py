@@ -1,0 +1,114 @@
+"""Pictures of evaluations: curves for several models, and contact sheets of one model's mistakes."""
+
+import functools
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from classifiers.plots import plain_text, series_colour
+from facedetect.defaults import THRESHOLD
+from facedetect.files import atomic_path
+from facedetect.media.image_reader import read_grey
+
+from .contact_sheet import Tile, contact_sheet, cut_tile
+from .measure import Evaluation
+
+MOST_TILES = 100
+
+
+def plot_roc(results: Mapping[str, Evaluation], ax: Any) -> None:
+    """Recall against false alarms an image, on matplotlib axes."""
+    curves = [result.curve() for result in results.values()]
+    left = 1 / max(result.n_images for result in results.values()) / 2  # stands for none, which a log axis lacks
+    right = max(1, *(curve.false_alarms_per_image.max(initial=0) for curve in curves))
+    for index, (name, curve) in enumerate(zip(results, curves, strict=True)):
+        rates = curve.false_alarms_per_image.clip(left)
+        ax.plot(rates, curve.recall, drawstyle="steps-post", **_style(index, name, len(rates)))
+    ax.set(xscale="log", xlim=(left, 1.2 * right), xlabel="false alarms an image", ylabel="recall")
+    ax.xaxis.set_major_formatter("{x:g}")
+    _finish(ax, "lower right")
+
+
+def plot_precision_recall(results: Mapping[str, Evaluation], ax: Any) -> None:
+    for index, (name, result) in enumerate(results.items()):
+        curve, label = result.curve(), f"{name} (AP {result.average_precision():.3f})"
+        recall, precision = np.r_[curve.recall[:1] * 0, curve.recall], np.r_[curve.precision[:1], curve.precision]
+        ax.plot(recall, precision, drawstyle="steps-pre", **_style(index, label, len(recall)))
+    ax.set(xlim=(0, 1.01), xlabel="recall", ylabel="precision")
+    _finish(ax, "lower left")
+
+
+def misses_sheet(result: Evaluation, threshold: float = THRESHOLD, name: str = "") -> Image.Image:
+    """The objects that are not found at `threshold`, largest first, since those are the least expected."""
+    missed = np.flatnonzero(result.found_at < threshold)
+    shown = missed[np.argsort(-result.objects[missed, 2:4].sum(axis=1), kind="stable")[:MOST_TILES]]
+    captions = [
+        f"{size:.0f} px, " + (f"score {score:.2f}" if score >= 0 else "no box")
+        for size, score in zip(result.objects[shown, 2:4].mean(axis=1), result.found_at[shown], strict=True)
+    ]
+    tiles = _tiles(result, result.objects[shown], captions, result.boxes[result.scores >= threshold])
+    title = f"{len(shown)} of {len(missed):,} misses at threshold {threshold:g}, largest first."
+    return contact_sheet(tiles, f"{title} Orange: the object. Blue: the boxes of {name or 'the model'}.")
+
+
+def false_alarms_sheet(result: Evaluation, threshold: float = THRESHOLD, name: str = "") -> Image.Image:
+    """The wrong boxes at `threshold`, surest first."""
+    wrong = np.flatnonzero(~result.correct & (result.scores >= threshold))
+    shown = wrong[:MOST_TILES]
+    tiles = _tiles(result, result.boxes[shown], [f"score {x:.3f}" for x in result.scores[shown]], result.objects)
+    title = f"{len(shown)} of {len(wrong):,} false alarms at threshold {threshold:g}, surest first."
+    return contact_sheet(tiles, f"{title} Orange: the box of {name or 'the model'}. Blue: labelled objects.")
+
+
+def save_plots(results: Mapping[str, Evaluation], folder: str | os.PathLike[str]) -> None:
+    """Write roc.png and precision-recall.png. This needs matplotlib."""
+    from matplotlib.figure import Figure
+
+    for name, plot in ("roc", plot_roc), ("precision-recall", plot_precision_recall):
+        figure = Figure((7.5, 5), dpi=120, layout="constrained")
+        plot(results, figure.subplots())
+        with atomic_path(Path(folder, f"{name}.png")) as temporary:
+            figure.savefig(temporary)
+
+
+def save_sheets(
+    results: Mapping[str, Evaluation], folder: str | os.PathLike[str], threshold: float = THRESHOLD
+) -> None:
+    """Write NAME-misses.png and NAME-false-alarms.png for each model."""
+    stems = [re.sub(r"[^\w-]+", "_", name)[-50:].strip("_").lower() for name in results]
+    for index, ((name, result), stem) in enumerate(zip(results.items(), stems, strict=True), 1):
+        prefix = stem if len(set(stems)) == len(stems) else f"{index}-{stem}"
+        for kind, sheet in ("misses", misses_sheet), ("false-alarms", false_alarms_sheet):
+            with atomic_path(Path(folder, f"{prefix}-{kind}.png")) as temporary:
+                sheet(result, threshold, name).save(temporary)
+
+
+def _style(index: int, label: str, n_points: int) -> dict[str, Any]:
+    """A dot marks where a model runs out of boxes, and shows a curve that is a single point."""
+    style = {"color": series_colour(index), "linestyle": ("-", "--", ":", "-.")[index // 8 % 4], "marker": "o", "ms": 4}
+    return style | {
+        "label": plain_text(label.encode(errors="replace").decode()),
+        "markevery": [-1] if n_points else None,
+    }
+
+
+def _finish(ax: Any, corner: str) -> None:
+    ax.set(ylim=(0, 1.01), yticks=np.linspace(0, 1, 11))
+    ax.grid(alpha=0.3)
+    ax.legend(ax.lines, [line.get_label() for line in ax.lines], loc=corner)  # unasked, it hides a name such as _old
+
+
+def _tiles(result: Evaluation, rows: np.ndarray, captions: Sequence[str], others: np.ndarray) -> list[Tile]:
+    grey = functools.lru_cache(1)(read_grey)
+    root = os.path.commonpath([os.path.dirname(os.path.abspath(path)) for path in result.images])
+    tiles = {}
+    for index in np.argsort(rows[:, 4], kind="stable"):  # by image, so that each is decoded once
+        path, beside = result.images[int(rows[index, 4])], others[others[:, 4] == rows[index, 4]]
+        caption = f"{captions[index]}\n{os.path.relpath(path, root)}"
+        tiles[index] = cut_tile(grey(path), rows[index].tolist(), caption, beside.tolist())
+    return [tiles[index] for index in range(len(rows))]

@@ -1,0 +1,183 @@
+"""Working out which format a file is in, and which annotation files a folder holds."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from facedetect.annotations import coco, dlib, fddb, info, table, voc, wider, yolo
+from facedetect.annotations.entries import Entry, Split
+from facedetect.annotations.image_finder import IMAGE_FOLDERS, absolute, is_image_name, twins, visible
+from facedetect.annotations.image_lists import list_images
+from facedetect.annotations.text import read_head, read_text
+from facedetect.annotations.yolo_settings import SETTINGS_SUFFIXES, is_settings
+from facedetect.errors import InputError
+from facedetect.media.suffixes import suffix
+
+CSV, WIDER, FDDB, VOC, COCO, YOLO, DLIB, INFO = (
+    "CSV", "WIDER FACE", "FDDB", "Pascal VOC", "COCO", "YOLO", "dlib XML", "OpenCV info"
+)  # fmt: skip
+_READERS: dict[str, Callable[[Path], Iterator[Entry]]] = {
+    CSV: table.read,
+    WIDER: wider.read,
+    FDDB: fddb.read,
+    VOC: voc.read,
+    COCO: coco.read,
+    DLIB: dlib.read,
+    INFO: info.read,
+}
+_KNOWN = ", ".join([*_READERS, YOLO])
+_LIST = "a list of images"
+_BY_SUFFIX = {".csv": CSV, ".tsv": CSV, ".json": COCO, **dict.fromkeys(SETTINGS_SUFFIXES, YOLO)}
+_SUFFIXES = {*_BY_SUFFIX, ".xml", ".txt", ".dat", ".info", ".lst", ".idx"}
+_DEPTH = 4
+_MOST_OPENED = 200  # files of one kind in one folder
+_COCO_KEYS = re.compile(r'"(file_name|image_id|category_id|categories|licenses|segmentation)"\s*:')
+_OTHER_COCO_TASKS = ("captions_", "person_keypoints_", "stuff_", "panoptic_", "image_info_")
+_SPLIT_WORDS = {"train": "train", "training": "train", "trainval": "trainval", "test": "test", "testing": "test"}
+_SPLIT_WORDS |= dict.fromkeys(("val", "valid", "validation"), "val")
+_PREFERENCE = {"train": ("train", "trainval", "", "val", "test"), "val": ("val", "test", "", "trainval", "train")}
+
+
+class Source(NamedTuple):
+    """An annotation file, or a folder that has one for each image."""
+
+    format: str
+    path: Path
+
+    def read(self, split: Split) -> Iterator[Entry]:
+        if self.format == YOLO:
+            return yolo.read(absolute(self.path), split)
+        return _READERS[self.format](self.path if self.format == CSV else absolute(self.path))
+
+
+def is_annotated(path: Path) -> bool:
+    """False for a plain folder or list of images, one image, and a .vec file."""
+    if os.path.isdir(path):
+        return bool(_candidates(path))
+    return suffix(path) != ".vec" and not is_image_name(path) and _format_of(path) != _LIST
+
+
+def find_sources(path: Path, split: Split = "train") -> list[Source]:
+    """What `read_annotations` reads when it is given `path`."""
+    if os.path.isdir(path):
+        return _choose(path, _candidates(path), split)
+    if suffix(path) == ".vec" or is_image_name(path):
+        raise InputError(f"{path}: this holds pictures, not annotations")
+    if path.name and os.path.isfile(fddb.ellipse_list(path)):
+        path = fddb.ellipse_list(path)
+    kind = _format_of(path) or _BY_SUFFIX.get(suffix(path))
+    if kind == _LIST:
+        list_images(path)  # the labels may be missing only because the images are
+        raise InputError(f"{path}: a list of images, with no boxes in it and no YOLO label files for them")
+    if not kind:
+        cause = "not annotations in a known format" if read_text(path).strip() else "the file is empty"
+        raise InputError(f"{path}: {cause} (the formats are {_KNOWN})")
+    return [Source(kind, path)]
+
+
+def _format_of(path: Path) -> str | None:
+    head = read_head(path)
+    if suffix(path) == ".xml":
+        root = re.search(r"<(annotation|dataset)[\s>/]", head, re.I)
+        return root and (VOC if root[1].lower() == "annotation" else DLIB)
+    if suffix(path) == ".json":
+        return COCO if head.lstrip().startswith("{") and _COCO_KEYS.search(head) else None
+    if suffix(path) in SETTINGS_SUFFIXES:
+        return YOLO if is_settings(head) else None
+    if table.find_header(head.split("\n")):
+        return CSV
+    lines = [text for line in head.split("\n") if (text := line.strip()) and text[0] != "#"]
+    if not lines or suffix(path) in _BY_SUFFIX:
+        return None
+    if "ImageSets" in absolute(path).parts[-3:-1]:
+        return VOC
+    return _format_of_lines(path, lines)
+
+
+def _format_of_lines(path: Path, lines: list[str]) -> str | None:
+    if yolo.is_row(lines[0]):
+        return YOLO
+    name, words = info.split_line(lines[0])
+    if len(lines) > 1 and lines[1].isdecimal():
+        columns = next((len(line.split()) for line in lines[2:] if yolo.is_row(line)), 0)
+        return FDDB if columns in (5, 6) else WIDER if is_image_name(name) else None
+    if not is_image_name(name):
+        return None
+    if words:
+        # A list for a classifier has one number after each name, but no boxes.
+        return INFO if any(len(info.split_line(line)[1]) >= 5 for line in lines) or set(words) == {"0"} else None
+    return YOLO if yolo.lists_labelled_images(path) else _LIST
+
+
+def _candidates(folder: Path) -> list[Source]:
+    """The annotations in a folder or, for a folder of a dataset's images, those that belong to it."""
+    if sources := list(_search(folder, _DEPTH)):
+        return sources
+    full = absolute(folder)
+    part = full.parent if full.name == "images" else full
+    for twin in filter(os.path.isdir, twins(full, IMAGE_FOLDERS, ("labels", "Annotations", "annotations"))):
+        if sources := list(_search(twin, _DEPTH)):
+            return sources
+    if full.name == "originalPics" and os.path.isdir(full.parent / "FDDB-folds"):
+        return list(_search(full.parent / "FDDB-folds", 0))
+    known = [(WIDER, part.parent / "wider_face_split" / f"wider_face_{part.name.removeprefix('WIDER_')}_bbx_gt.txt")]
+    known += [(COCO, root / "annotations" / f"instances_{full.name}.json") for root in full.parents[:2]]
+    return [Source(kind, path) for kind, path in known if os.path.isfile(path)][:1]
+
+
+def _search(folder: Path, depth: int) -> Iterator[Source]:
+    children = visible(folder) if os.access(folder, os.R_OK) else []
+    others = [child for child in children if not is_image_name(child)]
+    per_image = None
+    for ending in sorted(_SUFFIXES & set(map(suffix, others)), reverse=True):  # .xml first: it says more than .txt
+        files = (file for file in others if suffix(file) == ending and os.path.isfile(file) and file.stat().st_size)
+        for file, _ in zip(files, range(_MOST_OPENED), strict=False):
+            kind = _format_of(file) if os.access(file, os.R_OK) else None
+            if kind == VOC and ending == ".xml":
+                per_image = VOC
+                break
+            if kind == YOLO and ending == ".txt" and yolo.has_rows(file):
+                per_image = per_image or YOLO
+                break
+            if kind and kind != _LIST and _stands_for_folder(kind, file):
+                yield Source(kind, file)
+    if per_image:
+        yield Source(per_image, folder)
+    if depth:
+        for child in filter(os.path.isdir, others):
+            yield from _search(child, depth - 1)
+
+
+def _stands_for_folder(kind: str, file: Path) -> bool:
+    """Whether a file found in a dataset's folder is one that its user could mean."""
+    if kind == VOC:
+        return file.parent.name in ("Main", "ImageSets") and file.stem in _SPLIT_WORDS
+    if kind == YOLO and suffix(file) not in SETTINGS_SUFFIXES:
+        return bool(_split_of(Path(file.name)))
+    return kind != COCO or not file.name.startswith(_OTHER_COCO_TASKS)
+
+
+def _choose(folder: Path, sources: list[Source], split: Split) -> list[Source]:
+    if not sources:
+        raise InputError(f"{folder}: no annotations in this folder (the formats are {_KNOWN})")
+    # Settings name lists, and lists name the files of folders, so the foremost of these stands for the rest.
+    ranks = [2 if os.path.isdir(path) else 0 if suffix(path) in SETTINGS_SUFFIXES else 1 for _, path in sources]
+    foremost = {kind: rank for rank, (kind, _) in sorted(zip(ranks, sources, strict=True), reverse=True)}
+    sources = [source for source, rank in zip(sources, ranks, strict=True) if rank == foremost[source.format]]
+    by_split: dict[str, list[Source]] = {}
+    for source in sources:
+        by_split.setdefault(_split_of(Path(os.path.relpath(source.path, folder))), []).append(source)
+    chosen = next(by_split[name] for name in _PREFERENCE[split] if name in by_split)
+    kinds = {source.format for source in chosen}
+    if len(chosen) > 1 and not (len(kinds) == 1 and (kinds <= {FDDB, VOC} or os.path.isdir(chosen[0].path))):
+        listing = ", ".join(f"{path} ({kind})" for kind, path in chosen[:8]) + ", ..." * (len(chosen) > 8)
+        raise InputError(f"{folder}: it holds several sets of annotations; give the one you mean: {listing}")
+    return chosen
+
+
+def _split_of(path: Path) -> str:
+    """The split that a relative path is named for, if any."""
+    words = [word for word in re.findall("[a-z]+", str(path).lower()) if word in _SPLIT_WORDS]
+    return _SPLIT_WORDS[words[-1]] if words else ""

@@ -1,0 +1,187 @@
+import csv
+import io
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+import facedetect
+from tests.media.helpers import box_of, has_face, portrait, start_command
+
+pytestmark = pytest.mark.usefixtures("scratch")
+
+posix = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals, terminals or file names")
+
+
+def names(ran):
+    return [record["image"] for record in ran.records]
+
+
+def test_the_formats_agree_with_each_other_and_with_python(cli, photo):
+    Image.new("RGB", (50, 40)).save("blank.png")
+    inputs = photo(), "blank.png"
+    records = cli(*inputs, "--format", "jsonl").records
+    faces = records[0]["faces"]
+    assert [box_of(face) for face in faces] == [face.box for face in facedetect.detect("photo.jpg")]
+    assert set(faces[0]) >= {"x", "y", "width", "height", "score"}
+    assert records[1] == {"image": "blank.png", "width": 50, "height": 40, "faces": []}
+    assert json.loads(cli(*inputs, "--format", "json").out) == records
+    rows = list(csv.DictReader(io.StringIO(cli(*inputs, "--format", "csv").out)))
+    assert [(row["image"], row["x"]) for row in rows] == [
+        *(("photo.jpg", str(f["x"])) for f in faces),
+        ("blank.png", ""),
+    ]
+    text = cli(*inputs)
+    assert "x={} y={} width={} height={} ".format(*box_of(faces[0])) in text.out
+    assert text.out.endswith("blank.png: 0 faces\n") and (text.status, text.err) == (0, "")
+
+
+def test_a_bad_file_gets_one_line_and_the_run_goes_on(cli, photo):
+    Path("empty.jpg").touch()
+    Path("notes.jpg").write_text("not a picture\n" * 500)
+    Path("cut.jpg").write_bytes(Path(photo()).read_bytes()[:3000])
+    Path("cut.mp4").write_bytes(b"\0\0\0\x18ftypisom" + bytes(40))
+    bad = ["gone.jpg", "empty.jpg", "notes.jpg", "cut.jpg", "cut.mp4"]
+    for name in bad:
+        ran = cli(name)
+        assert (ran.status, ran.out) == (1, "") and ran.err.count("\n") == 1 and f": {name}: " in ran.err
+    ran = cli(*bad, "photo.jpg", "--format", "jsonl")
+    assert ran.status == 1 and names(ran) == ["photo.jpg"] and "5 files failed" in ran.err
+
+
+def test_a_bad_model_is_reported_once(cli, album):
+    album(3)
+    ran = cli("album", "--model", "gone.npz")
+    assert ran.status == 1 and ran.err.count("\n") == 1 and "gone.npz" in ran.err
+
+
+@posix
+def test_folders_are_searched_in_order_by_content(cli, photo):
+    expected = [photo("in/a.JPG"), photo("in/b/deep/no extension", format="PNG"), photo("in/c.jpg", format="WEBP")]
+    Path("in/notes.txt").write_text("BMW, not BMP " * 1000)
+    Path("in/._a.JPG").write_bytes(bytes(100))
+    os.symlink("..", "in/b/loop")
+    os.mkfifo("in/pipe.jpg")
+    ran = cli("in", "--format", "jsonl")
+    assert (ran.status, names(ran)) == (0, expected) and "2 files skipped" in ran.err
+
+
+@posix
+def test_odd_names_stay_text(cli, photo):
+    odd = ["=1+1.jpg", 'a,"b".jpg', "line\nbreak\r.jpg", "顔 é.jpg", os.fsdecode(b"\xff.jpg"), "\x1b[2J.jpg", "-x.jpg"]
+    for name in odd:
+        photo(name)
+    assert names(cli("--format", "jsonl", "--", *odd)) == odd
+    rows = csv.DictReader(io.StringIO(cli("--format", "csv", "--biggest", "--", *odd).out, newline=""))
+    assert [row["image"] for row in rows] == ["'=1+1.jpg", *odd[1:-1], "'-x.jpg"]
+    text = cli("--biggest", "--", *odd).out
+    assert text.count("\n") == 2 * len(odd) and "\x1b" not in text
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("a b.jpg\né.jpg", []),
+        ("\ufeffa b.jpg\r\n\r\né.jpg\r\n", []),
+        ('"a b.jpg"\r é.jpg \r', []),
+        ("a b.jpg\0é.jpg\0", ["--null"]),
+    ],
+)
+def test_lists_of_paths(cli, photo, content, options):
+    expected = [photo("a b.jpg"), photo("é.jpg")]
+    Path("list.txt").write_bytes(content.encode())
+    assert names(cli("--files-from", "list.txt", "--format", "jsonl", *options)) == expected
+
+
+def test_a_list_in_another_encoding_is_named(cli, photo):
+    Path("list.txt").write_text(photo(), encoding="utf-16")
+    ran = cli("--files-from", "list.txt")
+    assert ran.status == 1 and "UTF-8" in ran.err
+
+
+def test_stdin_carries_an_image_or_a_list(photo):
+    with start_command("-", "--format", "jsonl", "-o", "out", stdin=subprocess.PIPE) as process:
+        out, _ = process.communicate(Path(photo("in/a.png")).read_bytes())
+    assert has_face(json.loads(out)["faces"]) and Path("out/stdin.png").exists()
+    with start_command("--files-from", "-", "-o", "out", stdin=subprocess.PIPE) as process:
+        process.communicate(f"in/a.png\n{photo('in/b/a.png')}\n".encode())
+    assert Path("out/a.png").exists() and Path("out/b/a.png").exists()
+
+
+def test_biggest_and_quiet(cli):
+    pair = Image.new("RGB", (600, 320))
+    pair.paste(portrait())
+    pair.paste(portrait().resize((480, 320)).crop((100, 0, 460, 320)), (240, 0))
+    pair.save("pair.png")
+    (everyone,), (biggest,) = (cli("pair.png", "--format", "jsonl", *more).records for more in ([], ["--biggest"]))
+    assert len(everyone["faces"]) >= 2
+    assert biggest["faces"] == [max(everyone["faces"], key=lambda face: face["width"] * face["height"])]
+    Image.new("L", (99, 99)).save("blank.png")
+    answers = [cli("-q", name) for name in ("pair.png", "blank.png", "gone.png")]
+    assert [(ran.status, ran.out, bool(ran.err)) for ran in answers] == [(0, "", False), (3, "", False), (1, "", True)]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "",
+        "a.jpg --threshold 2",
+        "a.jpg --threshold nan",
+        "a.jpg --threads 0",
+        "a.jpg --min-size 90 --max-size 40",
+        "a.jpg --blur",
+        "a.jpg --blur --fill -o out",
+        "a.jpg --blur --biggest -o out",
+        "a.jpg --resume",
+        "a.jpg -o faces.json",
+        "a.jpg --results b.jpg",
+        "a.jpg --crop out --crop-size 0",
+        "a.jpg --camera 0",
+        "- --files-from -",
+    ],
+)
+def test_bad_usage_exits_2(cli, arguments):
+    ran = cli(*arguments.split())
+    assert (ran.status, ran.out) == (2, "") and "error:" in ran.err
+
+
+def test_any_number_of_threads_prints_the_same(cli, album):
+    expected = album(20)
+    one, many = (cli("album", "--format", "jsonl", "--threads", threads) for threads in (1, 5))
+    assert one.out == many.out and names(one) == expected
+
+
+@posix
+@pytest.mark.parametrize("ending", ["closed pipe", "ctrl-c"])
+def test_a_run_stops_cleanly(photo, ending):
+    Path("list.txt").write_text(f"{photo()}\n" * 100_000)
+    with start_command("--files-from", "list.txt", "--format", "json") as process:
+        start = process.stdout.raw.read(1)
+        start += process.stdout.raw.read(50)
+        if ending == "closed pipe":
+            process.stdout.close()
+        else:
+            process.send_signal(signal.SIGINT)
+            assert len(json.loads(start + process.stdout.read())) < 100_000
+        assert process.stderr.read() == b""
+        assert process.wait() == (141 if ending == "closed pipe" else 130)
+
+
+@posix
+def test_a_terminal_gets_a_progress_bar(album):
+    import pty
+    import termios
+
+    album(5)
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 80))
+    with start_command("album", "--format", "jsonl", stderr=terminal) as process:
+        assert len(process.stdout.read().splitlines()) == 5
+    assert b"files/s" in os.read(screen, 1 << 16)
+    os.close(screen)
+    os.close(terminal)

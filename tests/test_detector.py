@@ -1,0 +1,150 @@
+import io
+import os
+import pickle
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import facedetect
+from facedetect import Detector, Face, ImageError, InputError
+from facedetect.face import clipped_faces
+from facedetect.ordered import ordered_map
+from tests.media.helpers import FACE, detail, has_face, portrait
+
+pytestmark = pytest.mark.usefixtures("scratch")
+
+RGB = np.asarray(portrait())
+
+
+def test_every_kind_of_input_gives_the_same_faces(photo):
+    path = Path(photo("photo.png"))
+    expected = facedetect.detect(RGB)
+    assert has_face(expected[:1])
+    with path.open("rb") as file:
+        files = [str(path), path, path.read_bytes(), bytearray(path.read_bytes()), file, Image.open(path)]
+        arrays = [
+            RGB / 255,
+            RGB.astype(np.uint16) * 257,
+            np.asfortranarray(RGB),
+            np.asarray(portrait().convert("RGBA")),
+        ]
+        for image in files + arrays:
+            assert facedetect.detect(image) == expected
+        assert not file.closed
+    assert facedetect.detect(RGB[:, :, ::-1].copy(), bgr=True) == expected
+
+
+def test_every_public_name_is_there():
+    assert [getattr(facedetect, name).__name__ for name in facedetect.__all__] == facedetect.__all__
+
+
+def test_a_pil_image_is_left_as_it_was(photo):
+    image = Image.open(photo())
+    facedetect.hide_faces(image)
+    assert image.mode == "RGB" and detail(image) > 5
+
+
+def test_faces_are_plain_values_inside_the_image_best_first():
+    faces = facedetect.detect(RGB[30:, 95:], threshold=0.001)
+    assert faces and [face.score for face in faces] == sorted((face.score for face in faces), reverse=True)
+    for face in faces:
+        assert {type(value) for value in face.box} == {int} and type(face.score) is float
+        assert 0 <= face.x < face.x + face.width <= 145 and 0 <= face.y < face.y + face.height <= 130
+    assert clipped_faces([(-3.2, 4.6, 10, 10, 0.5), (20, 0, 5, 5, 0.5)], 12, 12) == [Face(0, 5, 7, 7, 0.5)]
+
+
+@pytest.mark.parametrize("shape", [(0, 0), (1, 1), (1, 500), (500, 2, 3), (0, 9, 4), (5, 5, 1)])
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+def test_tiny_images_have_no_faces(shape, dtype):
+    assert facedetect.detect(np.ones(shape, dtype)) == []
+
+
+def test_sizes_bound_the_search():
+    assert has_face(facedetect.detect(RGB, min_size=32, max_size=80))
+    assert not has_face(facedetect.detect(RGB, min_size=110))
+
+
+def test_a_detector_is_pickled_and_shared_between_threads():
+    detector = pickle.loads(pickle.dumps(Detector(threshold=0.1)))
+    images = [RGB[:, shift:] for shift in range(24)]
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(detector.detect, images)) == [facedetect.detect(i, threshold=0.1) for i in images]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"threshold": 50},
+        {"threshold": float("nan")},
+        {"threshold": "0.5"},
+        {"min_size": (30, 30)},
+        {"min_size": 0},
+        {"min_size": 90, "max_size": 40},
+        {"threads": 0},
+    ],
+)
+def test_bad_settings_are_named(settings):
+    with pytest.raises(InputError, match=next(iter(settings))):
+        Detector(**settings)
+    with pytest.raises(InputError, match=next(iter(settings))):
+        Detector().replace(**settings)
+
+
+@pytest.mark.parametrize(
+    ("image", "message"),
+    [
+        (None, "not NoneType"),
+        ("gone.jpg", "gone.jpg: No such"),
+        (".", "directory"),
+        (b"", "empty"),
+        (io.StringIO(), "rb"),
+    ],
+)
+def test_bad_images_are_named(image, message):
+    with pytest.raises(ImageError, match=message):
+        facedetect.detect(image)
+
+
+def test_a_live_tracker_holds_a_face_through_a_blink():
+    tracker, blank = facedetect.Tracker(), np.zeros_like(RGB)
+    seen = [tracker.update(image, time)[:1] for time, image in [(0, RGB), (0.1, blank), (0.2, RGB), (5, blank)]]
+    assert [[face.id for face in faces] for faces in seen] == [[1], [1], [1], []]
+
+
+def test_drawing_hiding_and_cropping():
+    face = Face(*FACE, 0.9)
+    drawn = np.asarray(facedetect.draw_faces(RGB[:, :, ::-1], [face], bgr=True))
+    assert drawn[50, 88].tolist() == [0, 230, 64] and np.array_equal(drawn[100:], RGB[100:])
+    assert detail(facedetect.hide_faces(RGB)) < detail(RGB) / 3
+    assert [crop.size for crop in facedetect.crop_faces(RGB, [face], margin=0.25)] == [(72, 72)]
+    assert facedetect.crop_faces(RGB, size=(30, 40))[0].size == (30, 40)
+    with pytest.raises(InputError, match="style"):
+        facedetect.hide_faces(RGB, style="box")
+
+
+def test_ordered_map_keeps_order_and_reads_only_a_little_ahead():
+    taken = []
+    results = ordered_map(lambda item: -item, (taken.append(i) or i for i in range(10_000)), n_threads=3, ahead=5)
+    assert [next(results) for _ in range(20)] == [-i for i in range(20)]
+    results.close()
+    assert len(taken) <= 26
+
+
+def test_photos_need_neither_opencv_nor_pyav_and_help_needs_no_numba(photo, tmp_path):
+    for name in ("cv2", "av"):
+        Path(f"{name}.py").write_text("raise ImportError('libGL.so.1: cannot open shared object file')")
+    script = (
+        "import sys; from facedetect.cli.detect_faces import main, parse_arguments\n"
+        "parse_arguments(['x']); assert not {'numba', 'numpy'} & set(sys.modules)\n"
+        f"assert main([{photo()!r}, '--blur', '-o', 'out.jpg']) == 0\n"
+        "assert main(['--camera', 'photo.jpg']) == 1"
+    )
+    env = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
+    ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=env)
+    assert ran.returncode == 0, ran.stderr
+    assert "needs OpenCV" in ran.stderr and Path("out.jpg").exists()
