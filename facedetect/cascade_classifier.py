@@ -14,6 +14,7 @@ from facedetect.errors import ImageError, InputError, ModelError
 from facedetect.face import clipped_faces
 from facedetect.media.grey import rgb_to_grey
 from facedetect.models import FACE_MODEL, load_model
+from facedetect.planes import Planes
 from facedetect.viola_jones.group_rectangles import Clusters, group
 from facedetect.viola_jones.scales import Size
 from facedetect.viola_jones.xml_model import MOST_NEIGHBOURS, SCALE_FACTOR, XmlModel, count_to_score, score_to_count
@@ -136,8 +137,8 @@ def _run_own_model(
     """Scores stand in for neighbour counts, on the scale that gives XML cascades their scores."""
     threshold = count_to_score(min(max(min_neighbors, 0) + 1, MOST_NEIGHBOURS))
     smallest = max(sum(min_size) / 2, model.cascade.window.object_size)  # like OpenCV, never enlarge the image
-    rows = model.find(grey, threshold, smallest, sum(max_size) / 2 if min(max_size) > 0 else None, threads)
-    faces = clipped_faces(rows.tolist(), grey.shape[1], grey.shape[0])
+    found = model.find(Planes(grey), threshold, smallest, sum(max_size) / 2 if min(max_size) > 0 else None, threads)
+    faces = clipped_faces(found, grey.shape[1], grey.shape[0])
     boxes = np.array([(face.x, face.y, face.width, face.height) for face in faces], np.int32).reshape(-1, 4)
     scores = np.array([face.score for face in faces])
     return Clusters(boxes, score_to_count(scores), scores)

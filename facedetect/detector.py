@@ -12,21 +12,32 @@ import numpy as np
 from PIL import Image
 
 from classifiers.runtime.threads import thread_count
+from facedetect.boxes import mapped
 from facedetect.defaults import THRESHOLD
 from facedetect.errors import InputError
-from facedetect.face import Face, Frame, clipped_faces, mapped_rows
-from facedetect.media.grey import to_grey
-from facedetect.media.image_reader import Page, image_grey, read_grey, read_pages
+from facedetect.face import Face, Frame, clipped_faces
+from facedetect.media.grey import to_planes
+from facedetect.media.image_reader import Page, image_planes, read_pages, read_planes
 from facedetect.media.source import FileLike, UnknownFormatError, check_size, codec_errors, open_source
-from facedetect.models import least_size, load_model
+from facedetect.models import load_model
 from facedetect.ordered import ordered_map
+from facedetect.planes import Planes
 from facedetect.rotations import find_in_all_rotations
-from facedetect.tracking import LINGER, WEAK_FRACTION, Detections, Tracked, Tracks, track_recording, tracked_faces
+from facedetect.tracking import (
+    LINGER,
+    WEAK_FRACTION,
+    Detections,
+    Tracked,
+    Tracks,
+    as_rows,
+    track_recording,
+    tracked_faces,
+)
 
 if TYPE_CHECKING:
     from facedetect.media.video_reader import Video, VideoFrame
 
-ImageLike = FileLike | Image.Image | np.ndarray
+ImageLike = FileLike | Image.Image | np.ndarray | Planes
 _SETTINGS = ("threshold", "min_size", "max_size", "threads", "fast", "all_rotations")
 
 
@@ -67,8 +78,8 @@ class Detector:
         `image` is a path, the bytes of a file, an open file, a PIL image, or a grey, RGB or RGBA array.
         `bgr` says that an array has OpenCV's channel order. Of a file with several pages, this searches the first.
         """
-        grey = _grey(image, bgr, self.threads)
-        return clipped_faces(_find(self, grey, self.threshold, self.threads).tolist(), grey.shape[1], grey.shape[0])
+        planes = _planes(image, bgr, self)
+        return clipped_faces(_find(self, planes, self.threshold, self.threads), *planes.size)
 
     def detect_frames(self, file: FileLike) -> Iterator[Frame]:
         """Every page of an image file or frame of a video, in order. In a video, faces are tracked and have ids."""
@@ -105,7 +116,7 @@ class Detector:
             raise InputError(f"min_size ({self.min_size}) is larger than max_size ({self.max_size})")
 
     def _warn_of_sizes_out_of_reach(self) -> None:
-        asked, least = self.min_size or self.max_size, round(least_size(self.model))
+        asked, least = self.min_size or self.max_size, round(self.model.least_size)
         if asked and asked < least:
             warnings.warn(
                 f"this model finds nothing smaller than {least} pixels; to find faces of {asked}, enlarge the picture",
@@ -127,11 +138,11 @@ class Tracker:
         """
         time = clock.monotonic() if time is None else time
         detector = self.detector
-        grey = _grey(image, bgr, detector.threads)
-        rows = _find(detector, grey, WEAK_FRACTION * detector.threshold, detector.threads).tolist()
+        planes = _planes(image, bgr, detector)
+        rows = as_rows(_find(detector, planes, WEAK_FRACTION * detector.threshold, detector.threads))
         self._tracks.update(rows, time, detector.threshold)
         recent = {track.id: track.row for track in self._tracks.latest.values() if time - track.time <= LINGER}
-        return tracked_faces(recent, grey.shape[1], grey.shape[0])
+        return tracked_faces(recent, *planes.size)
 
 
 def detect(
@@ -153,8 +164,8 @@ def detect(
 
 def search_page(detector: Detector, page: Page) -> Frame:
     """Decode and search one page."""
-    grey = page.grey(detector.threads)
-    return Frame(grey.shape[1], grey.shape[0], detector.detect(grey), page.number, page.time)
+    planes = page.planes(detector.model.colour, detector.threads)
+    return Frame(*planes.size, detector.detect(planes), page.number, page.time)
 
 
 def search_video(detector: Detector, video: "Video", step: Callable[[], object] | None = None) -> Iterator[Tracked]:
@@ -162,12 +173,12 @@ def search_video(detector: Detector, video: "Video", step: Callable[[], object] 
 
     def search(frame: "VideoFrame") -> Detections:
         with codec_errors(video.name):
-            grey = frame.grey()
+            planes = frame.planes(detector.model.colour)
         width, height = frame.size
-        rows = _find(detector, grey, WEAK_FRACTION * detector.threshold, 1)
-        if grey.shape != (height, width):  # it was stretched to square pixels
-            rows = mapped_rows(rows, lambda points: points * (width / grey.shape[1], height / grey.shape[0]))
-        return Detections(width, height, frame.number, frame.time, rows.tolist())
+        found = _find(detector, planes, WEAK_FRACTION * detector.threshold, 1)
+        if planes.size != frame.size:  # it was stretched to square pixels
+            found = mapped(found, lambda points: points * np.divide(frame.size, planes.size))
+        return Detections(width, height, frame.number, frame.time, as_rows(found))
 
     n_threads = thread_count(detector.threads)
     found = ordered_map(search, video.frames(), n_threads, ahead=2 * n_threads)
@@ -177,22 +188,25 @@ def search_video(detector: Detector, video: "Video", step: Callable[[], object] 
         yield tracked
 
 
-def _find(detector: Detector, grey: np.ndarray, threshold: float, threads: int | None) -> np.ndarray:
-    def find(image: np.ndarray) -> np.ndarray:
-        return detector.model.find(image, threshold, detector.min_size, detector.max_size, threads, detector.fast)
+def _find(detector: Detector, planes: Planes, threshold: float, threads: int | None) -> np.ndarray:
+    def find(turned: Planes) -> np.ndarray:
+        return detector.model.find(turned, threshold, detector.min_size, detector.max_size, threads, detector.fast)
 
-    return find_in_all_rotations(find, grey, threads) if detector.all_rotations else find(grey)
+    return find_in_all_rotations(find, planes, threads) if detector.all_rotations else find(planes)
 
 
-def _grey(image: Any, bgr: bool, threads: int | None) -> np.ndarray:
+def _planes(image: Any, bgr: bool, detector: Detector) -> Planes:
+    colour, threads = detector.model.colour, detector.threads
+    if isinstance(image, Planes):
+        return image
     if isinstance(image, Image.Image):
         name = os.fsdecode(getattr(image, "filename", "")) or "the image"
         check_size(name, *image.size)
         with codec_errors(name):
-            return image_grey(image, threads)
+            return image_planes(image, colour, threads)
     if hasattr(image, "__array__"):
         pixels = np.asarray(image)
         if pixels.ndim >= 2:
             check_size("the array", pixels.shape[1], pixels.shape[0])
-        return to_grey(pixels, bgr, threads)
-    return read_grey(image, threads)
+        return to_planes(pixels, colour, bgr, threads)
+    return read_planes(image, colour, threads)

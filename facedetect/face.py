@@ -4,7 +4,8 @@ A box is in whole pixels from the top left of the image as displayed (after EXIF
 Landmarks are measured from the same corner, so the first pixel's centre is (0.5, 0.5), and may lie outside the image.
 """
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,25 +51,14 @@ class Frame:
     time: float | None = None
 
 
-def clipped_faces(
-    rows: Sequence[Sequence[float]], width: int, height: int, ids: Sequence[int] | None = None
-) -> list[Face]:
-    """The faces for a model's exact rows, less those with no pixel inside the image."""
+def clipped_faces(found: Any, width: int, height: int, ids: Sequence[int] | None = None) -> list[Face]:
+    """The faces for a model's `facedetect.boxes.DETECTION` records, less those with no pixel inside the image."""
     faces = []
-    for index, (x, y, box_width, box_height, score, *points) in enumerate(rows):
+    fields = zip(found["box"].tolist(), found["score"].tolist(), found["landmarks"].tolist(), strict=True)
+    for index, ((x, y, box_width, box_height), score, points) in enumerate(fields):
         left, top = max(round(x), 0), max(round(y), 0)
         right, bottom = min(round(x + box_width), width), min(round(y + box_height), height)
         if right > left and bottom > top:
-            landmarks = tuple(zip(points[::2], points[1::2], strict=True)) or None
+            landmarks = None if math.isnan(points[0][0]) else tuple(map(tuple, points))
             faces.append(Face(left, top, right - left, bottom - top, score, landmarks, ids[index] if ids else None))
     return faces
-
-
-def mapped_rows(rows: Any, move: Callable[[Any], Any]) -> Any:
-    """A model's array of rows, after a stretch or a quarter turn that `move` does to (n, 2) arrays of points."""
-    moved = rows.astype(float)
-    first, second = move(rows[:, :2]), move(rows[:, :2] + rows[:, 2:4])
-    moved[:, :2], moved[:, 2:4] = first.clip(max=second), abs(second - first)
-    for column in range(5, rows.shape[1], 2):
-        moved[:, column : column + 2] = move(rows[:, column : column + 2])
-    return moved

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facedetect.boxes import touching_pairs
+from facedetect.boxes import DETECTION, touching_pairs
 from facedetect.face import LANDMARKS, Face, Frame, clipped_faces
 
 Row = Sequence[float]  # x, y, width, height, score, then x and y of any landmarks
@@ -123,7 +123,15 @@ def track_recording(frames: Iterable[Detections], threshold: float) -> Iterator[
 def tracked_faces(rows: dict[int, Row], width: int, height: int) -> list[Face]:
     """The faces for rows by id, best first."""
     ids = sorted(rows, key=lambda track_id: -rows[track_id][4])
-    return clipped_faces([rows[track_id] for track_id in ids], width, height, ids)
+    found = np.full((len(ids), DETECTION.itemsize // 8), np.nan)
+    for record, track_id in zip(found, ids, strict=True):
+        record[: len(rows[track_id])] = rows[track_id]
+    return clipped_faces(found.view(DETECTION).ravel(), width, height, ids)
+
+
+def as_rows(found: np.ndarray) -> list[Row]:
+    """A model's detections as the rows that are tracked."""
+    return [row[:5] if math.isnan(row[5]) else row for row in found[:, None].view(float).tolist()]
 
 
 def _fill_in(held: deque[_Held], last: Sighting | None, now: Sighting) -> None:

@@ -7,8 +7,7 @@ import pytest
 
 from facedetect import tracking
 from facedetect.annotations.annotation import Annotation
-from facedetect.boxes import touching_pairs
-from facedetect.detection.grouping import common_areas, overlaps
+from facedetect.boxes import common_areas, overlaps, touching_pairs
 from facedetect.training.evaluation.matching import Truth
 from facedetect.training.sampling.mining import away_from
 

@@ -12,6 +12,7 @@ from PIL import Image
 
 import facedetect
 from facedetect import Detector, Face, ImageError, InputError
+from facedetect.boxes import detections
 from facedetect.face import clipped_faces
 from facedetect.ordered import ordered_map
 from tests.media.helpers import FACE, detail, has_face, portrait
@@ -55,7 +56,7 @@ def test_faces_are_plain_values_inside_the_image_best_first():
     for face in faces:
         assert {type(value) for value in face.box} == {int} and type(face.score) is float
         assert 0 <= face.x < face.x + face.width <= 145 and 0 <= face.y < face.y + face.height <= 130
-    assert clipped_faces([(-3.2, 4.6, 10, 10, 0.5), (20, 0, 5, 5, 0.5)], 12, 12) == [Face(0, 5, 7, 7, 0.5)]
+    assert clipped_faces(detections([(-3.2, 4.6, 10, 10), (20, 0, 5, 5)], 0.5), 12, 12) == [Face(0, 5, 7, 7, 0.5)]
 
 
 @pytest.mark.parametrize("shape", [(0, 0), (1, 1), (1, 500), (500, 2, 3), (0, 9, 4), (5, 5, 1)])

@@ -12,8 +12,10 @@ from PIL import Image
 
 import facedetect
 from facedetect import Detector, Face, InputError
+from facedetect.boxes import detections
 from facedetect.face import LANDMARK_COLUMNS
 from facedetect.media.orientation import displayed, stored_points
+from facedetect.planes import Planes
 from facedetect.rotations import find_in_all_rotations
 from tests.media.helpers import has_face, overlap, portrait, write_clip
 
@@ -49,12 +51,14 @@ def dots_in(grey):
 class DotModel:
     """Finds a drawn face that is tilted by up to 50 degrees, and scores it lower the more it is."""
 
-    def find(self, grey, threshold, min_size, max_size, threads, fast=False):
-        points = dots_in(grey)
+    colour, has_landmarks, least_size = False, True, 1
+
+    def find(self, planes, threshold, min_size, max_size, threads, fast=False):
+        points = dots_in(planes.grey)
         if points is None or (tilt := abs(np.angle(points[1] - points[0], deg=True))) > 50:
-            return np.empty((0, 15))
+            return detections([], [])
         corner = points[2] - (45 + 60j)
-        return np.array([[corner.real, corner.imag, 90, 120, 0.99 - tilt / 500 - fast / 10, *pairs(points).flat]])
+        return detections([(corner.real, corner.imag, 90, 120)], 0.99 - tilt / 500 - fast / 10, pairs(points))
 
 
 @pytest.fixture
@@ -121,11 +125,16 @@ def test_points_go_back_to_the_pixels_that_they_came_from(orientation):
     assert (stored[y, x] == shown.ravel()).all()
 
 
+def as_found(rows):
+    return detections(rows[:, :4], rows[:, 4])
+
+
 def test_merging_turns_agrees_with_comparing_every_pair():
     rng = np.random.default_rng(0)
     centres, sides, scores = rng.uniform(0, 300, (4, 60, 2)), rng.uniform(10, 60, (4, 60, 1)), rng.random((4, 60, 1))
     found = iter(np.concatenate([centres - sides / 2, sides, sides, scores], axis=2))
-    merged = find_in_all_rotations(lambda _: next(found), np.zeros((300, 300), np.uint8), 1)
+    merged = find_in_all_rotations(lambda _: as_found(next(found)), Planes(np.zeros((300, 300), np.uint8)), 1)
+    merged = np.column_stack([merged["box"], merged["score"]])
     places = [stored_points(points, turn, (300, 300)) for points, turn in zip(centres, (1, 6, 8, 3), strict=True)]
     boxes = [(scores[t, i, 0], t, places[t][i], sides[t, i, 0]) for t in range(4) for i in range(60)]
     kept = []

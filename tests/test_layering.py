@@ -13,9 +13,11 @@ TRAINING = "readers data evaluation recipe choices scheme sampling features soft
 TRAINING += " checkpoint trainer report run"
 LAYERS = [
     "classifiers.runtime",
-    "classifiers.support",
     "classifiers",
-    *(f"facedetect.{name}" for name in ("errors", "defaults", "files", "ordered", "boxes", "face", "tracking")),
+    *(
+        f"facedetect.{name}"
+        for name in ("errors", "defaults", "files", "ordered", "planes", "boxes", "face", "tracking")
+    ),
     *(f"facedetect.{name}" for name in ("detection", "media", "viola_jones", "models", "cascade_classifier")),
     *(f"facedetect.{name}" for name in ("rotations", "detector", "editing", "annotations", "training")),
     *(f"facedetect.training.{name}" for name in TRAINING.split()),

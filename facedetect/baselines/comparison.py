@@ -9,7 +9,9 @@ import numpy as np
 
 from classifiers.metrics import accuracy_score, recall_at_false_alarm_rate, roc_auc_score
 from classifiers.support.errors import ConvergenceWarning
+from facedetect.boxes import best_first, detections
 from facedetect.models import Model
+from facedetect.planes import Planes
 
 from .feature_set import FeatureSet
 from .lineup import Baseline
@@ -64,20 +66,20 @@ def rescore(
     baselines: Sequence[Baseline],
     threads: int | None,
 ) -> dict[str, list[np.ndarray]]:
-    """For the cascade and for each baseline, each image's rows of x, y, width, height and score, best first.
+    """For the cascade and for each baseline, each image's detections, best first.
 
     The boxes are the cascade's, at any score, so the detectors differ only in how they rank them.
     """
-    candidates = [proposer.find(grey, 0, None, None, threads) for grey in greys]
-    rows, starts = np.concatenate(candidates), np.cumsum([len(boxes) for boxes in candidates])[:-1]
-    if not len(rows):
+    candidates = [proposer.find(Planes(grey), 0, None, None, threads) for grey in greys]
+    proposed, starts = np.concatenate(candidates), np.cumsum([len(boxes) for boxes in candidates])[:-1]
+    if not len(proposed):
         return dict.fromkeys(["cascade", *(baseline.name for baseline in baselines)], candidates)
-    patches = [cut_boxes(grey, boxes, features.window) for grey, boxes in zip(greys, candidates, strict=True)]
+    patches = [cut_boxes(grey, part["box"], features.window) for grey, part in zip(greys, candidates, strict=True)]
     values = features.measure(np.concatenate(patches), threads)
     found = {"cascade": candidates}
     for baseline in baselines:
         scores = baseline.score(values)
         # Unlike a logistic curve, this keeps the order of the huge scores that naive Bayes gives.
-        rescored = np.column_stack([rows[:, :4], 0.5 + 0.5 * scores / (1 + abs(scores))])
-        found[baseline.name] = [part[np.argsort(-part[:, 4], kind="stable")] for part in np.split(rescored, starts)]
+        rescored = detections(proposed["box"], 0.5 + 0.5 * scores / (1 + abs(scores)))
+        found[baseline.name] = [best_first(part) for part in np.split(rescored, starts)]
     return found

@@ -10,6 +10,7 @@ from facedetect.annotations.annotation import Annotation
 from facedetect.detection.cascade import Window
 from facedetect.errors import InputError
 from facedetect.models import Model
+from facedetect.planes import Planes
 from facedetect.training.data.dataset import Dataset, Photo, crop_positive
 from facedetect.training.sampling.mining import away_from
 from facedetect.training.sampling.positives import centred_patches
@@ -67,7 +68,7 @@ def _negatives(
     def boxes_of(index: int) -> np.ndarray:
         pixels = photos[index].pixels
         if miner:
-            boxes = miner.find(pixels, 0, None, None, 1)[:, :4]
+            boxes = miner.find(Planes(pixels), 0, None, None, 1)["box"]
         else:
             boxes = _random_boxes(pixels.shape, window, n_each, generators[index])
         return boxes[away_from(boxes, photos[index].boxes)]

@@ -87,7 +87,7 @@ class Job:
             raise ImageError(
                 f"{source.name}: its pages are over the limit of {_MAX_COPIED_PIXELS // 10**6} megapixels for a copy"
             )
-        if first.has_luma or len(frames) > 1:
+        if first.is_spent or len(frames) > 1:
             pages = read_pages(source)
             first = next(pages)
         pictures = []

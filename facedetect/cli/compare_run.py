@@ -125,4 +125,4 @@ def _save_detections(
             for name, found in rescore(greys, cascade, features, baselines, threads).items():
                 for path, grey, rows in zip(paths, greys, found, strict=True):
                     height, width = grey.shape
-                    reports[name].add(str(path), Frame(width, height, clipped_faces(rows.tolist(), width, height)))
+                    reports[name].add(str(path), Frame(width, height, clipped_faces(rows, width, height)))

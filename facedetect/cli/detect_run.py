@@ -28,6 +28,7 @@ from facedetect.face import Frame
 from facedetect.media.copies import Crop
 from facedetect.media.image_reader import configure_pillow
 from facedetect.media.painting import Style
+from facedetect.planes import Planes
 
 NO_FACE = 3
 _RESUMED_SETTINGS = ("format", "threshold", "min_size", "max_size", "biggest", "hide", "margin", "crop_size")
@@ -40,8 +41,8 @@ def load_detector(args: argparse.Namespace) -> Detector:
     detector = Detector(args.model, _threshold(args, bool(args.hide)), **settings)
     # Sizes that the model refuses stop the run here, not at every file, and workers need not each load the kernels.
     blank = np.zeros((2 * min(args.min_size or 64, 512),) * 2, np.uint8)
-    rows = detector.model.find(blank, detector.threshold, args.min_size, args.max_size, 1, args.fast)
-    if args.align and rows.shape[1] == 5:
+    detector.model.find(Planes(blank), detector.threshold, args.min_size, args.max_size, 1, args.fast)
+    if args.align and not detector.model.has_landmarks:
         raise InputError(f"{args.model or 'the face model'}: --align needs landmarks, and this model gives none")
     return detector
 

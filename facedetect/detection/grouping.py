@@ -15,19 +15,6 @@ SAME_OBJECT = 0.5
 """A weaker hit is dropped when this share of the smaller of it and a group's box lies in the other."""
 
 
-def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Intersection over union of each of `first` with each of `second`. Rows are x, y, width, height."""
-    common = common_areas(first, second)
-    return common / (first[:, 2:3] * first[:, 3:4] + second[:, 2] * second[:, 3] - common)
-
-
-def common_areas(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The area that each of `first` shares with each of `second`."""
-    a, b = first[:, None, :4], second[None, :, :4]
-    sides = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
-    return sides.clip(0).prod(axis=2)
-
-
 def group_hits(boxes: np.ndarray, strengths: np.ndarray) -> np.ndarray:
     """Rows of x, y, width, height and evidence, most evidence first. `strengths` are positive.
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from classifiers.runtime.threads import thread_map
+from facedetect.boxes import detections
 from facedetect.detection.cascade import UNIT, Cascade
 from facedetect.detection.grouping import group_hits
 from facedetect.detection.pyramid import Octaves
@@ -19,6 +20,7 @@ from facedetect.detection.second_look.alignment import Step, align
 from facedetect.detection.second_look.pose import Poses
 from facedetect.detection.sliding_window import Scanner
 from facedetect.detection.tile_scan import SUM, VIEW
+from facedetect.planes import Planes
 
 LEAST_STRENGTH = 0.2
 MOST_ENLARGEMENT = 2
@@ -49,9 +51,19 @@ class CascadeModel:
     intercept: float
     steps: tuple[Step, ...] = ()
 
+    colour = False
+
+    @property
+    def has_landmarks(self) -> bool:
+        return bool(self.steps)
+
+    @property
+    def least_size(self) -> float:
+        return self.cascade.window.object_size / MOST_ENLARGEMENT
+
     def find(
         self,
-        grey: np.ndarray,
+        planes: Planes,
         threshold: float,
         min_size: float | None,
         max_size: float | None,
@@ -59,6 +71,7 @@ class CascadeModel:
         fast: bool = False,
     ) -> np.ndarray:
         """As `facedetect.models.Model.find`."""
+        grey = planes.grey
         natural, largest = self.cascade.window.object_size, max_size or math.inf
         smallest = max(min_size or min(natural * FAST_SIZE**fast, largest), natural / MOST_ENLARGEMENT)
         if fast and not min_size:  # a small picture is quick anyway, and must not be passed over
@@ -69,7 +82,8 @@ class CascadeModel:
         if min_size or max_size:
             sizes = rows[:, 2:4].mean(axis=1)
             wanted &= (sizes * _SIZE_SLACK >= (min_size or 0)) & (sizes <= largest * _SIZE_SLACK)
-        return rows[wanted]
+        rows = rows[wanted]
+        return detections(rows[:, :4], rows[:, 4], rows[:, 5:].reshape(-1, 5, 2) if self.steps else np.nan)
 
     def evidence(self, grey: np.ndarray, min_size: float, max_size: float, threads: int | None) -> np.ndarray:
         """Rows of x, y, width, height, evidence and any landmarks, most evidence first."""

@@ -1,4 +1,4 @@
-"""From pixels of any usual type and layout to the 8-bit grey array that a model searches."""
+"""From pixels of any usual type and layout to the 8-bit planes that a model searches."""
 
 from typing import Any
 
@@ -9,8 +9,10 @@ from classifiers.runtime.kernel import inline, kernel
 from classifiers.runtime.threads import thread_ranges
 from facedetect.errors import ImageError
 from facedetect.media.depth import to_8_bits
+from facedetect.planes import NO_COLOUR, Planes
 
 _RED, _GREEN, _BLUE = 9798, 19235, 3735  # ITU-R BT.601 in units of 2**-15, which rounds as OpenCV's cvtColor does
+_BLUE_SCALE, _RED_SCALE = 144, 182  # in 256ths
 _TRANSPARENT_GREY = 128
 _PIXELS_PER_THREAD = 1 << 19
 _PIXELS_PER_BAND = 1 << 16  # the copy of a strided band stays in the cache
@@ -27,8 +29,8 @@ def as_channels(pixels: np.ndarray) -> np.ndarray:
     return pixels
 
 
-def to_grey(pixels: np.ndarray, bgr: bool = False, threads: int | None = None) -> np.ndarray:
-    """Grey, grey and alpha, RGB or RGBA pixels of any numeric type, as uint8 (H, W).
+def to_planes(pixels: np.ndarray, colour: bool = True, bgr: bool = False, threads: int | None = None) -> Planes:
+    """Grey, grey and alpha, RGB or RGBA pixels of any numeric type, with their colour if it is wanted.
 
     Fully transparent pixels become one flat grey, whatever colour they hide.
     """
@@ -36,63 +38,108 @@ def to_grey(pixels: np.ndarray, bgr: bool = False, threads: int | None = None) -
     n_channels = pixels.shape[2]
     if n_channels <= 2:
         grey = to_8_bits(pixels[:, :, 0])
-    elif pixels.dtype == np.uint8:
-        return _weigh_channels(pixels, bgr, threads, flatten_transparent=True)
-    else:
-        grey = rgb_to_grey(to_8_bits(pixels[:, :, :3]), bgr, threads)
-    return grey if n_channels % 2 else np.where(pixels[:, :, -1] == 0, np.uint8(_TRANSPARENT_GREY), grey)
+        return Planes(grey if n_channels == 1 else np.where(pixels[:, :, 1] == 0, np.uint8(_TRANSPARENT_GREY), grey))
+    if pixels.dtype != np.uint8:
+        shown = pixels[:, :, 3:] != 0
+        pixels = to_8_bits(pixels[:, :, :3])
+        pixels = np.where(shown, pixels, np.uint8(_TRANSPARENT_GREY)) if n_channels == 4 else pixels
+    return _weigh_channels(pixels, colour, bgr, threads, flatten_transparent=True)
 
 
 def rgb_to_grey(pixels: np.ndarray, bgr: bool = False, threads: int | None = None) -> np.ndarray:
     """``(9798 R + 19235 G + 3735 B + 16384) >> 15`` for uint8 (H, W, 3 or 4), as uint8 (H, W). Alpha is ignored."""
     if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] not in (3, 4):
         raise ImageError(f"colour pixels are uint8 (height, width, 3 or 4), not {pixels.dtype} {pixels.shape}")
-    return _weigh_channels(pixels, bgr, threads, flatten_transparent=False)
+    return _weigh_channels(pixels, False, bgr, threads, flatten_transparent=False).grey
 
 
-def _weigh_channels(pixels: np.ndarray, bgr: bool, threads: int | None, flatten_transparent: bool) -> np.ndarray:
+def _weigh_channels(
+    pixels: np.ndarray, colour: bool, bgr: bool, threads: int | None, flatten_transparent: bool
+) -> Planes:
     height, width, n_channels = pixels.shape
     grey = np.empty((height, width), np.uint8)
     if grey.size == 0:
-        return grey
+        return Planes(grey)
+    blue, red = np.empty((2, height // 2 * colour, width // 2), np.uint8)
     if n_channels == 3 and pixels.strides[2] < 0:  # frame[:, :, ::-1] is read in place
         pixels, bgr = pixels[:, :, ::-1], not bgr
-    first, last = (_BLUE, _RED) if bgr else (_RED, _BLUE)
-    band_height = height if pixels.flags.c_contiguous else max(1, _PIXELS_PER_BAND // width)
+    pairs_a_band = height if pixels.flags.c_contiguous else max(1, _PIXELS_PER_BAND // (2 * width))
 
     def convert(start: int, stop: int) -> None:
-        for top in range(start, stop, band_height):
-            rows = slice(top, min(top + band_height, stop))
+        for first in range(start, stop, pairs_a_band):
+            pairs = slice(first, min(first + pairs_a_band, stop))
+            rows = slice(2 * pairs.start, 2 * pairs.stop)
             band = pixels[rows].ravel()
             band.flags.writeable = False  # one compiled signature serves writable and read-only input
-            _weigh(band, n_channels, first, last, flatten_transparent, grey[rows].ravel())
+            _weigh(band, n_channels, bgr, flatten_transparent and n_channels == 4, grey[rows], blue[pairs], red[pairs])
 
-    thread_ranges(convert, height, threads, grain=_PIXELS_PER_THREAD // width)
-    return grey
-
-
-@inline
-def _luma(red_or_blue: Any, green: Any, blue_or_red: Any, first: int, last: int) -> Any:
-    """Of single pixels or of vectors, in 32 bits or more."""
-    return (red_or_blue * np.int16(first) + green * _GREEN + blue_or_red * np.int16(last) + 16384) >> 15
+    thread_ranges(convert, (height + 1) // 2, threads, grain=_PIXELS_PER_THREAD // (2 * width))
+    return Planes(grey, (blue, red) if blue.size else ())
 
 
 @kernel
 def _weigh(
-    pixels: np.ndarray, n_channels: int, first: int, last: int, flatten_transparent: bool, grey: np.ndarray
+    pixels: np.ndarray, n_channels: int, bgr: bool, flatten: bool, grey: np.ndarray, blue: np.ndarray, red: np.ndarray
 ) -> None:
-    whole = grey.size // 16 * 16
-    flatten_transparent &= n_channels == 4
-    for index in range(0, whole, 16):
+    """Each row is first spread to four bytes a pixel, with room for whole vectors. `blue` and `red` may be empty."""
+    height, width = grey.shape
+    pitch = (width + 31) // 32 * 32
+    words, greys, differences = np.zeros(2 * pitch, np.int32), np.empty(2 * pitch, np.uint8), np.empty(pitch, np.uint8)
+    first_weight, last_weight = (np.int16(_BLUE), np.int16(_RED)) if bgr else (np.int16(_RED), np.int16(_BLUE))
+    for y in range(height):
+        line = y % 2 * pitch
+        _spread(pixels, y * width, width, n_channels, words, line)
+        for x in range(line, line + pitch, 16):
+            word = simd.load(words, x, 16)
+            if flatten:
+                word = simd.where((word >> 24) == 0, _TRANSPARENT_GREY * 0x010101, word)
+                simd.store(words, x, word)
+            luma = (word & 255) * first_weight + ((word >> 8) & 255) * _GREEN + ((word >> 16) & 255) * last_weight
+            simd.store(greys, x, simd.astype((luma + 16384) >> 15, np.uint8))
+        _copy(greys, line, grey, y)
+        if y % 2 and len(blue):
+            for x in range(0, pitch, 32):
+                _colour_differences(words, greys, x, pitch, bgr, differences)
+            _copy(differences, 0, blue, y // 2)
+            _copy(differences, pitch // 2, red, y // 2)
+
+
+@inline
+def _spread(pixels: np.ndarray, start: int, count: int, n_channels: int, words: np.ndarray, line: int) -> None:
+    whole = min(count + 15, len(pixels) // n_channels - start) // 16 * 16  # vectors may run on into the next row
+    for x in range(0, whole, 16):
         if n_channels == 3:
-            words = simd.reinterpret(simd.pad_triples(simd.load(pixels, 3 * index, 48)), np.int32)
+            word = simd.reinterpret(simd.pad_triples(simd.load(pixels, 3 * (start + x), 48)), np.int32)
         else:
-            words = simd.reinterpret(simd.load(pixels, 4 * index, 64), np.int32)
-        values = _luma(words & 255, (words >> 8) & 255, (words >> 16) & 255, first, last)
-        if flatten_transparent:
-            values = simd.where((words >> 24) == 0, _TRANSPARENT_GREY, values)
-        simd.store(grey, index, simd.astype(values, np.uint8))
-    for index in range(whole, grey.size):
-        at = n_channels * index
-        value = _luma(np.int64(pixels[at]), np.int64(pixels[at + 1]), np.int64(pixels[at + 2]), first, last)
-        grey[index] = _TRANSPARENT_GREY if flatten_transparent and pixels[at + 3] == 0 else value
+            word = simd.reinterpret(simd.load(pixels, 4 * (start + x), 64), np.int32)
+        simd.store(words, line + x, word)
+    for x in range(whole, count):
+        at = n_channels * (start + x)
+        words[line + x] = pixels[at] + 256 * (
+            pixels[at + 1] + 256 * (pixels[at + 2] + 256 * pixels[at + n_channels - 1])
+        )
+
+
+@inline
+def _colour_differences(words: np.ndarray, greys: np.ndarray, x: int, pitch: int, bgr: bool, out: np.ndarray) -> None:
+    """Cb and Cr of 16 blocks of 2 x 2 pixels, into the two halves of `out`."""
+    outer = (simd.load(words, x, 32) & 0xFF00FF) + (simd.load(words, pitch + x, 32) & 0xFF00FF)  # red and blue at once
+    pairs = simd.reinterpret(outer, np.int64)
+    totals = simd.astype(pairs, np.int32) + simd.astype(pairs >> 32, np.int32)
+    upper = simd.reinterpret(simd.load(greys, x, 32), np.uint16)
+    lower = simd.reinterpret(simd.load(greys, pitch + x, 32), np.uint16)
+    grey = simd.astype((upper & 255) + (upper >> 8) + (lower & 255) + (lower >> 8), np.int32)
+    blue, red = (totals & 0xFFFF, totals >> 16) if bgr else (totals >> 16, totals & 0xFFFF)
+    simd.store(out, x // 2, _difference(blue - grey, _BLUE_SCALE))
+    simd.store(out, (pitch + x) // 2, _difference(red - grey, _RED_SCALE))
+
+
+@inline
+def _difference(total_of_four: Any, scale: int) -> Any:
+    return simd.astype(simd.minimum(((total_of_four * scale + 512) >> 10) + NO_COLOUR, 255), np.uint8)
+
+
+@inline
+def _copy(line: np.ndarray, start: int, image: np.ndarray, y: int) -> None:
+    for x in range(image.shape[1]):
+        image[np.uintp(y), x] = line[np.uintp(start + x)]

@@ -16,7 +16,7 @@ from PIL import ExifTags, Image
 
 from facedetect.errors import ImageError
 from facedetect.media.deep_colour import read_deep_colour
-from facedetect.media.grey import to_grey
+from facedetect.media.grey import to_planes
 from facedetect.media.orientation import upright
 from facedetect.media.source import (
     MAX_PIXELS,
@@ -27,6 +27,7 @@ from facedetect.media.source import (
     codec_errors,
     open_source,
 )
+from facedetect.planes import Planes
 
 # Raster formats only: given the chance, Pillow would hand PostScript to Ghostscript.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "TIFF", "AVIF", "JPEG2000", "QOI")
@@ -49,30 +50,23 @@ class Page:
     image: Image.Image
     number: int | None
     time: float | None
+    is_spent: bool = False  # its colour can no longer be decoded
     _decoded: Image.Image | None = None
 
-    @property
-    def has_luma(self) -> bool:
-        """Whether `grey` reads the luma that JPEG stores apart, after which the colour can no longer be decoded."""
-        return self.image.format in ("JPEG", "MPO") and self.image.mode != "CMYK" and self.number is None
-
-    def grey(self, threads: int | None = None) -> np.ndarray:
-        """The picture as displayed, as uint8 (H, W)."""
+    def planes(self, colour: bool, threads: int | None = None) -> Planes:
+        """The picture as displayed. Without `colour`, a JPEG's own grey is read, and then the page `is_spent`."""
         image = self.image
         with codec_errors(self.source.name):
-            if self.has_luma:
+            if not colour and image.format in ("JPEG", "MPO") and image.mode != "CMYK" and self.number is None:
                 image.draft("L", None)
-                grey = _decode_in_place(image)
-            else:
-                grey = _stored_grey(self.decode(), threads)
-        return upright(grey, orientation(image), threads)
+                self.is_spent = True
+            planes = _stored_planes(self.decode(), colour, threads)
+        return planes.map(lambda plane: upright(plane, orientation(image), threads))
 
     def decode(self) -> Image.Image:
         """The picture as stored; `orientation` of this page's `image` then says how to turn it."""
         if self._decoded is None:
             with codec_errors(self.source.name):
-                if self.image.format == "WEBP" and self.number is None:
-                    _load_still_webp(self.image)
                 self._decoded = read_deep_colour(self.image, self.source.stream) or self.image
                 self._decoded.load()
         return self._decoded
@@ -87,15 +81,20 @@ def configure_pillow() -> None:
         ctypes.CDLL(Image.core.__file__).TIFFSetErrorHandler(None)
 
 
-def read_grey(file: FileLike, threads: int | None = None) -> np.ndarray:
-    """The first page of an image file as displayed, as uint8 (H, W). Raises ImageError."""
+def read_planes(file: FileLike, colour: bool = True, threads: int | None = None) -> Planes:
+    """The first page of an image file as displayed. Raises ImageError."""
     with open_source(file) as source:
-        return next(read_pages(source)).grey(threads)
+        return next(read_pages(source)).planes(colour, threads)
 
 
-def image_grey(image: Image.Image, threads: int | None = None) -> np.ndarray:
-    """The current frame of a PIL image as displayed, as uint8 (H, W)."""
-    return upright(_stored_grey(image, threads), orientation(image), threads)
+def read_grey(file: FileLike, threads: int | None = None) -> np.ndarray:
+    """The grey of `read_planes`, as uint8 (H, W)."""
+    return read_planes(file, False, threads).grey
+
+
+def image_planes(image: Image.Image, colour: bool, threads: int | None = None) -> Planes:
+    """The current frame of a PIL image as displayed."""
+    return _stored_planes(image, colour, threads).map(lambda plane: upright(plane, orientation(image), threads))
 
 
 def read_pages(source: Source) -> Iterator[Page]:
@@ -130,45 +129,31 @@ def image_array(image: Image.Image) -> np.ndarray:
 
 def _bands(image: Image.Image, mode: str) -> Iterator[tuple[slice, np.ndarray]]:
     """The pixels in `mode`, a few rows at a time: Pillow would make two more copies to export a whole image."""
-    band_height = max(1, _PIXELS_PER_BAND // max(image.width, 1))
+    band_height = max(2, _PIXELS_PER_BAND // max(image.width, 1) // 2 * 2)  # even, as colour is at half the size
     for top in range(0, image.height, band_height):
         bottom = min(top + band_height, image.height)
         band = image if bottom - top == image.height else image.crop((0, top, image.width, bottom))
         yield slice(top, bottom), np.asarray(band if band.mode == mode else band.convert(mode))
 
 
-def _stored_grey(image: Image.Image, threads: int | None) -> np.ndarray:
+def _stored_planes(image: Image.Image, colour: bool, threads: int | None) -> Planes:
     image.load()
     mode = array_mode(image)
     if mode[0] in "IF":  # the range of deep pixels is judged on the whole picture
-        return to_grey(image_array(image))
-    grey = np.empty((image.height, image.width), np.uint8)
+        return to_planes(image_array(image), colour)
+    if image.width * image.height <= _PIXELS_PER_BAND:
+        return to_planes(np.asarray(image if image.mode == mode else image.convert(mode)), colour, threads=threads)
+    n_colours = 2 * (colour and mode.startswith("RGB") and min(image.size) >= 2)
+    grey, differences = (
+        np.empty(image.size[::-1], np.uint8),
+        np.empty((n_colours, *np.array(image.size[::-1]) // 2), "u1"),
+    )
     for rows, band in _bands(image, mode):
-        grey[rows] = to_grey(band, threads=threads)
-    return grey
-
-
-def _load_still_webp(image: Any) -> None:
-    """Free the decoder's two canvases before Pillow allocates its own, which saves 4 bytes a pixel at the peak."""
-
-    def prepare() -> None:
-        vars(image).pop("_decoder", None)
-        type(image).load_prepare(image)
-
-    image.load_prepare = prepare
-    try:
-        image.load()
-    finally:
-        del image.load_prepare
-
-
-def _decode_in_place(image: Image.Image) -> np.ndarray:
-    """Have Pillow decode a grey JPEG straight into an array, since exporting one holds the GIL for two copies."""
-    grey = np.empty((image.height, image.width), np.uint8)
-    memory = image.im = Image.frombuffer("L", image.size, grey, "raw", "L", 0, 1).im
-    image.load()
-    assert image.im is memory
-    return grey
+        part = to_planes(band, colour, threads=threads)
+        grey[rows] = part.grey
+        if part.colour:
+            differences[:, rows.start // 2 : rows.stop // 2] = part.colour
+    return Planes(grey, tuple(differences))
 
 
 def _open(source: Source) -> Image.Image:

@@ -14,6 +14,7 @@ from PIL import Image
 from facedetect.errors import ImageError
 from facedetect.media.orientation import upright
 from facedetect.media.source import Source, UnknownFormatError, check_size, codec_errors
+from facedetect.planes import Planes
 
 # Left to itself FFmpeg also plays text files, and follows playlists to other files and hosts.
 _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,dv,ivf,yuv4mpegpipe,h264,hevc,m4v,mpegvideo"
@@ -56,25 +57,25 @@ class VideoFrame:
         """`pixel_aspect`, after the frame is turned."""
         return 1 / self.pixel_aspect if self.orientation >= 5 else self.pixel_aspect
 
-    def grey(self) -> np.ndarray:
-        """The frame as displayed, in square pixels, as uint8 (H, W)."""
+    def planes(self, colour: bool) -> Planes:
+        """The frame as displayed, in square pixels."""
         frame = self.stored
-        if not (frame.format.name.startswith(("yuv", "nv")) and frame.format.is_planar and sample_bits(frame) == 8):
+        if colour and frame.format.name not in ("yuv420p", "yuvj420p"):
+            frame = frame.reformat(format="yuv420p", threads=1)
+        elif not (frame.format.name.startswith(("yuv", "nv")) and frame.format.is_planar and sample_bits(frame) == 8):
             frame = frame.reformat(format="gray", threads=1)
-        grey = plane_array(frame, 0)
+        planes = Planes(plane_array(frame, 0), (plane_array(frame, 1), plane_array(frame, 2)) if colour else ())
         if abs(self.pixel_aspect - 1) > 0.1:
-            grey = np.asarray(
-                Image.fromarray(grey).resize((self._square_width, frame.height), Image.Resampling.BILINEAR)
-            )
-        return upright(grey, self.orientation, threads=1)
+            planes = planes.map(self._stretched)
+        return planes.map(lambda plane: upright(plane, self.orientation, threads=1))
 
     def picture(self) -> Image.Image:
         """The frame as displayed, in colour."""
         return Image.fromarray(upright(self.stored.to_ndarray(format="rgb24"), self.orientation))
 
-    @property
-    def _square_width(self) -> int:
-        return max(1, round(self.stored.width * min(self.pixel_aspect, 4)))
+    def _stretched(self, plane: np.ndarray) -> np.ndarray:
+        size = max(1, round(plane.shape[1] * min(self.pixel_aspect, 4))), len(plane)
+        return np.asarray(Image.fromarray(plane).resize(size, Image.Resampling.BILINEAR))
 
 
 class Video:

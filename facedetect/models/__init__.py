@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from facedetect.detection.model import MOST_ENLARGEMENT, CascadeModel
+from facedetect.planes import Planes
 
 from .file_format import read_model
 
@@ -17,19 +17,31 @@ FACE_MODEL = Path(__file__).with_name("face.npz")
 class Model(Protocol):
     """What a `Detector` runs. Models are immutable, picklable and safe to share between threads."""
 
+    @property
+    def colour(self) -> bool:
+        """Whether it looks at colour. If not, the colour planes need not be decoded."""
+        ...
+
+    @property
+    def has_landmarks(self) -> bool: ...
+
+    @property
+    def least_size(self) -> float:
+        """The size in pixels under which it finds nothing, whatever the `min_size`."""
+        ...
+
     def find(
         self,
-        grey: np.ndarray,
+        planes: Planes,
         threshold: float,
         min_size: int | None,
         max_size: int | None,
         threads: int | None,
         fast: bool = False,
     ) -> np.ndarray:
-        """Rows of x, y, width, height and score for a 2-D uint8 image: best first, neither rounded nor clipped.
+        """An array of `facedetect.boxes.DETECTION` records: best first, neither rounded nor clipped.
 
-        A model with landmarks adds the x and y of each of `facedetect.face.LANDMARKS`. `fast` gives up some faces
-        for speed.
+        `fast` gives up some faces for speed.
         """
         ...
 
@@ -43,13 +55,6 @@ def load_model(path: str | os.PathLike[str] | None) -> Model:
     from facedetect.viola_jones.xml_model import load_xml_model  # here, so that the usual start does not pay for it
 
     return load_xml_model(path)
-
-
-def least_size(model: Model) -> float:
-    """The size in pixels under which `model` finds nothing, whatever its `min_size`."""
-    if isinstance(model, CascadeModel):
-        return model.cascade.window.object_size / MOST_ENLARGEMENT
-    return getattr(model, "least_size", 1)
 
 
 @functools.cache

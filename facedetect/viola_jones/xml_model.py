@@ -14,7 +14,9 @@ from typing import Any
 
 import numpy as np
 
+from facedetect.boxes import best_first, detections, sizes
 from facedetect.errors import ModelError
+from facedetect.planes import Planes
 
 from .group_rectangles import merge
 from .scan import Scanner
@@ -40,10 +42,11 @@ def score_to_count(scores: np.ndarray) -> np.ndarray:
 @dataclass(frozen=True, eq=False)
 class XmlModel:
     cascade: XmlCascade
+    colour = has_landmarks = False
 
     def find(
         self,
-        grey: np.ndarray,
+        planes: Planes,
         threshold: float,
         min_size: int | None,
         max_size: int | None,
@@ -56,12 +59,12 @@ class XmlModel:
             tuple((size or 0) * 2 * side / sum(sides) for side in sides) for size in (min_size, max_size)
         )
         step = _FAST_SCALE_FACTOR if fast else SCALE_FACTOR
-        boxes, counts, _ = merge(*self.scanner.scan(grey, step, smallest, largest, threads), least_count=1)
-        rows = np.column_stack([boxes, count_to_score(counts)])[np.argsort(-counts, kind="stable")]
+        boxes, counts, _ = merge(*self.scanner.scan(planes.grey, step, smallest, largest, threads), least_count=1)
+        found = best_first(detections(boxes, count_to_score(counts)))
         # Where no size is within the limits, OpenCV searches the nearest one, however far off it is.
-        sizes, slack = rows[:, 2:4].mean(axis=1), step**0.5
-        within = (sizes * slack >= (min_size or 0)) & (sizes / slack <= (max_size or np.inf))
-        return rows[within & (rows[:, 4] >= threshold)]
+        size, slack = sizes(found["box"]), step**0.5
+        within = (size * slack >= (min_size or 0)) & (size / slack <= (max_size or np.inf))
+        return found[within & (found["score"] >= threshold)]
 
     @property
     def least_size(self) -> float:

@@ -14,8 +14,8 @@ import facedetect
 from benchmarks import SHARED_DATA
 from benchmarks._fddb import Fddb, Rows
 from classifiers.runtime.threads import thread_map
+from facedetect.boxes import overlaps
 from facedetect.defaults import THRESHOLD
-from facedetect.detection.grouping import overlaps
 from facedetect.training.data.dataset import Dataset, load_dataset
 from facedetect.training.recipe import read_recipe
 

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from facedetect.detection.grouping import SAME_OBJECT, SAME_PLACE, group_hits, overlaps
+from facedetect.boxes import overlaps
+from facedetect.detection.grouping import SAME_OBJECT, SAME_PLACE, group_hits
 
 
 def naive_groups(boxes, strengths):

@@ -4,12 +4,30 @@ from PIL import Image, ImageOps
 
 from facedetect import ImageError
 from facedetect.media.depth import to_8_bits
-from facedetect.media.grey import _weigh, rgb_to_grey, to_grey
+from facedetect.media.grey import _weigh, rgb_to_grey, to_planes
 from facedetect.media.orientation import displayed, upright
 from tests.media.helpers import exif_with
 
 RANDOM = np.random.default_rng(0)
 RAMP = np.arange(256, dtype=np.uint8).reshape(16, 16)
+
+
+def to_grey(pixels, **options):
+    return to_planes(pixels, **options).grey
+
+
+@pytest.mark.parametrize("shape", [(2, 2, 3), (7, 33, 3), (40, 131, 4), (301, 450, 3)])
+@pytest.mark.parametrize("bgr", [False, True])
+def test_colour_is_that_of_jpeg_at_half_the_size(shape, bgr):
+    pixels = np.random.default_rng(shape).integers(1, 256, shape, np.uint8)
+    rgb = pixels[:, :, 2::-1] if bgr else pixels[:, :, :3]
+    height, width = shape[0] // 2, shape[1] // 2
+    blocks = rgb[: 2 * height, : 2 * width].reshape(height, 2, width, 2, 3).mean(axis=(1, 3))
+    grey = blocks @ (0.299, 0.587, 0.114)
+    wanted = 128 + 0.564 * (blocks[..., 2] - grey), 128 + 0.713 * (blocks[..., 0] - grey)
+    for layout in pixels, np.asfortranarray(pixels):
+        assert np.array(to_planes(layout, bgr=bgr).colour) == pytest.approx(np.array(wanted), abs=1.3)
+    assert to_planes(pixels, colour=False).colour == ()
 
 
 def naive_grey(rgb):

@@ -189,7 +189,7 @@ def test_every_research_sample_reads(shared):
     assert len(files) > 150
     for file in files.values():
         with open_source(file) as source:
-            assert all(page.grey().size for page in read_pages(source))
+            assert all(page.planes(True).grey.size for page in read_pages(source))
     upright = read_grey(folder / "Portrait_1.jpg").astype(int)
     for name in ("Portrait_5.jpg", "Portrait_6.jpg"):
         assert np.abs(read_grey(folder / name) - upright).mean() < 3

@@ -9,8 +9,8 @@ from facedetect.baselines import comparison
 from facedetect.baselines.feature_set import choose_features
 from facedetect.baselines.lineup import lineup
 from facedetect.baselines.windows import cut_boxes, labelled_windows
+from facedetect.boxes import overlaps
 from facedetect.cli.compare_classifiers import main
-from facedetect.detection.grouping import overlaps
 from facedetect.media.image_reader import read_grey
 from facedetect.training.data.dataset import load_dataset
 from facedetect.training.readers import read_annotations

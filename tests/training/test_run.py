@@ -16,6 +16,7 @@ from facedetect.annotations.annotation import Annotation
 from facedetect.cli import detect_faces, evaluate_cascade, train_cascade
 from facedetect.errors import InputError
 from facedetect.models import load_model
+from facedetect.planes import Planes
 from facedetect.training import run
 from facedetect.training.checkpoint import Checkpoint, run_name
 from facedetect.training.choices import choose_recipe
@@ -100,8 +101,8 @@ def test_running_out_of_negatives_leaves_a_model_and_says_so(tmp_path):
     trained = run.train_cascade(write_stripes(tmp_path), tmp_path / "model.npz", log=lines.append, **settings)
     assert trained.ran_out
     assert "negatives ran out" in lines[-2]
-    best = load_model(trained.model).find(np.asarray(Image.open(tmp_path / "0.png")), 0.5, None, None, 1)[0]
-    assert best[:4] == pytest.approx([30, 20, 28, 28], abs=5)
+    best = load_model(trained.model).find(Planes(np.asarray(Image.open(tmp_path / "0.png"))), 0.5, None, None, 1)[0]
+    assert best["box"] == pytest.approx([30, 20, 28, 28], abs=5)
 
 
 def test_the_report_shows_a_wrong_label_under_its_own_name(patch_folders, tmp_path):

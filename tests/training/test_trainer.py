@@ -8,6 +8,7 @@ from facedetect.cli.train_cascade import main
 from facedetect.errors import InputError
 from facedetect.models import load_model
 from facedetect.models.file_format import save_model
+from facedetect.planes import Planes
 from facedetect.training.data.dataset import load_dataset
 from facedetect.training.evaluation import evaluate
 from facedetect.training.readers import read_annotations
@@ -31,7 +32,12 @@ def dataset(scenes):
 
 def quality(path, table):
     model = load_model(path)
-    return evaluate(lambda grey: model.find(grey, 0, None, None, 1), read_annotations(table)).at_threshold(0.5)
+
+    def find(grey):
+        found = model.find(Planes(grey), 0, None, None, 1)
+        return np.column_stack([found["box"], found["score"]])
+
+    return evaluate(find, read_annotations(table)).at_threshold(0.5)
 
 
 def file_bytes(model, folder):

@@ -14,6 +14,7 @@ import pytest
 
 from facedetect import ModelError
 from facedetect.models import FACE_MODEL, load_model
+from facedetect.planes import Planes
 from tests.viola_jones.helpers import EFFORT, new_layout, old_layout, photo, random_model
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -61,8 +62,8 @@ def outcome(path, check):
         return "refused"
     check(model.cascade)
     for image, min_size in (GREY, None), (GREY[:9, :7], 1):
-        found = model.find(image, 0, min_size, None, 1)
-        assert np.isfinite(found).all() and ((found[:, 4] >= 0) & (found[:, 4] <= 1)).all()
+        found = model.find(Planes(image), 0, min_size, None, 1)
+        assert np.isfinite(found["box"]).all() and ((found["score"] >= 0) & (found["score"] <= 1)).all()
     return "ran"
 
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import facedetect
+from facedetect.boxes import overlaps
 from facedetect.cli.train_cascade import main
-from facedetect.detection.grouping import overlaps
 from facedetect.viola_jones.stump_cascade import StumpStage, format_cascade, join_stages, split_stages
 from facedetect.viola_jones.xml_format import parse_cascade
 from tests.training.conftest import scene, write_scenes

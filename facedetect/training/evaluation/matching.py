@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from facedetect.annotations.annotation import Annotation, Ellipse
-from facedetect.boxes import neighbourhoods
-from facedetect.detection.grouping import common_areas, overlaps
+from facedetect.boxes import common_areas, neighbourhoods, overlaps
 
 _LATTICE = 48
 _EXCUSED_OVERLAP = 0.25

@@ -15,7 +15,8 @@ from facedetect.defaults import THRESHOLD
 from facedetect.detector import Detector
 from facedetect.errors import InputError
 from facedetect.files import one_or_more
-from facedetect.media.image_reader import read_grey
+from facedetect.media.image_reader import read_planes
+from facedetect.planes import Planes
 from facedetect.training.readers import list_images, read_annotations
 
 from .matching import BoxStyle, Truth, clipped, excused, fit_style
@@ -176,10 +177,11 @@ def evaluate_detectors(
     if not all(any(least <= size <= most for size in sizes) for least, most in limits):
         raise InputError(f"the dataset has no objects to find{' within the limits of size' if sizes else ''}")
 
-    def finder(detector: Detector) -> Find:
-        return lambda grey: np.array([(*face.box, face.score) for face in detector.detect(grey)], float).reshape(-1, 5)
+    def finder(detector: Detector) -> Callable[[Planes], np.ndarray]:
+        return lambda planes: np.array([(*f.box, f.score) for f in detector.detect(planes)], float).reshape(-1, 5)
 
-    shapes, found = _search([finder(detector) for detector in detectors.values()], list(images), threads, step)
+    colour = any(detector.model.colour for detector in detectors.values())
+    shapes, found = _search([finder(detector) for detector in detectors.values()], list(images), colour, threads, step)
     return {
         name: _judge(rows, images, shapes, *limit, fit_boxes)._replace(least_score=detector.threshold)
         for (name, detector), rows, limit in zip(detectors.items(), found, limits, strict=True)
@@ -197,20 +199,24 @@ def evaluate(
 
     Objects that are marked ignore, or are smaller than `min_size`, count neither as found nor as missed.
     """
-    shapes, [found] = _search([find], list(images), threads, lambda: None)
+    shapes, [found] = _search([lambda planes: find(planes.grey)], list(images), False, threads, lambda: None)
     return _judge(found, images, shapes, min_size, math.inf, fit_boxes)
 
 
 def _search(
-    finds: Sequence[Find], paths: Sequence[Path], threads: int | None, step: Callable[[], object]
+    finds: Sequence[Callable[[Planes], np.ndarray]],
+    paths: Sequence[Path],
+    colour: bool,
+    threads: int | None,
+    step: Callable[[], object],
 ) -> tuple[Sequence[tuple[int, int]], list[Sequence[np.ndarray]]]:
     """The size of each image, and for each of `finds` its rows in each image. An image is decoded once."""
 
     def search(path: Path) -> tuple[Any, ...]:
-        grey = read_grey(path, threads=1)
-        found = [find(grey)[:, :5] for find in finds]
+        planes = read_planes(path, colour, threads=1)
+        found = [find(planes)[:, :5] for find in finds]
         step()
-        return grey.shape[::-1], *(rows[np.argsort(-rows[:, 4], kind="stable")] for rows in found)
+        return planes.size, *(rows[np.argsort(-rows[:, 4], kind="stable")] for rows in found)
 
     shapes, *found = zip(*thread_map(search, paths, threads), strict=True)
     return shapes, list(found)

@@ -13,8 +13,8 @@ import numpy as np
 
 from classifiers.logistic_regression import LogisticRegression
 from classifiers.runtime.threads import thread_map
+from facedetect.boxes import overlaps
 from facedetect.detection.cascade import Cascade
-from facedetect.detection.grouping import overlaps
 from facedetect.detection.model import LEAST_STRENGTH, CascadeModel, ViewScale
 from facedetect.detection.sliding_window import Scanner
 from facedetect.detection.tile_scan import VIEW
