@@ -1,7 +1,7 @@
 """COCO: one JSON file that lists images, categories, and annotations with a bbox of x, y, width, height."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +14,14 @@ from .text import read_text
 MAX_BYTES = 1 << 30
 
 
-def read(path: Path) -> Iterator[Entry]:
+def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
     """Such a file is often one long line, so a place is the position in its list."""
     document = _parse(path)
     labels = {}
     for place, record in _records(path, document, "categories"):
         with at(place):
             labels[_word(record, "id")] = _word(record, "name")
-    finder, entries = Finder(_folders(path)), dict[str, Entry]()
+    finder, entries = Finder(images or _folders(path)), dict[str, Entry]()
     for place, record in _records(path, document, "images"):
         with at(place):
             if (key := _word(record, "id")) in entries:

@@ -1,6 +1,6 @@
 """dlib's XML, as its imglab tool writes it: <image file> elements that hold <box top left width height>."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from .entries import Box, Entry, at, flag, number, rectangle
@@ -8,9 +8,9 @@ from .image_finder import Finder, usual_folders
 from .text import Node, read_xml
 
 
-def read(path: Path) -> Iterator[Entry]:
+def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
     """dlib never applies EXIF rotation, so the boxes are on the stored pixels."""
-    root, finder = read_xml(path, "dataset"), Finder(usual_folders(path))
+    root, finder = read_xml(path, "dataset"), Finder(images or usual_folders(path))
     for node in root.children("images/image"):
         boxes = [_box(box) for box in node.children("box")]
         with at(node.place):

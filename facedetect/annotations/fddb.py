@@ -3,7 +3,7 @@
 A row is major radius, minor radius, angle, centre x, centre y, and a 1.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from .annotation import Ellipse
@@ -19,8 +19,8 @@ def ellipse_list(fold: Path) -> Path:
     return fold.with_name(f"{fold.stem}-ellipseList.txt")
 
 
-def read(path: Path) -> Iterator[Entry]:
-    finder = Finder([*(root / "originalPics" for root in path.parents[:3]), *usual_folders(path)])
+def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
+    finder = Finder(images or [*(root / "originalPics" for root in path.parents[:3]), *usual_folders(path)])
     for (place, name), rows in read_blocks(path):
         boxes = [_box(*row) for row in rows]
         with at(place):

@@ -1,7 +1,7 @@
 """OpenCV's info.dat: a line for each image, with its path, the number of objects, and x, y, width, height of each."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from .entries import Box, Entry, at, number, quoted, rectangle
@@ -9,8 +9,8 @@ from .image_finder import Finder, is_image_name, usual_folders
 from .text import read_lines
 
 
-def read(path: Path) -> Iterator[Entry]:
-    finder = Finder(usual_folders(path))
+def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
+    finder = Finder(images or usual_folders(path))
     for place, line in read_lines(path):
         with at(place):
             name, words = split_line(line)

@@ -24,9 +24,9 @@ _ALIASES = {  # each stands in where no column has the proper name
 }
 
 
-def read(path: Path) -> Iterator[Entry]:
+def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
     """Image paths start from the table's folder. A row with no box lists an empty photo."""
-    finder, empty = Finder(usual_folders(path)), True
+    finder, empty = Finder(images or usual_folders(path)), True
     for place, row in _rows(path):
         with at(place):
             columns = _BOX if row.keys() >= set(_BOX) else _CORNERS

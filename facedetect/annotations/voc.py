@@ -1,7 +1,7 @@
 """Pascal VOC: an XML file for each image. Corners count from 1, and the last pixel is part of the box."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PureWindowsPath
 
 from facedetect.errors import InputError
@@ -14,13 +14,13 @@ from .text import MAX_BYTES_AN_IMAGE, Node, read_lines, read_xml
 _XML_FOLDERS = ("Annotations", "annotation", "annots", "labels", "xml", "xmls")
 
 
-def read(path: Path) -> Iterator[Entry]:
+def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
     """`path` is one XML file, a folder of them, or a list in ImageSets."""
     if path.is_dir():
         files = [file for file in visible(path) if suffix(file) == ".xml"]
     else:
         files = [path] if suffix(path) == ".xml" else list(dict.fromkeys(_listed(path)))
-    finders = {folder: _finder(folder) for folder in {file.parent for file in files}}
+    finders = {folder: Finder(images or _folders(folder)) for folder in {file.parent for file in files}}
     described: dict[Path, Path] = {}
     for file in files:
         entry = _entry(file, finders[file.parent])
@@ -37,9 +37,9 @@ def _listed(path: Path) -> Iterator[Path]:
             yield finder.find(f"{line}.xml", re.sub(r"\s(-1|0|1)$", "", line).strip() + ".xml")
 
 
-def _finder(folder: Path) -> Finder:
+def _folders(folder: Path) -> list[Path]:
     beside = [root / name for root in (folder, folder.parent) for name in IMAGE_FOLDERS]
-    return Finder([folder, *twins(folder, _XML_FOLDERS, IMAGE_FOLDERS), *beside, folder.parent])
+    return [folder, *twins(folder, _XML_FOLDERS, IMAGE_FOLDERS), *beside, folder.parent]
 
 
 def _entry(file: Path, finder: Finder) -> Entry:

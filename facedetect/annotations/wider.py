@@ -4,7 +4,7 @@ A row is x, y, width, height, blur, expression, illumination, invalid, occlusion
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from .entries import Box, Entry, at, flag, number, quoted, rectangle
@@ -14,11 +14,11 @@ from .text import read_blocks
 _INVALID = 7
 
 
-def read(path: Path) -> Iterator[Entry]:
+def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
     part = "WIDER_val" if re.search(r"(?<![a-z])val", path.name.lower()) else "WIDER_train"
     # Unpacking an archive into a folder of its own name doubles that name.
     official = [root / inner / part / "images" for root in path.parents[:3] for inner in ("", part)]
-    finder = Finder([*official, *usual_folders(path)] if "wider" in path.name.lower() else usual_folders(path))
+    finder = Finder(images or [*(official if "wider" in path.name.lower() else ()), *usual_folders(path)])
     for (place, name), rows in read_blocks(path):
         boxes = [_box(*row) for row in rows]
         with at(place):

@@ -24,14 +24,17 @@ _SLACK = 0.5  # how far past the image a fraction may reach
 _Row = tuple[str, list[float]]
 
 
-def read(path: Path, split: Split) -> Iterator[Entry]:
+def read(path: Path, split: Split, folders: Sequence[Path] = ()) -> Iterator[Entry]:
     """`path` is a file of settings, a list of images, a folder of label files, or one label file."""
     if suffix(path) in SETTINGS_SUFFIXES and path.is_file():
         settings = read_settings(path)
         images = [image for part in settings.part(split) for image in _images_of_part(part)]
     else:
-        images, settings = _images(path), nearby_settings(path if path.is_dir() else path.parent)
+        images = [image for folder in folders for image in list_images(folder)] or _images(path)
+        settings = nearby_settings(path if path.is_dir() else path.parent)
     files = {image: label_file(image) for image in images}
+    if folders and path.is_dir():
+        files = {image: next(filter(os.path.isfile, [path / f"{image.stem}.txt"]), None) for image in images}
     if not any(files.values()):
         raise InputError(f"{path}: none of its images has a YOLO label file, beside it or in a folder named labels")
     rows = {

@@ -59,6 +59,8 @@ def _parser() -> argparse.ArgumentParser:
     text = "the object to learn, where the dataset has several kinds"
     parser.add_argument("--class", dest="classes", metavar="NAME", nargs="+", action="extend", default=[], help=text)
     add_data_arguments(parser)
+    text = "where the annotated images are, if not in a usual place beside the annotations"
+    parser.add_argument("--images", metavar="FOLDER", type=Path, help=text)
     parser.add_argument("--recipe", metavar="TOML", type=Path, help="a file of settings; the options below override it")
     common = parser.add_argument_group("settings (default: chosen from the data)", argument_default=argparse.SUPPRESS)
     classic = parser.add_argument_group("Viola and Jones's own detector", argument_default=argparse.SUPPRESS)

@@ -38,6 +38,7 @@ def train_cascade(
     positives: OneOrMore = (),
     backgrounds: OneOrMore = (),
     classes: str | Sequence[str] = (),
+    images: str | os.PathLike[str] | None = None,
     recipe: str | os.PathLike[str] | None = None,
     threads: int | None = None,
     log: Callable[[str], object] = lambda line: None,
@@ -58,7 +59,7 @@ def train_cascade(
         sort_datasets(one_or_more(dataset)), map(one_or_more, (annotations, positives, backgrounds)), strict=True
     )
     annotations, positives, backgrounds = ([*found, *named] for found, named in parts)
-    sources = list_sources(annotations, positives, backgrounds, one_or_more(classes), plain.aspect)
+    sources = list_sources(annotations, positives, backgrounds, one_or_more(classes), plain.aspect, images=images)
     output.parent.mkdir(parents=True, exist_ok=True)
     data, chosen = _load(sources, given, checkpoint, threads)
     scheme = scheme_for(data, chosen, threads)

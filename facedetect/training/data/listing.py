@@ -34,18 +34,19 @@ def list_sources(
     classes: Sequence[str] = (),
     aspect: float = 0,
     split: Split = "train",
+    images: str | os.PathLike[str] | None = None,
 ) -> list[Source]:
     """The three kinds of training input.
 
     `annotations` are datasets in which every object is boxed, so that the rest is background. `positives` are
     datasets whose photos are not used as background, or images that each show one object, tightly cropped: a folder,
     a list or a .vec file. `backgrounds` are folders or lists of images without the object. Of a dataset that has
-    splits, `split` is read.
+    splits, `split` is read. `images` is the folder of the annotated images, if they are not in a usual place.
     """
 
     def boxed(table: Path, is_background: bool) -> list[Source]:
-        images = read_annotations(table, classes, split)
-        return [Source(image, str(image), boxes, is_background, str(table)) for image, boxes in images.items()]
+        listed = read_annotations(table, classes, split, images)
+        return [Source(image, str(image), boxes, is_background, str(table)) for image, boxes in listed.items()]
 
     sources = [source for table in annotations for source in boxed(Path(table), True)]
     for path in map(Path, positives):

@@ -22,15 +22,22 @@ __all__ = ["find_sources", "is_annotated", "list_images", "read_annotations", "r
 
 
 def read_annotations(
-    path: str | os.PathLike[str], classes: Sequence[str] = (), split: Split = "train"
+    path: str | os.PathLike[str],
+    classes: Sequence[str] = (),
+    split: Split = "train",
+    images: str | os.PathLike[str] | None = None,
 ) -> dict[Path, list[Annotation]]:
     """The boxes of each image of a dataset, given as its folder or its annotation file.
 
     `classes` names the objects of a dataset that has several kinds; the other kinds are background. Where `path`
-    holds both a training and a held-out part, `split` says which to read.
+    holds both a training and a held-out part, `split` says which to read. `images` is the folder of the images, if
+    they are not in a usual place.
     """
+    if images is not None and not os.path.isdir(images):
+        raise InputError(f"{images}: the images must be given as a folder, and there is no such folder")
+    given = [] if images is None else [Path(images)]
     try:
-        entries = [entry for source in find_sources(Path(path), split) for entry in source.read(split)]
+        entries = [entry for source in find_sources(Path(path), split) for entry in source.read(split, given)]
     except OSError as error:
         raise InputError(describe(error)) from None
     if not entries:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from facedetect.media.suffixes import suffix
 CSV, WIDER, FDDB, VOC, COCO, YOLO, DLIB, INFO = (
     "CSV", "WIDER FACE", "FDDB", "Pascal VOC", "COCO", "YOLO", "dlib XML", "OpenCV info"
 )  # fmt: skip
-_READERS: dict[str, Callable[[Path], Iterator[Entry]]] = {
+_READERS: dict[str, Callable[[Path, Sequence[Path]], Iterator[Entry]]] = {
     CSV: table.read,
     WIDER: wider.read,
     FDDB: fddb.read,
@@ -46,10 +46,10 @@ class Source(NamedTuple):
     format: str
     path: Path
 
-    def read(self, split: Split) -> Iterator[Entry]:
+    def read(self, split: Split, images: Sequence[Path] = ()) -> Iterator[Entry]:
         if self.format == YOLO:
-            return yolo.read(absolute(self.path), split)
-        return _READERS[self.format](self.path if self.format == CSV else absolute(self.path))
+            return yolo.read(absolute(self.path), split, images)
+        return _READERS[self.format](self.path if self.format == CSV else absolute(self.path), images)
 
 
 def is_annotated(path: Path) -> bool:
