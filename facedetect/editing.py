@@ -10,7 +10,8 @@ from facedetect.defaults import CROP_MARGIN, HIDING_MARGIN, HIDING_STYLES, HIDIN
 from facedetect.detector import ImageLike, detect
 from facedetect.errors import ImageError, InputError
 from facedetect.face import Face
-from facedetect.media.copies import Crop, page_picture, painted, upright_copy
+from facedetect.media.copies import page_picture, painted, upright_copy
+from facedetect.media.cropping import Crop
 from facedetect.media.depth import to_8_bits
 from facedetect.media.grey import as_channels
 from facedetect.media.image_reader import orientation, read_pages

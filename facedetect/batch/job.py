@@ -14,7 +14,8 @@ from facedetect.batch.inputs import STDIN, Input
 from facedetect.detector import Detector, search_page, search_video
 from facedetect.errors import ImageError, InputError, describe
 from facedetect.face import Face, Frame
-from facedetect.media.copies import Crop, page_picture, painted
+from facedetect.media.copies import page_picture, painted
+from facedetect.media.cropping import Crop
 from facedetect.media.image_reader import Page, read_pages
 from facedetect.media.image_writer import image_format, write_image
 from facedetect.media.painting import Canvas, Style

@@ -25,7 +25,7 @@ from facedetect.defaults import CROP_MARGIN, HIDING_MARGIN, HIDING_THRESHOLD, TH
 from facedetect.detector import Detector
 from facedetect.errors import InputError
 from facedetect.face import Frame
-from facedetect.media.copies import Crop
+from facedetect.media.cropping import Crop
 from facedetect.media.image_reader import configure_pillow
 from facedetect.media.painting import Style
 from facedetect.planes import Planes

@@ -1,18 +1,74 @@
 """Cutting a face out upright, at a fixed size and place, by its landmarks. Points are complex numbers, x + iy."""
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from PIL import Image
 
+from facedetect.defaults import CROP_MARGIN
 from facedetect.errors import InputError
 from facedetect.face import Face
+from facedetect.media.copies import is_deep
+from facedetect.media.painting import check_margin
+from facedetect.media.source import check_size
 
 # Of a frontal face, in heights of its box: the distance between the eyes, which is also that from the eyes to the
 # mouth, and how far the middle of these features lies below the middle of the box.
 _FEATURE_SPAN = 0.35
 _FEATURE_DROP = 0.05
 _FILTER_REACH = 3  # pixels
+
+
+@dataclass(frozen=True)
+class Crop:
+    """How to cut a face out: `margin` face sizes on each side, then scaled to `size` (width, height) if given.
+
+    An `aligned` face is upright and centred, and with its margins just fills the crop's shorter side.
+    """
+
+    margin: float = CROP_MARGIN
+    size: tuple[int, int] | None = None
+    aligned: bool = False
+
+    def __post_init__(self) -> None:
+        check_margin(self.margin)
+        if self.size is not None:
+            if min(self.size) < 1:
+                raise InputError(f"the size of a crop must be at least 1, not {self.size}")
+            check_size("the size of a crop", *self.size)
+
+    def cut(self, picture: Image.Image, face: Face, pixel_aspect: float = 1) -> Image.Image:
+        """The face from an `upright_copy`. Only aligning heeds `pixel_aspect`, a pixel's width over its height."""
+        crop = self._cut_aligned(picture, face, pixel_aspect) if self.aligned else self._cut_straight(picture, face)
+        crop.info = {key: value for key, value in picture.info.items() if key not in ("duration", "loop")}
+        return crop
+
+    def _cut_aligned(self, picture: Image.Image, face: Face, pixel_aspect: float) -> Image.Image:
+        pose = face_pose(face, pixel_aspect)
+        side = pose.height * (1 + 2 * self.margin)
+        size = self.size or (max(1, round(side)), max(1, round(side)))
+        check_size("the size of a crop", *size)
+        return cut_aligned(picture, pose, side / min(size), size, pixel_aspect)
+
+    def _cut_straight(self, picture: Image.Image, face: Face) -> Image.Image:
+        """At a border the frame moves inward, so nothing is padded or stretched."""
+        pad = 2 * self.margin * max(face.width, face.height)
+        width, height = face.width + pad, face.height + pad
+        if self.size is None:
+            width, height = min(width, picture.width), min(height, picture.height)
+        else:
+            scale = max(width / self.size[0], height / self.size[1])
+            scale = min(scale, picture.width / self.size[0], picture.height / self.size[1])
+            width, height = scale * self.size[0], scale * self.size[1]
+        width, height = max(1, round(width)), max(1, round(height))
+        left = min(max(face.x + (face.width - width) // 2, 0), picture.width - width)
+        top = min(max(face.y + (face.height - height) // 2, 0), picture.height - height)
+        crop = picture.crop((left, top, left + width, top + height))
+        if self.size is None:
+            return crop
+        # Lanczos overshoots, which would push 12-bit values into a wider range.
+        return crop.resize(self.size, Image.Resampling.BILINEAR if is_deep(crop) else Image.Resampling.LANCZOS)
 
 
 class Pose(NamedTuple):
@@ -58,7 +114,7 @@ def cut_aligned(
         return Image.new(picture.mode, size)
 
     region = picture.crop((left, top, right, bottom))
-    deep = picture.mode[0] in "IF"  # where overshoot would push 12-bit values into a wider range
+    deep = is_deep(picture)  # where overshoot would push 12-bit values into a wider range
     if picture.mode.startswith("I;"):  # which Pillow turns only by taking the nearest pixel
         region = region.convert("I")
     scaled_size = math.ceil(region.width * pixel_aspect / step), math.ceil(region.height / step)

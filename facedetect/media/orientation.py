@@ -1,27 +1,70 @@
 """The eight ways, numbered as in EXIF, in which stored pixels are turned and mirrored for display."""
 
+from typing import NamedTuple
+
 import numpy as np
+from PIL import Image
 
 from classifiers.runtime.threads import thread_ranges
 
 _PIXELS_PER_THREAD = 1 << 19
 _TILE = 256
-_FLIPS_X, _FLIPS_Y = (2, 3, 6, 7), (3, 4, 7, 8)
+
+
+class _Turn(NamedTuple):
+    """From stored to displayed: the axes are swapped first, and then mirrored. Pillow does it all `in_one_step`."""
+
+    swaps_axes: bool
+    mirrors_x: bool
+    mirrors_y: bool
+    in_one_step: Image.Transpose | None
+
+
+_TURNS = {
+    1: _Turn(False, False, False, None),
+    2: _Turn(False, True, False, Image.Transpose.FLIP_LEFT_RIGHT),
+    3: _Turn(False, True, True, Image.Transpose.ROTATE_180),
+    4: _Turn(False, False, True, Image.Transpose.FLIP_TOP_BOTTOM),
+    5: _Turn(True, False, False, Image.Transpose.TRANSPOSE),
+    6: _Turn(True, True, False, Image.Transpose.ROTATE_270),
+    7: _Turn(True, True, True, Image.Transpose.TRANSVERSE),
+    8: _Turn(True, False, True, Image.Transpose.ROTATE_90),
+}
 
 
 def displayed(pixels: np.ndarray, orientation: int) -> np.ndarray:
     """A view of stored `pixels` the way up that they are shown. Writing to it changes the stored pixels."""
-    if orientation >= 5:
+    turn = _TURNS[orientation]
+    if turn.swaps_axes:
         pixels = pixels.swapaxes(0, 1)
-    return pixels[:: -1 if orientation in _FLIPS_Y else 1, :: -1 if orientation in _FLIPS_X else 1]
+    return pixels[:: -1 if turn.mirrors_y else 1, :: -1 if turn.mirrors_x else 1]
+
+
+def displayed_size(stored_size: tuple[int, int], orientation: int) -> tuple[int, int]:
+    """Width and height as shown. It also takes them back to those stored."""
+    width, height = stored_size
+    return (height, width) if _TURNS[orientation].swaps_axes else (width, height)
 
 
 def stored_points(points: np.ndarray, orientation: int, stored_size: tuple[int, ...]) -> np.ndarray:
     """Where rows of displayed x and y lie among the stored pixels."""
-    flips = np.array([orientation in _FLIPS_X, orientation in _FLIPS_Y])
-    if orientation >= 5:
-        points, flips = points[:, ::-1], flips[::-1]
-    return np.where(flips, stored_size - points, points)
+    turn = _TURNS[orientation]
+    mirrored = np.array([turn.mirrors_x, turn.mirrors_y])
+    if turn.swaps_axes:
+        points, mirrored = points[:, ::-1], mirrored[::-1]
+    return np.where(mirrored, stored_size - points, points)
+
+
+def matrix_orientation(a: int, b: int, c: int, d: int) -> int:
+    """The orientation nearest to a video's display matrix, which takes (x, y) to (a x + c y, b x + d y)."""
+    signs = (False, a < 0, d < 0) if abs(a) >= abs(b) else (True, c < 0, b < 0)
+    return next(orientation for orientation, turn in _TURNS.items() if turn[:3] == signs)
+
+
+def upright_image(image: Image.Image, orientation: int) -> Image.Image:
+    """A stored `image` the way up that it is shown: `image` itself if it needs no turning."""
+    step = _TURNS[orientation].in_one_step
+    return image if step is None else image.transpose(step)
 
 
 def upright(pixels: np.ndarray, orientation: int, threads: int | None = None) -> np.ndarray:

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from facedetect.errors import ImageError
-from facedetect.media.orientation import upright
+from facedetect.media.orientation import displayed_size, matrix_orientation, upright
 from facedetect.media.source import Source, UnknownFormatError, check_size, codec_errors
 from facedetect.planes import Planes
 
@@ -24,16 +24,6 @@ _MATROSKA_SEGMENT = b"\x18S\x80g"
 # Old files have tags that are not UTF-8. From version 19 on PyAV bears them unasked, and lacks the argument.
 _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 _DEFAULT_RATE = Fraction(25)
-# By the signs of a, b, c and d in the display matrix, which takes (x, y) to (a x + c y, b x + d y).
-_ORIENTATIONS = {
-    (-1, 0, 0, 1): 2,
-    (-1, 0, 0, -1): 3,
-    (1, 0, 0, -1): 4,
-    (0, 1, 1, 0): 5,
-    (0, 1, -1, 0): 6,
-    (0, -1, -1, 0): 7,
-    (0, -1, 1, 0): 8,
-}
 
 
 @dataclass(frozen=True)
@@ -49,8 +39,7 @@ class VideoFrame:
     @property
     def size(self) -> tuple[int, int]:
         """Width and height, as displayed but for `pixel_aspect`."""
-        width, height = self.stored.width, self.stored.height
-        return (height, width) if self.orientation >= 5 else (width, height)
+        return displayed_size((self.stored.width, self.stored.height), self.orientation)
 
     @property
     def displayed_aspect(self) -> float:
@@ -152,7 +141,7 @@ class Video:
         if self.matrix is None:
             return 1
         a, b, _, c, d = self.matrix[:5]
-        return _ORIENTATIONS.get(tuple(np.sign((a, 0, 0, d) if abs(a) >= abs(b) else (0, b, c, 0)).tolist()), 1)
+        return matrix_orientation(a, b, c, d)
 
 
 @contextlib.contextmanager
