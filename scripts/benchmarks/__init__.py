@@ -7,8 +7,6 @@ from pathlib import Path
 
 from PIL import Image
 
-SHARED_DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
-
 
 def best_times(contenders: Mapping[str, Callable[[], object]], repeats: int = 3) -> dict[str, float]:
     """The least wall-clock seconds of each contender. They take turns, so a busy spell slows them alike."""

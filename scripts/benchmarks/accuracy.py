@@ -11,7 +11,6 @@ import numpy as np
 from PIL import Image
 
 import facedetect
-from benchmarks import SHARED_DATA
 from benchmarks._fddb import Fddb, Rows
 from classifiers.runtime.threads import thread_map
 from facedetect.boxes import overlaps
@@ -26,7 +25,7 @@ Changed = tuple[Image.Image, np.ndarray]  # a photo and its ellipses
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--data", type=Path, default=SHARED_DATA, help="the research data, beside tools/")
+    parser.add_argument("--data", type=Path, required=True, metavar="FOLDER", help="the research data, beside tools/")
     parser.add_argument("--model", type=Path, help="default: the face model")
     parser.add_argument("--only", nargs="+", choices=_PARTS, default=_PARTS)
 

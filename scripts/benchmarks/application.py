@@ -20,7 +20,7 @@ import numpy as np
 from PIL import Image
 
 import facedetect
-from benchmarks import SHARED_DATA, _peers, fddb_photos, mosaic
+from benchmarks import _peers, fddb_photos, mosaic
 from classifiers.runtime.threads import thread_count
 from facedetect.defaults import HIDING_MARGIN, HIDING_THRESHOLD, THRESHOLD
 from facedetect.detector import search_video
@@ -59,7 +59,7 @@ COVERED = 0.9  # the part of a face that must be hidden for it not to count as m
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS), help="the parts to run (default: all)")
-    parser.add_argument("--data", type=Path, default=SHARED_DATA, help="holds fddb/, video/ and peers/")
+    parser.add_argument("--data", type=Path, required=True, metavar="FOLDER", help="holds fddb/, video/ and peers/")
     parser.add_argument("--count", type=int, default=1000, help="photos in the folder")
     parser.add_argument(
         "--thresholds", type=float, nargs="+", default=[THRESHOLD, HIDING_THRESHOLD], help="for privacy"

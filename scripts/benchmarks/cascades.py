@@ -12,12 +12,12 @@ import cv2
 import numpy as np
 
 import facedetect
-from benchmarks import SHARED_DATA, best_times, fddb_photos
+from benchmarks import best_times, fddb_photos
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("names", nargs="*", help="time only the files whose names hold one of these")
-    parser.add_argument("--fddb", type=Path, default=SHARED_DATA / "fddb")
+    parser.add_argument("--data", type=Path, required=True, metavar="FOLDER", help="holds fddb/")
     parser.add_argument(
         "--lbp", type=Path, default=Path("/usr/share/opencv4/lbpcascades"), help="the LBP files' folder"
     )
@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if not hasattr(cv2, "CascadeClassifier"):
         raise SystemExit(f"this suite needs OpenCV 4, not {cv2.__version__}")
-    images = [cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in fddb_photos(args.fddb, args.photos)]
+    images = [cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in fddb_photos(args.data / "fddb", args.photos)]
     if args.size:
         images = [cv2.resize(image, args.size, interpolation=cv2.INTER_CUBIC) for image in images]
     paths = sorted([*Path(cv2.data.haarcascades).glob("*.xml"), *args.lbp.glob("*.xml")], key=lambda path: path.name)

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 import facedetect
-from benchmarks import SHARED_DATA, _peers, best_times, fddb_photos, mosaic
+from benchmarks import _peers, best_times, fddb_photos, mosaic
 from benchmarks._fddb import Fddb
 from facedetect.defaults import THRESHOLD
 
@@ -21,7 +21,9 @@ _LBP = Path("/usr/share/opencv4/lbpcascades/lbpcascade_frontalface.xml")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--data", type=Path, default=SHARED_DATA, help="holds fddb/ and peers/, beside tools/")
+    parser.add_argument(
+        "--data", type=Path, required=True, metavar="FOLDER", help="holds fddb/ and peers/, beside tools/"
+    )
     parser.add_argument("--photos", type=int, default=100, help="how many to time (default: %(default)s)")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--only", nargs="+", default=[""], help="just the peers whose names hold one of these")

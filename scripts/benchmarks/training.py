@@ -23,8 +23,6 @@ from facedetect.media.image_reader import read_grey
 from facedetect.viola_jones.scales import N_COLUMNS, N_ROWS, plan_search
 from facedetect.viola_jones.xml_model import load_xml_model
 
-from . import SHARED_DATA
-
 TRAIN = sys.executable, Path(__file__).resolve().parents[1] / "train.py"
 SIDE = 24
 CAR_ZOOMS = 1, 0.9, 1.15, 1.3, 1.5, 1.75, 2.1  # the cars of UIUC's multi-scale set are 89 to 212 pixels wide
@@ -33,7 +31,7 @@ CAR_ZOOMS = 1, 0.9, 1.15, 1.3, 1.5, 1.75, 2.1  # the cars of UIUC's multi-scale 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("task", choices=["classic", "cars"])
     parser.add_argument("--work", type=Path, required=True, help="a folder for samples and models")
-    parser.add_argument("--data", type=Path, default=SHARED_DATA)
+    parser.add_argument("--data", type=Path, required=True, metavar="FOLDER")
     parser.add_argument("--cores", type=int, default=2)
     parser.add_argument("--seed", type=int, default=0)
     classic = parser.add_argument_group("classic (OpenCV's result is kept in the work folder and used again)")
