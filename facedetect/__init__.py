@@ -8,6 +8,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from facedetect.errors import ImageError, InputError, ModelError
+from facedetect.version import __version__
 
 if TYPE_CHECKING:
     from facedetect.cascade_classifier import CascadeClassifier
@@ -26,6 +27,7 @@ __all__ = [
     "InputError",
     "ModelError",
     "Tracker",
+    "__version__",
     "crop_faces",
     "detect",
     "draw_faces",

@@ -14,6 +14,7 @@ TRAINING += " checkpoint trainer report run"
 LAYERS = [
     "classifiers.runtime",
     "classifiers",
+    "facedetect.version",
     *(
         f"facedetect.{name}"
         for name in ("errors", "defaults", "files", "ordered", "planes", "boxes", "face", "tracking")

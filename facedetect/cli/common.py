@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import os
 import re
 import signal
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Protocol
 
 from facedetect.errors import InputError, describe
+from facedetect.version import __version__
 
 INTERRUPTED = 130  # as a shell reports death by SIGINT, SIGPIPE and SIGTERM
 PIPE_CLOSED = 141
@@ -28,7 +30,7 @@ class Main(Protocol):
 def command(main: Callable[..., int]) -> Main:
     """Make ``main(argv)`` end cleanly: one line and status 1 for bad input, no noise for Ctrl-C or a closed pipe.
 
-    A warning is one line too.
+    A warning is one line too. Every command also answers `--version`.
     """
 
     @functools.wraps(main)
@@ -37,7 +39,7 @@ def command(main: Callable[..., int]) -> Main:
         try:
             with _unwinding_on_kill(), warnings.catch_warnings():
                 warnings.showwarning = lambda message, *_, **__: print(error_line(str(message)), file=sys.stderr)
-                status = main(argv)
+                status = _print_version() if _asks_for_version(argv) else main(argv)
             sys.stdout.flush()
             return status
         except KeyboardInterrupt:
@@ -51,6 +53,16 @@ def command(main: Callable[..., int]) -> Main:
             return 1
 
     return run
+
+
+def _asks_for_version(argv: Sequence[str] | None) -> bool:
+    """After `--`, it would be the name of a file."""
+    return "--version" in itertools.takewhile(lambda word: word != "--", sys.argv[1:] if argv is None else argv)
+
+
+def _print_version() -> int:
+    print(f"facedetect {__version__}")
+    return 0
 
 
 def _replace_closed_streams() -> None:
