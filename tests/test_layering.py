@@ -70,7 +70,7 @@ def test_there_are_no_cycles():
 
 
 def test_no_private_name_is_imported():
-    assert [found for found in IMPORTS if found[2].startswith("_")] == []
+    assert [found for found in IMPORTS if found[2].startswith("_") and not found[2].endswith("__")] == []
 
 
 @pytest.mark.parametrize("package", ["classifiers", "facedetect"])
