@@ -8,7 +8,7 @@ from typing import Any
 
 from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin
 
-from facedetect.errors import ImageError
+from facedetect.errors import ImageError, InputError
 from facedetect.files import atomic_path
 from facedetect.media.copies import is_deep, shallow
 from facedetect.media.image_reader import Page, image_array, register_heif
@@ -38,10 +38,24 @@ def image_format(path: Path) -> str:
     return IMAGE_FORMATS[suffix(path)]
 
 
+def check_quality(quality: int | None) -> None:
+    if quality is not None and quality not in range(1, 101):
+        raise InputError(f"quality must be a whole number from 1 to 100, not {quality!r}")
+
+
 def write_image(
-    path: Path, pictures: Sequence[Image.Image], format_name: str, original: Page | None = None, exif: bool = False
+    path: Path,
+    pictures: Sequence[Image.Image],
+    format_name: str,
+    original: Page | None = None,
+    exif: bool = False,
+    quality: int | None = None,
 ) -> None:
-    """Write upright `pictures` as the pages of one file. `exif` says to keep that of the `original`."""
+    """Write upright `pictures` as the pages of one file. `exif` says to keep that of the `original`.
+
+    `quality`, from 1 to 100, is for JPEG, WebP, AVIF and HEIC. None keeps nearly all that the eye can see.
+    """
+    check_quality(quality)
     if len(pictures) > 1 and format_name not in _WITH_PAGES:
         raise ImageError(f"{path}: {format_name} cannot hold {len(pictures)} pages; choose .tif, .png, .webp or .gif")
     if format_name == "MPO" and len(pictures) == 1:
@@ -55,6 +69,8 @@ def write_image(
             options |= _page_options(pictures, format_name)
         if original is not None:
             options |= _like(original, format_name, exif)
+        if quality is not None and "quality" in _ENCODER_OPTIONS.get(format_name, {}):
+            options |= _quality_options(quality, format_name)
         with _CheckedFile(io.FileIO(temporary, "w+")) as file:
             first.save(file, format_name, **options)
 
@@ -116,6 +132,12 @@ def _appearance(picture: Image.Image, format_name: str) -> dict[str, Any]:
         if "srgb" in info:
             chunks.add(b"sRGB", bytes([info["srgb"]]))
     return options
+
+
+def _quality_options(quality: int, format_name: str) -> dict[str, Any]:
+    if format_name in ("JPEG", "MPO"):  # under 90, colour at full resolution is not worth its bytes
+        return {"quality": int(quality), "qtables": None, "subsampling": "4:4:4" if quality >= 90 else "4:2:0"}
+    return {"quality": int(quality), "lossless": False}
 
 
 def _page_options(pictures: Sequence[Image.Image], format_name: str) -> dict[str, Any]:

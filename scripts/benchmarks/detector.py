@@ -21,9 +21,7 @@ _LBP = Path("/usr/share/opencv4/lbpcascades/lbpcascade_frontalface.xml")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--data", type=Path, required=True, metavar="FOLDER", help="holds fddb/ and peers/"
-    )
+    parser.add_argument("--data", type=Path, required=True, metavar="FOLDER", help="holds fddb/ and peers/")
     parser.add_argument("--photos", type=int, default=100, help="how many to time (default: %(default)s)")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--only", nargs="+", default=[""], help="just the peers whose names hold one of these")
