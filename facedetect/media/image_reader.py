@@ -35,6 +35,7 @@ _ARRAY_MODES = {"L", "LA", "RGB", "RGBA", "I", "I;16", "I;16L", "I;16B", "I;16N"
 _SIGNATURES = re.compile(
     rb"\xff\xd8\xff|\x89PNG|GIF8|II\*\0|MM\0\*|RIFF....WEBP|....ftyp(hei.|mif1|avi[fs])", re.DOTALL
 )
+_LONGEST_IGNORED_DELAY, _USUAL_DELAY = 10, 100  # milliseconds: browsers show a frame with the one for the other
 _MPO_ENTRIES = 0xB002
 _PIXELS_PER_BAND = 1 << 20
 
@@ -191,7 +192,8 @@ def _pages(source: Source, image: Any) -> Iterator[Page]:
         check_size(source.name, *image.size)
         animated = len(indices) > 1 and image.format in ("GIF", "PNG", "WEBP", "AVIF")
         yield Page(source, image, number if len(indices) > 1 else None, time if animated else None)
-        time += image.info.get("duration", 0) / 1000
+        delay = image.info.get("duration", 0)
+        time += (delay if delay > _LONGEST_IGNORED_DELAY else _USUAL_DELAY) / 1000
 
 
 def _page_indices(source: Source, image: Any) -> Sequence[int]:

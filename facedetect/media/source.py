@@ -12,6 +12,7 @@ from facedetect.errors import ImageError, describe
 FileLike = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
 
 MAX_PIXELS = 250_000_000
+_LFS_POINTER = b"version https://git-lfs"
 
 
 class UnknownFormatError(ImageError):
@@ -76,4 +77,6 @@ def open_source(file: FileLike, name: str | None = None) -> Iterator[Source]:
         source = Source(stream, name)
         if not source.head(1):
             raise UnknownFormatError(f"{name}: the file is empty")
+        if source.head(len(_LFS_POINTER)) == _LFS_POINTER:
+            raise ImageError(f"{name}: a Git LFS pointer, not the file itself; run git lfs pull")
         yield source

@@ -12,15 +12,19 @@ import numpy as np
 from PIL import Image
 
 from facedetect.errors import ImageError
+from facedetect.media import matroska
+from facedetect.media.framing import CUT_SHORT, DAMAGED, find_break
 from facedetect.media.orientation import displayed_size, matrix_orientation, upright
 from facedetect.media.source import Source, UnknownFormatError, check_size, codec_errors
+from facedetect.media.timeline import GREATEST_STEP, rejoined
 from facedetect.planes import Planes
 
 # Left to itself FFmpeg also plays text files, and follows playlists to other files and hosts.
 _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,dv,ivf,yuv4mpegpipe,h264,hevc,m4v,mpegvideo"
 DECODING_ORDER_ONLY = ("avi", "asf")  # containers that record when a frame is decoded, but not when it is shown
-_MATROSKA = b"\x1aE\xdf\xa3"
-_MATROSKA_SEGMENT = b"\x18S\x80g"
+JOINABLE = ("mpegts", "mpeg")  # containers in which one file after another makes a file
+_FRAME_A_PACKET = ("h264", "hevc", "vp9", "av1")
+_PACKETS_IN_DOUBT = 4  # FFmpeg's mark on a packet of a transport stream comes up to so many before the loss
 # Old files have tags that are not UTF-8. From version 19 on PyAV bears them unasked, and lacks the argument.
 _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 _DEFAULT_RATE = Fraction(25)
@@ -70,7 +74,8 @@ class VideoFrame:
 class Video:
     """The main picture stream of an open file. Like a player, it reads past damage; `check` then tells of it."""
 
-    def __init__(self, container: Any, name: str, threads: int, cut_short: bool) -> None:
+    def __init__(self, container: Any, source: Source, threads: int) -> None:
+        name = source.name
         streams = [s for s in container.streams.video if not s.disposition & av.stream.Disposition.attached_pic]
         if not streams:
             raise UnknownFormatError(f"{name}: the file holds no video")
@@ -83,8 +88,10 @@ class Video:
         decoder.thread_count = min(threads, 16)  # FFmpeg's own ceiling
         self.rate: Fraction = self.stream.guessed_rate or self.stream.average_rate or _DEFAULT_RATE
         self.matrix: list[int] | None = None
-        self._cut_short = cut_short
-        self._n_read = self._n_damaged = 0
+        self.sound_problem: str | None = None  # for a writer to tell what it could not carry over
+        self._source = source
+        self._losses = _Losses(self.stream)
+        self._n_read = 0
         self._first_pts = self._last_pts = 0
 
     @property
@@ -99,26 +106,60 @@ class Video:
     def read(self, other_streams: list[Any]) -> Iterator[Any]:
         """Every frame as a VideoFrame, and between them the packets of `other_streams`, in the order of the file."""
         with codec_errors(self.name):
-            for packet in self.container.demux([self.stream, *other_streams]):
+            # The sound is read even if it is not wanted, since it has a say in where a joined part starts.
+            packets = self._packets({self.stream, *self.container.streams.audio, *other_streams})
+            for packet in rejoined(packets) if self.container.format.name in JOINABLE else packets:
                 if packet.stream is self.stream:
                     yield from map(self._numbered, self._decoded(packet))
-                else:
+                elif packet.stream in other_streams:
                     yield packet
+            yield from map(self._numbered, self._decoded(None))
+            self._losses.finish(self._source)
         if self._n_read == 0:
             raise ImageError(f"{self.name}: cannot be decoded: the video has no frames")
 
+    def peek(self, stream: Any) -> Iterator[Any]:
+        """The packets of one stream, as far as they can be read, without disturbing `read`."""
+        with _open_container(self._source) as container, contextlib.suppress(av.FFmpegError):
+            yield from (packet for packet in container.demux(container.streams[stream.index]) if packet.size)
+
     def check(self) -> None:
         """After reading, raise ImageError if some of the video was missing."""
-        if self._cut_short or self._n_damaged:
-            cause = "cut short" if self._cut_short else "damaged"
+        if cause := self._losses.cause:
             raise ImageError(f"{self.name}: the video is {cause}; only the {self._n_read} frames that decode were done")
+        if self.sound_problem:
+            raise ImageError(f"{self.name}: {self.sound_problem}")
+
+    def _packets(self, streams: set[Any]) -> Iterator[Any]:
+        """After an error it reads on, for as long as that brings packets."""
+        has_moved = True
+        while has_moved:
+            has_moved = False
+            try:
+                for packet in self.container.demux(list(streams)):
+                    if packet.size:
+                        has_moved = True
+                        if packet.stream is self.stream:
+                            self._losses.note_step(packet)
+                        yield packet
+                return
+            except av.FFmpegError:
+                self._losses.cause = DAMAGED
 
     def _decoded(self, packet: Any) -> list[Any]:
+        """The frames that come out when a packet goes in, or for None the last ones."""
+        if packet is not None:
+            self._losses.note_packet(packet)
         try:
-            return packet.decode()
-        except av.InvalidDataError:
-            self._n_damaged += self._n_read > 0  # a broadcast may simply begin between two key frames
+            frames = self.stream.codec_context.decode(packet)
+        except MemoryError:
+            raise
+        except av.FFmpegError:
+            self._losses.note_error()
             return []
+        for frame in frames:
+            self._losses.note_frame(frame)
+        return frames
 
     def _numbered(self, frame: Any) -> VideoFrame:
         check_size(self.name, frame.width, frame.height)
@@ -144,33 +185,76 @@ class Video:
         return matrix_orientation(a, b, c, d)
 
 
+class _Losses:
+    """Watches a picture stream go by for signs that some of it is missing. `cause` is None until there is one."""
+
+    def __init__(self, stream: Any) -> None:
+        self.cause: str | None = None
+        self._stream = stream
+        self._n_listed = sum(entry.size > 0 for entry in stream.index_entries)
+        self._n_packets = self._n_in_doubt = 0
+        # A broadcast may begin between two key frames, and is not damaged for that.
+        self._has_begun = stream.container.format.name.startswith(("mov", "matroska", "avi", "flv", "asf"))
+        self._last_dts: int | None = None
+        self._newest_pts: int | None = None  # of the packets that have yet to give a frame
+
+    def note_step(self, packet: Any) -> None:
+        """Take a packet with its time as in the file. FFmpeg marks joins as well as losses, so a frame must be gone."""
+        self._n_in_doubt = _PACKETS_IN_DOUBT if packet.is_corrupt else self._n_in_doubt - 1
+        if self._n_in_doubt >= 0 and None not in (packet.dts, self._last_dts) and packet.duration:
+            step = packet.dts - self._last_dts
+            if 1.95 * packet.duration <= step <= GREATEST_STEP / float(packet.time_base):
+                self.cause = DAMAGED
+        self._last_dts = packet.dts
+
+    def note_packet(self, packet: Any) -> None:
+        self._has_begun |= self._n_packets == 0 and packet.is_keyframe
+        self._n_packets += 1
+        if packet.pts is not None and not packet.is_discard:
+            self._newest_pts = packet.pts if self._newest_pts is None else max(packet.pts, self._newest_pts)
+
+    def note_frame(self, frame: Any) -> None:
+        self._has_begun |= frame.key_frame
+        if frame.is_corrupt:
+            self.note_error()
+        if frame.interlaced_frame or frame.pts in (None, self._newest_pts):  # a field may have a packet of its own
+            self._newest_pts = None
+
+    def note_error(self) -> None:
+        if self._has_begun:
+            self.cause = DAMAGED
+
+    def finish(self, source: Source) -> None:
+        """Look at the file as a whole, once all of it has been decoded."""
+        stream, format_name = self._stream, self._stream.container.format.name
+        has_full_index = format_name.startswith(("mov", "avi"))
+        # An error among the frames that are still on the decoder's threads at the end drops them silently.
+        ends_early = stream.codec_context.codec.canonical_name in _FRAME_A_PACKET and self._newest_pts is not None
+        if (has_full_index and self._n_packets < self._n_listed) or (
+            ends_early and format_name not in DECODING_ORDER_ONLY
+        ):
+            self.cause = DAMAGED
+        last_entries = [other.index_entries[-1] for other in stream.container.streams if len(other.index_entries)]
+        if any(entry.pos + entry.size > source.stream.seek(0, io.SEEK_END) for entry in last_entries):
+            self.cause = CUT_SHORT
+        self.cause = find_break(source.stream, format_name) or self.cause
+
+
 @contextlib.contextmanager
 def open_video(source: Source, threads: int) -> Iterator[Video]:
     """Raises UnknownFormatError if `source` is not a video."""
-    length = source.stream.seek(0, io.SEEK_END)
-    head = source.head(128)
+    with _open_container(source) as container:
+        yield Video(container, source, threads)
+
+
+def _open_container(source: Source) -> Any:
     try:
-        options = {"format_whitelist": _CONTAINERS}
-        container = av.open(_Nameless(source), "r", container_options=options, **_LENIENT_TAGS)
+        return av.open(_Nameless(source), "r", container_options={"format_whitelist": _CONTAINERS}, **_LENIENT_TAGS)
     except (av.FFmpegError, OSError, ValueError):
-        if head.startswith(_MATROSKA) or head[4:8] == b"ftyp":
+        head = source.head(12)
+        if head.startswith((matroska.MAGIC, b"FLV\1", b"0&\xb2u")) or head[4:8] == b"ftyp" or head[8:] == b"AVI ":
             raise ImageError(f"{source.name}: cannot be decoded: the video is damaged or cut short") from None
         raise UnknownFormatError(f"{source.name}: not an image or a video in a known format") from None
-    with container:
-        yield Video(container, source.name, threads, cut_short=_promised_length(container, head) > length)
-
-
-def _promised_length(container: Any, head: bytes) -> int:
-    """The least length that the file has by its own account. FFmpeg takes an early end for the real one."""
-    if head.startswith(_MATROSKA) and 0 < (start := head.find(_MATROSKA_SEGMENT) + 4) < len(head):
-        n_bytes = 9 - head[start].bit_length()
-        unknown = (1 << 7 * n_bytes) - 1  # as a live recording has it
-        size = int.from_bytes(head[start : start + n_bytes]) & unknown
-        return 0 if size == unknown else start + n_bytes + size
-    if head[:4] == b"RIFF" and head[4:8] != b"\xff" * 4:
-        return int.from_bytes(head[4:8], "little")
-    last_entries = [stream.index_entries[-1] for stream in container.streams.video if len(stream.index_entries)]
-    return max((entry.pos + entry.size for entry in last_entries), default=0)
 
 
 def sample_bits(frame: Any) -> int:
@@ -185,13 +269,24 @@ def plane_array(frame: Any, index: int) -> np.ndarray:
 
 
 class _Nameless:
-    """A stream without the name from whose extension FFmpeg would guess the format."""
+    """A stream without the name from whose extension FFmpeg would guess the format, and with a position of its own."""
 
     def __init__(self, source: Source) -> None:
-        self.read, self.tell, self._seek = source.stream.read, source.stream.tell, source.stream.seek
+        self._stream, self._position = source.stream, 0
+
+    def tell(self) -> int:
+        return self._position
+
+    def read(self, size: int) -> bytes:
+        self._stream.seek(self._position)
+        data = self._stream.read(size)
+        self._position += len(data)
+        return data
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         try:
-            return self._seek(offset, whence)
+            self._stream.seek(self._position)
+            self._position = self._stream.seek(offset, whence)
         except (OSError, ValueError):  # a damaged index: PyAV would print the traceback
             return -1
+        return self._position

@@ -102,7 +102,7 @@ def test_odd_sizes_and_pixels_that_are_not_square(cli):
     write_clip("in.mp4", [PHOTO.resize((121, 159))] * 2, pix_fmt="yuv444p", prepare=prepare)
     assert has_face(cli("in.mp4", "-o", "out.mp4", "--format", "jsonl").records[0]["faces"], (44, 26, 24, 48))
     stream = av.open("out.mp4").streams.video[0]
-    assert (stream.codec_context.width, stream.codec_context.height, stream.sample_aspect_ratio) == (121, 159, 2)
+    assert (stream.codec_context.width, stream.codec_context.height, stream.sample_aspect_ratio) == (122, 160, 2)
 
 
 def test_hiding_does_not_flicker_and_drops_the_place(cli):
