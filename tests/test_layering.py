@@ -17,7 +17,7 @@ LAYERS = [
     "facedetect.version",
     *(
         f"facedetect.{name}"
-        for name in ("errors", "defaults", "files", "ordered", "planes", "boxes", "face", "tracking")
+        for name in ("errors", "defaults", "files", "xml_tree", "ordered", "planes", "boxes", "face", "tracking")
     ),
     *(f"facedetect.{name}" for name in ("detection", "media", "viola_jones", "models", "cascade_classifier")),
     *(f"facedetect.{name}" for name in ("rotations", "detector", "editing", "annotations", "training")),

@@ -14,6 +14,10 @@ class Annotation(NamedTuple):
     photo: str = ""  # equal for objects cut from one photo; empty where the image is the photo
     landmarks: tuple[float, ...] = ()  # x and y of each of `LANDMARKS`, or nothing
 
+    @property
+    def far_corner(self) -> tuple[float, float]:
+        return self.x + self.width, self.y + self.height
+
 
 class Ellipse(Annotation):
     """An object outlined by an ellipse, which touches all four sides of the box."""

@@ -1,87 +1,141 @@
 """COCO: one JSON file that lists images, categories, and annotations with a bbox of x, y, width, height."""
 
 import json
+import math
+import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, NamedTuple
 
 from facedetect.errors import InputError
+from facedetect.face import LANDMARKS, Face, Frame
 
-from .entries import Box, Entry, at, flag, number, quoted, rectangle
-from .image_finder import Finder, usual_folders
+from .entries import IGNORE_FLAGS, Box, Entry, at, flag, number, quoted, rectangle, rotated
+from .image_finder import ImageFinder, usual_folders
+from .json_records import Record, parse_json, records, stated_size, word
+from .landmarks import from_keypoints
 from .text import read_text
 
 MAX_BYTES = 1 << 30
+_VISIBLE = 2
+
+
+class _Category(NamedTuple):
+    name: str
+    keypoints: list[object]  # their names
 
 
 def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
-    """Such a file is often one long line, so a place is the position in its list."""
     document = _parse(path)
-    labels = {}
-    for place, record in _records(path, document, "categories"):
+    categories = {}
+    for place, record in records(path, document, "categories"):
         with at(place):
-            labels[_word(record, "id")] = _word(record, "name")
-    finder, entries = Finder(images or _folders(path)), dict[str, Entry]()
-    for place, record in _records(path, document, "images"):
+            names = record.get("keypoints")
+            categories[word(record, "id")] = _Category(word(record, "name"), names if isinstance(names, list) else [])
+    finder, entries = ImageFinder(images or _folders(path, document)), dict[str, Entry]()
+    for place, record in records(path, document, "images"):
         with at(place):
-            if (key := _word(record, "id")) in entries:
+            if (key := word(record, "id")) in entries:
                 raise ValueError(f"another image has the id {quoted(key)}")
-            width, height = (number(name, str(record.get(name) or 0)) for name in ("width", "height"))
-            entries[key] = Entry(place, finder.find(_word(record, "file_name")), [], (width, height))
-    for place, record in _records(path, document, "annotations"):
+            entries[key] = Entry(place, finder.find(word(record, "file_name")), [], stated_size(record))
+    for place, record in records(path, document, "annotations"):
         with at(place):
-            if (key := _word(record, "image_id")) not in entries:
+            if (key := word(record, "image_id")) not in entries:
                 raise ValueError(f"no image has the id {quoted(key)}")
-            entries[key].boxes.append(_box(place, record, labels))
+            entries[key].boxes.append(_box(place, record, categories))
+    if document["annotations"] and all(map(_gives_corners, document["annotations"])):
+        raise InputError(f"{path}: the areas show that each bbox is two corners; COCO's is [x, y, width, height]")
     yield from entries.values()
 
 
-def _parse(path: Path) -> dict[str, Any]:
-    def trim(record: dict[str, Any]) -> dict[str, Any]:
+class CocoWriter:
+    """Writes the images to `stream` as they come. Their annotations wait in `spool`, a file, until `finish`."""
+
+    def __init__(self, stream: IO[bytes], spool: IO[bytes], image_folder: str, label: str, landmarks: bool) -> None:
+        self._stream, self._spool, self._landmarks = stream, spool, landmarks
+        self._n_images = self._n_annotations = 0
+        category: Record = {"id": 1, "name": label, "supercategory": label}
+        category |= {"keypoints": LANDMARKS, "skeleton": []} if landmarks else {}
+        info = {"description": "Model-labelled by facedetect", "image_folder": image_folder}
+        head = json.dumps({"info": info, "licenses": [], "categories": [category], "images": []})
+        stream.write(head.removesuffix("]}").encode())
+
+    def add(self, name: str, frame: Frame) -> None:
+        self._n_images += 1
+        image = {"id": self._n_images, "file_name": name, "width": frame.width, "height": frame.height}
+        self._stream.write(_list_item(image))
+        for face in frame.faces:
+            self._n_annotations += 1
+            ids = {"id": self._n_annotations, "image_id": self._n_images, "category_id": 1}
+            self._spool.write(_list_item(ids | self._annotation(face)))
+
+    def finish(self) -> None:
+        self._stream.write(b'\n], "annotations": [')
+        self._spool.seek(0)
+        shutil.copyfileobj(self._spool, self._stream)
+        self._stream.write(b"\n]}\n")
+        self._stream.flush()
+
+    def _annotation(self, face: Face) -> Record:
+        record: Record = {"bbox": face.box, "area": face.width * face.height, "iscrowd": 0, "segmentation": []}
+        if self._landmarks:
+            values = [value for x, y in face.landmarks or () for value in (round(x, 1), round(y, 1), _VISIBLE)]
+            record |= {"keypoints": values or [0, 0, 0] * len(LANDMARKS), "num_keypoints": len(values) // 3}
+        return record | {"score": round(face.score, 6)}
+
+
+def _list_item(record: Record) -> bytes:
+    return (b"\n" if record["id"] == 1 else b",\n") + json.dumps(record).encode()
+
+
+def _parse(path: Path) -> Record:
+    def trim(record: Record) -> Record:
         record.pop("segmentation", None)  # outlines are most of the file, and would take most of the memory
         return record
 
-    text = read_text(path, MAX_BYTES)
-    try:
-        document = json.loads(text, object_hook=trim)
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {error.lineno}, column {error.colno}: not valid JSON: {error.msg}") from None
-    except (RecursionError, ValueError):
-        raise InputError(f"{path}: the JSON is nested too deeply, or holds too long a number") from None
+    document = parse_json(read_text(path, MAX_BYTES), path, trim=trim)
     if not (isinstance(document, dict) and {"images", "annotations"} <= document.keys()):
         raise InputError(f'{path}: not a COCO dataset, which has lists of "images" and "annotations"')
     return document
 
 
-def _folders(path: Path) -> list[Path]:
-    """annotations/instances_val2017.json goes with val2017 or images/val2017."""
+def _folders(path: Path, document: Record) -> list[Path]:
+    """annotations/instances_val2017.json goes with val2017 or images/val2017. Our own files name the folder."""
+    stated = info.get("image_folder") if isinstance(info := document.get("info"), dict) else None
+    ours = [path.parent / stated, Path(stated)] if isinstance(stated, str) else []
     parts = path.stem.partition("_")[2], path.stem.rpartition("_")[2], path.stem
     roots = [root / inner for root in path.parents[:3] for inner in ("images", "")]
-    return [*(root / part for root in roots for part in parts if part), path.parent / "data", *usual_folders(path)]
+    usual = [root / part for root in roots for part in parts if part]
+    return [*ours, *usual, path.parent / "data", *usual_folders(path)]
 
 
-def _records(path: Path, document: dict[str, Any], key: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    records = document.get(key, [])
-    if not isinstance(records, list):
-        raise InputError(f'{path}: "{key}" is not a list')
-    for index, record in enumerate(records):
-        if not isinstance(record, dict):
-            raise InputError(f"{path}, {key}[{index}]: not an object")
-        yield f"{path}, {key}[{index}]", record
-
-
-def _word(record: dict[str, Any], key: str) -> str:
-    value = record.get(key)
-    if not isinstance(value, str | int | float):
-        raise ValueError(f'"{key}" is missing')
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
-
-
-def _box(place: str, record: dict[str, Any], labels: dict[str, str]) -> Box:
+def _box(place: str, record: Record, categories: dict[str, _Category]) -> Box:
     values = record.get("bbox")
     if not (isinstance(values, list) and len(values) == 4):
         raise ValueError(f'"bbox" is {quoted(values)}; write [x, y, width, height]')
     x, y, width, height = map(number, ("x", "y", "width", "height"), map(str, values))
-    ignore = any(flag(name, str(record.get(name) or 0)) for name in ("iscrowd", "ignore"))
-    category = _word(record, "category_id") if "category_id" in record else ""
-    return Box(place, rectangle(x, y, width, height, ignore), labels.get(category, category), category)
+    if record.get("bbox_mode") == 0:  # Detectron's name for two corners
+        width, height = width - x, height - y
+    fields = record | (record["attributes"] if isinstance(record.get("attributes"), dict) else {})  # CVAT's
+    ignore = any(flag(name, str(fields[name] or 0)) for name in IGNORE_FLAGS if name in fields)
+    box = rotated(rectangle(x, y, width, height, ignore), number("rotation", word(fields, "rotation", "0")))
+    key = word(record, "category_id", "")
+    category = categories.get(key) or _Category(key, [])
+    score = number("score", word(record, "score", "1"))
+    return Box(place, box, category.name, key, score).marked(_landmarks(record.get("keypoints"), category.keypoints))
+
+
+def _landmarks(keypoints: object, names: list[object]) -> tuple[float, ...]:
+    if not (isinstance(keypoints, list) and len(keypoints) == 3 * len(LANDMARKS)):
+        return ()
+    if len(names) == len(LANDMARKS) and all(name in names for name in LANDMARKS):
+        keypoints = [keypoints[3 * names.index(name) + axis] for name in LANDMARKS for axis in range(3)]
+    return from_keypoints([number("a keypoint", str(value)) for value in keypoints])
+
+
+def _gives_corners(record: Record) -> bool:
+    """Whether the stated area is that between (x, y) and (width, height), as a careless converter leaves it."""
+    area, (left, top, right, bottom) = record.get("area"), (number("bbox", str(value)) for value in record["bbox"])
+    if "bbox_mode" in record or not (isinstance(area, int | float) and 0 < area < 1e14):
+        return False
+    return left + top > 0 and right > left and math.isclose(area, (right - left) * (bottom - top), rel_tol=1e-4)

@@ -1,16 +1,21 @@
 """dlib's XML, as its imglab tool writes it: <image file> elements that hold <box top left width height>."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from facedetect.xml_tree import Node
+
 from .entries import Box, Entry, at, flag, number, rectangle
-from .image_finder import Finder, usual_folders
-from .text import Node, read_xml
+from .image_finder import ImageFinder, usual_folders
+from .text import read_xml
+
+_FILE = re.compile(rb"(?<=<image file=')[^<>\n]{1,1024}?(?='( \w+='|\s*/?>))")
 
 
 def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
     """dlib never applies EXIF rotation, so the boxes are on the stored pixels."""
-    root, finder = read_xml(path, "dataset"), Finder(images or usual_folders(path))
+    root, finder = read_xml(path, "dataset", mend=_quoted_names), ImageFinder(images or usual_folders(path))
     for node in root.children("images/image"):
         boxes = [_box(box) for box in node.children("box")]
         with at(node.place):
@@ -23,6 +28,11 @@ def _box(node: Node) -> Box:
         x, y, width, height = (number(name, node.get(name, "")) for name in ("left", "top", "width", "height"))
         ignore = any(flag(name, node.get(name, "")) for name in ("ignore", "difficult"))
         return Box(node.place, rectangle(x, y, width, height, ignore), _as_typed(node.word("label")))
+
+
+def _quoted_names(content: bytes) -> bytes:
+    """dlib escapes nothing, not even an apostrophe within the apostrophes round a file's name."""
+    return _FILE.sub(lambda name: name[0].replace(b"'", b"&apos;"), content)
 
 
 def _as_typed(text: str) -> str:

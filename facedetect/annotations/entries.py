@@ -3,15 +3,22 @@
 import contextlib
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from facedetect.errors import InputError
+from facedetect.face import LANDMARKS
 
 from .annotation import Annotation
 
-Split = Literal["train", "val"]
+Split = Literal["train", "val", "all"]
+Units = Literal["displayed", "stored", "fractions", "stored fractions"]
+"""Pixels after or before EXIF rotation, or fractions of the image's sides likewise."""
+
+FACE = "face"
+"""The class of the boxes in a format that holds nothing else."""
+IGNORE_FLAGS = ("ignore", "difficult", "iscrowd", "invalid")
 
 _DECIMAL_COMMA = re.compile(r",(?!\d{3}$)")  # 1,234 could be either a fraction or a thousand, and is refused
 _FLAGS = {"": False, "0": False, "0.0": False, "false": False, "no": False}
@@ -23,6 +30,17 @@ class Box(NamedTuple):
     annotation: Annotation
     label: str = ""
     number: str = ""  # the class's number, which selects it as its label does
+    score: float = 1.0
+    track: int | None = None  # the same in each frame of a video
+    cells: tuple[tuple[str, str], ...] = ()  # a table's other columns, by name, of which one may hold the class
+
+    def marked(self, landmarks: Sequence[float]) -> "Box":
+        """With these landmarks, and the turn that their nose shows."""
+        box = self.annotation
+        if not (landmarks or box.landmarks):
+            return self
+        turn = (landmarks[2 * LANDMARKS.index("nose")] - box.x) / box.width - 0.5 if landmarks and box.width else 0.0
+        return self._replace(annotation=box._replace(landmarks=tuple(landmarks), turn=turn))
 
 
 class Entry(NamedTuple):
@@ -32,8 +50,10 @@ class Entry(NamedTuple):
     image: Path
     boxes: list[Box]
     size: tuple[float, float] = (0, 0)  # the image's width and height, if the dataset states them
-    units: Literal["displayed", "stored", "fractions"] = "displayed"  # pixels after or before EXIF rotation, or 0 to 1
+    units: Units = "displayed"
     lenient: bool = False  # a box outside the image is ignored, not refused
+    frame: int | None = None  # these two as in `facedetect.face.Frame`
+    time: float | None = None
 
 
 @contextlib.contextmanager
@@ -63,6 +83,13 @@ def number(name: str, text: str) -> float:
     return value
 
 
+def whole(name: str, text: str) -> int | None:
+    """A count from 0, or None for a blank."""
+    if text and not ((value := number(name, text)) >= 0 and value.is_integer()):
+        raise ValueError(f"{name} is {quoted(text)}; write a whole number")
+    return int(value) if text else None
+
+
 def flag(name: str, text: str) -> bool:
     value = _FLAGS.get(text.strip().lower())
     if value is None:
@@ -75,3 +102,18 @@ def rectangle(x: float, y: float, width: float, height: float, ignore: bool = Fa
     if min(width, height) < 0:
         raise ValueError(f"a box of {width:g} x {height:g} has no area")
     return Annotation(x, y, width, height, ignore or min(width, height) == 0)
+
+
+def enclosing(points: Sequence[float], ignore: bool = False) -> Annotation:
+    """The box round some points, given as x, y, x, y..."""
+    xs, ys = points[::2], points[1::2]
+    return rectangle(min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys), ignore)
+
+
+def rotated(box: Annotation, degrees: float) -> Annotation:
+    """The box round one that is turned about its centre."""
+    if not degrees:
+        return box
+    cos, sin = abs(math.cos(math.radians(degrees))), abs(math.sin(math.radians(degrees)))
+    width, height = box.width * cos + box.height * sin, box.width * sin + box.height * cos
+    return Annotation(box.x + (box.width - width) / 2, box.y + (box.height - height) / 2, width, height, box.ignore)

@@ -3,12 +3,13 @@
 A row is major radius, minor radius, angle, centre x, centre y, and a 1.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from .annotation import Ellipse
-from .entries import Box, Entry, at, number, quoted
-from .image_finder import Finder, usual_folders
+from .entries import FACE, Box, Entry, at, number, quoted
+from .image_finder import ImageFinder, usual_folders
 from .text import read_blocks
 
 _COLUMNS = ("the major radius", "the minor radius", "the angle", "x", "y")
@@ -20,7 +21,7 @@ def ellipse_list(fold: Path) -> Path:
 
 
 def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
-    finder = Finder(images or [*(root / "originalPics" for root in path.parents[:3]), *usual_folders(path)])
+    finder = ImageFinder(images or [*(root / "originalPics" for root in path.parents[:3]), *usual_folders(path)])
     for (place, name), rows in read_blocks(path):
         boxes = [_box(*row) for row in rows]
         with at(place):
@@ -33,6 +34,8 @@ def _box(place: str, row: str) -> Box:
         if len(words) not in (5, 6):
             raise ValueError(f"expected two radii, an angle, x and y, not {quoted(row)}")
         major, minor, angle, x, y = map(number, _COLUMNS, words)
+        if abs(angle) > 2 * math.pi:
+            raise ValueError(f"an ellipse's angle is in radians, not {angle:g}; this may be a list of detected boxes")
         if min(major, minor) < 0.5:
             raise ValueError(f"an ellipse with radii of {major:g} and {minor:g} has no area")
-        return Box(place, Ellipse.from_axes(major, minor, angle, x, y))
+        return Box(place, Ellipse.from_axes(major, minor, angle, x, y), FACE)

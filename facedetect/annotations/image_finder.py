@@ -5,13 +5,15 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from facedetect.media.suffixes import IMAGE_FORMATS, suffix
 
 from .entries import quoted
 
 IMAGE_FOLDERS = ("images", "JPEGImages", "Images", "imgs", "img")
+LABEL_FOLDERS = ("Annotations", "annotations", "annotation", "annots", "labels", "Labels", "xml", "xmls", "json")
+LABEL_SUFFIXES = (".txt", ".xml", ".json", ".xmp")
 _FOREIGN = re.compile(r"/|[A-Za-z]:/|\.\./|\w+://")  # the start of a path that says where the dataset once was
 _LONGEST_NAME = 1024
 
@@ -43,7 +45,26 @@ def usual_folders(file: Path) -> list[Path]:
     return [file.parent, *(file.parent / name for name in IMAGE_FOLDERS), above, above / "images", above.parent, Path()]
 
 
-class Finder:
+def result_folders(file: Path, first_name: str) -> list[Path]:
+    """Where the names in the results of detect-faces start from. It wrote them as they were typed, wherever it ran."""
+    here, there = Path(first_name), file.parent / first_name
+    if os.path.isfile(here) and os.path.isfile(there) and not here.samefile(there):
+        raise ValueError(f"{quoted(first_name)} is both here and in {file.parent}; say which with --images")
+    return [file.parent, Path(), *usual_folders(file)]
+
+
+def files_of_images(path: Path, ending: str) -> list[Path]:
+    """The label files in a folder, or the one that `path` is."""
+    return [file for file in visible(path) if suffix(file) == ending] if path.is_dir() else [path]
+
+
+def folders_of_pair(folder: Path) -> list[Path]:
+    """Where an image may be, given the folder of its own label file."""
+    beside = [root / name for root in (folder, folder.parent) for name in IMAGE_FOLDERS]
+    return [folder, *twins(folder, LABEL_FOLDERS, IMAGE_FOLDERS), *beside, folder.parent]
+
+
+class ImageFinder:
     """Looks images up under `folders`.
 
     The first folder that holds a relative name must hold all the others, so that a missing image is never replaced
@@ -56,6 +77,7 @@ class Finder:
         self._folders = self._bases = [folder for folder in folders if os.path.isdir(folder)] or folders[:1]
         self._found: dict[str, Path] = {}
         self._moved: dict[Path, str] = {}
+        self._described: dict[Path, Path] = {}
         self._listings: dict[Path, dict[str, list[str]]] = {}
 
     def find(self, *names: str) -> Path:
@@ -66,7 +88,17 @@ class Finder:
                 return path
         if not names[0]:
             raise ValueError("the image is blank")
-        raise ValueError(f"there is no {self._noun} {quoted(names[0])} in {' or '.join(map(str, self._bases[:3]))}")
+        places = " or ".join(map(str, self._bases[:3]))
+        raise ValueError(f"there is no {self._noun} {quoted(names[0])} in {places}")
+
+    def find_pair(self, file: Path, stated: str) -> Path:
+        """The image of a label file. Renaming the two leaves the old name inside, so the file's own counts for more."""
+        name = PureWindowsPath(stated)
+        agree = file.stem in (name.stem, name.name)
+        image = self.find(stated, name.name, file.stem) if agree else self.find(file.stem, stated, name.name)
+        if (other := self._described.setdefault(image, file)) != file:
+            raise ValueError(f"{other.name} also describes {image}")
+        return image
 
     def _search(self, name: str) -> Path | None:
         if len(name) > _LONGEST_NAME:
@@ -87,8 +119,11 @@ class Finder:
     def _under(self, folder: Path, name: str) -> Path | None:
         if os.path.isfile(folder / name):
             return folder / name
-        for part in Path(name).parts:
+        parts = Path(name).parts
+        for depth, part in enumerate(parts, 1):
             matches = [part] if part in ("/", "..") else self._listing(folder).get(plain(part), [])
+            if len(matches) > 1:  # a folder named a is no rival to a.jpg
+                matches = [match for match in matches if os.path.isdir(folder / match) == (depth < len(parts))]
             if not matches:
                 return None
             if len(matches) > 1 and part not in matches:

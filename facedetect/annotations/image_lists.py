@@ -7,7 +7,7 @@ from pathlib import Path
 from facedetect.errors import InputError
 
 from .entries import at
-from .image_finder import Finder, is_image_name, usual_folders
+from .image_finder import ImageFinder, is_image_name, usual_folders
 from .text import read_lines
 
 
@@ -19,6 +19,8 @@ def list_images(path: Path) -> list[Path]:
             for image in path.rglob("*")
             if is_image_name(image) and not any(part[0] == "." for part in image.relative_to(path).parts)
         )
+        if not images and os.path.isfile(path / "bg.txt"):
+            return list_images(path / "bg.txt")
     elif is_image_name(path) and os.path.isfile(path):
         images = [path]
     else:
@@ -28,13 +30,13 @@ def list_images(path: Path) -> list[Path]:
     return images
 
 
-def find_listed(finder: Finder, line: str) -> Path:
+def find_listed(finder: ImageFinder, line: str) -> Path:
     name = line.strip('"').replace("\\", "/")
     return finder.find(name, name.removeprefix("data/"))  # Darknet runs from above a folder named data
 
 
 def _listed(path: Path) -> Iterator[Path]:
-    finder = Finder(usual_folders(path))
+    finder = ImageFinder(usual_folders(path))
     for place, line in read_lines(path):
         with at(place):
             yield find_listed(finder, line)

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from .entries import Box, Entry, at, number, quoted, rectangle
-from .image_finder import Finder, is_image_name, usual_folders
+from .image_finder import ImageFinder, is_image_name, usual_folders
 from .text import read_lines
 
 
 def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
-    finder = Finder(images or usual_folders(path))
+    finder = ImageFinder(images or usual_folders(path))
     for place, line in read_lines(path):
         with at(place):
             name, words = split_line(line)

@@ -8,34 +8,44 @@ from facedetect.errors import InputError
 from facedetect.face import LANDMARK_COLUMNS
 
 from .annotation import Annotation
-from .entries import Box, Entry, at, flag, number
-from .image_finder import Finder, usual_folders
-from .text import read_text
+from .entries import FACE, IGNORE_FLAGS, Box, Entry, at, enclosing, flag, number, rectangle, whole
+from .image_finder import ImageFinder, result_folders, usual_folders
+from .text import read_head, read_text
 
 _BOX = ("x", "y", "width", "height")
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
-_IGNORE = ("ignore", "difficult", "iscrowd")
+_QUADRILATERAL = ("xmin", "ymin", "xmax", "ymax", "x3", "y3", "x4", "y4")  # the first four are x1, y1, x2, y2
+_RESULTS = {"score", "frame", "time", "id"}  # the columns that mark a table as that of detect-faces
+_KNOWN = {"image", "class", *_BOX, *_QUADRILATERAL, *IGNORE_FLAGS, *LANDMARK_COLUMNS}
 _ALIASES = {  # each stands in where no column has the proper name
     "image": ("filename", "file_name", "file", "image_name", "image_path", "path"),
-    "class": ("label", "class_name", "category"),
-    "width": ("w",),
-    "height": ("h",),
+    "class": ("label", "class_name", "category", "label_name", "category_name", "class_id", "category_id"),
     **{name: (f"{name[0]}_{name[1:]}", f"{name[0]}{1 + index // 2}") for index, name in enumerate(_CORNERS)},
 }
 
 
 def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
     """Image paths start from the table's folder. A row with no box lists an empty photo."""
-    finder, empty = Finder(images or usual_folders(path)), True
+    finder = None
     for place, row in _rows(path):
         with at(place):
-            columns = _BOX if row.keys() >= set(_BOX) else _CORNERS
-            boxes = [Box(place, _annotation(row, columns), row.get("class", ""))] if any(map(row.get, columns)) else []
-            # Beside corners, a width and a height may be the image's or the box's, so neither is read.
-            yield Entry(place, finder.find(row["image"], row["image"].removeprefix("'")), boxes)
-        empty = False
-    if empty:
+            is_ours, name = row.keys() >= _RESULTS, row["image"].removeprefix("'")
+            finder = finder or ImageFinder(images or (result_folders(path, name) if is_ours else usual_folders(path)))
+            columns = next(names for names in (_BOX, _QUADRILATERAL, _CORNERS) if row.keys() >= set(names))
+            boxes = [_box(place, row, columns, is_ours)] if any(map(row.get, columns)) else []
+            entry = Entry(place, finder.find(row["image"], name), boxes, _image_size(row, columns, boxes))
+            if is_ours:
+                time = number("time", row["time"]) if row["time"] else None
+                entry = entry._replace(frame=whole("frame", row["frame"]), time=time)
+            yield entry
+    if finder is None:
         raise InputError(f"{path}: the table has no rows")
+
+
+def is_results(path: Path) -> bool:
+    """Whether detect-faces wrote it."""
+    header = find_header(read_head(path).split("\n"))
+    return header is not None and set(header[2]) >= _RESULTS
 
 
 def find_header(lines: Sequence[str]) -> tuple[int, str, list[str]] | None:
@@ -44,6 +54,9 @@ def find_header(lines: Sequence[str]) -> tuple[int, str, list[str]] | None:
         for delimiter in ",;\t|":
             cells = next(csv.reader([text[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True), [])
             names = [cell.strip().lower() for cell in cells]
+            for side in "width", "height":  # beside a w and an h, a width and a height are the image's
+                if own := next((name for name in (f"box_{side}", f"bbox_{side}", side[0]) if name in names), None):
+                    names = [{own: side, side: f"image_{side}"}.get(name, name) for name in names]
             for name, aliases in _ALIASES.items():
                 if name not in names and (alias := next((alias for alias in aliases if alias in names), None)):
                     names = [name if other == alias else other for other in names]
@@ -58,7 +71,7 @@ def _rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
     if not (header := find_header(lines)):
         raise InputError(f"{path}: no header names the columns image, {', '.join(_BOX)}")
     start, delimiter, names = header
-    single = ("image", *_BOX, *_CORNERS, *_IGNORE, "class", "nose_x", "photo")
+    single = ("image", *_BOX, *_CORNERS, *IGNORE_FLAGS, "class", "nose_x", "photo")
     if repeated := [name for name in single if names.count(name) > 1]:
         raise InputError(f"{path}: two columns are named {repeated[0]}")
     reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True)
@@ -73,16 +86,40 @@ def _rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
         raise InputError(f"{path}, line {start + 1 + reader.line_num}: {error}") from None
 
 
+def _box(place: str, row: dict[str, str], columns: Sequence[str], is_ours: bool) -> Box:
+    annotation = _annotation(row, columns)
+    if is_ours:
+        score = number("score", row["score"] or "1")
+        return Box(place, annotation, row.get("class", FACE), score=score, track=whole("id", row["id"]))
+    others = () if "class" in row else tuple((name, cell) for name, cell in row.items() if name not in _KNOWN)
+    return Box(place, annotation, row.get("class", ""), cells=others)
+
+
 def _annotation(row: dict[str, str], columns: Sequence[str]) -> Annotation:
-    x, y, width, height = (number(name, row[name]) for name in columns)
-    if columns == _CORNERS:
-        width, height = width - x, height - y
-    ignore = any(flag(name, row[name]) for name in _IGNORE if name in row)
-    if min(width, height) < 0 or (min(width, height) == 0 and not ignore):
-        raise ValueError(f"a box of {width:g} x {height:g} has no area")
-    if 0 < max(width, height) < 1 and not ignore:
-        raise ValueError(f"a box of {width:g} x {height:g} is under a pixel; write pixels, not fractions of the image")
-    turn = (number("nose_x", row["nose_x"]) - x) / width - 0.5 if row.get("nose_x") and width else 0.0
-    marked = all(row.get(name) for name in LANDMARK_COLUMNS)
-    landmarks = tuple(number(name, row[name]) for name in LANDMARK_COLUMNS if marked)
-    return Annotation(x, y, width, height, ignore, turn, row.get("photo", ""), landmarks)
+    values = [number(name, row[name]) for name in columns]
+    ignore = any(flag(name, row[name]) for name in IGNORE_FLAGS if name in row)
+    if columns == _QUADRILATERAL:
+        box = enclosing(values, ignore)
+    else:
+        x, y, across, down = values
+        box = (
+            rectangle(x, y, across, down, ignore) if columns == _BOX else rectangle(x, y, across - x, down - y, ignore)
+        )
+    if 0 < max(box.width, box.height) < 1 and not box.ignore:
+        raise ValueError(f"a box of {box.width:g} x {box.height:g} is under a pixel; write pixels, not fractions")
+    marks = {name: number(name, row[name]) for name in LANDMARK_COLUMNS if row.get(name)}
+    if set(marks.values()) == {-1} or (len(marks) > 1 and set(marks.values()) == {0}):  # the usual ways to say none
+        marks = {}
+    turn = (marks["nose_x"] - box.x) / box.width - 0.5 if "nose_x" in marks and box.width else 0.0
+    landmarks = tuple(marks.values()) if len(marks) == len(LANDMARK_COLUMNS) else ()
+    return box._replace(turn=turn, photo=row.get("photo", ""), landmarks=landmarks)
+
+
+def _image_size(row: dict[str, str], columns: Sequence[str], boxes: list[Box]) -> tuple[float, float]:
+    """Beside corners, a width and a height are the image's, unless they are those of the box."""
+    names = ("image_width", "image_height") if columns == _BOX or "image_width" in row else ("width", "height")
+    width, height = (number(name, row.get(name) or "0") for name in names)
+    are_the_boxs = any(
+        max(abs(width - box.annotation.width), abs(height - box.annotation.height)) <= 1 for box in boxes
+    )
+    return (0, 0) if are_the_boxs else (width, height)

@@ -1,18 +1,19 @@
 """Reading annotation files as text, lines or XML, within limits of size."""
 
+import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from xml.etree.ElementTree import Element, TreeBuilder
-from xml.parsers import expat
 
 from facedetect.errors import InputError, describe
+from facedetect.xml_tree import Node, XmlError, parse_xml
 
 from .entries import at, quoted
 
 MAX_BYTES = 256 << 20
 MAX_BYTES_AN_IMAGE = 16 << 20  # for the formats that keep a file for each image
 _HEAD_BYTES = 1 << 14
+_BARE_AMPERSAND = re.compile(rb"&(?!(amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)")
 
 Line = tuple[str, str]  # its place and its text
 
@@ -27,7 +28,10 @@ def read_bytes(path: Path, limit: int = MAX_BYTES, head: bool = False) -> bytes:
             if status.st_size > limit and not head:
                 raise ValueError(f"larger than the limit of {limit >> 20:,} MB for this kind of file")
             with path.open("rb") as file:
-                return file.read(_HEAD_BYTES if head else status.st_size)
+                content = file.read(_HEAD_BYTES if head else status.st_size)
+            if content.startswith(b"version https://git-lfs") and not head:
+                raise ValueError("a Git LFS pointer, not the file itself; run git lfs pull")
+            return content
     except OSError as error:
         raise InputError(describe(error)) from None
 
@@ -72,49 +76,21 @@ def read_blocks(path: Path) -> Iterator[tuple[Line, list[Line]]]:
             index += 1
 
 
-class Node(Element):
-    """An XML element that knows where it starts. Its tag and attribute names are in lower case."""
-
-    place = ""
-
-    def children(self, path: str) -> list["Node"]:
-        return [child for child in self.iterfind(path) if isinstance(child, Node)]
-
-    def word(self, path: str) -> str:
-        return self.findtext(path, "").strip()
-
-
-def read_xml(path: Path, root_tag: str, limit: int = MAX_BYTES) -> Node:
+def read_xml(path: Path, root_tag: str, limit: int = MAX_BYTES, mend: Callable[[bytes], bytes] = bytes) -> Node:
+    """dlib and many scripts write names into XML as they are, so a bare & is taken as text. `mend` may do more."""
     content = read_bytes(path, limit)
-    builder, parser = TreeBuilder(Node), expat.ParserCreate()
-    body = content.lstrip()  # XML allows nothing before its declaration, but editors leave blank lines there
-    skipped = content.count(b"\n", 0, len(content) - len(body))
-
-    def place() -> str:
-        return f"{path}, line {parser.CurrentLineNumber + skipped}"
-
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        node = builder.start(tag.lower(), {name.lower(): value for name, value in attributes.items()})
-        assert isinstance(node, Node)
-        node.place = place()
-
-    def doctype(name: str, system: str | None, public: str | None, has_definitions: bool) -> None:
-        if has_definitions:
-            raise InputError(f"{place()}: a DOCTYPE with definitions is refused, as they could expand without limit")
-
-    parser.buffer_text = True
-    parser.StartElementHandler, parser.EndElementHandler = start, lambda tag: builder.end(tag.lower())
-    parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = builder.data, doctype
-    try:
-        parser.Parse(body, True)
-    except InputError:
-        raise
-    except expat.ExpatError as error:
-        raise InputError(f"{place()}: not valid XML: {expat.ErrorString(error.code)}") from None
-    except (LookupError, ValueError):
-        raise InputError(f"{place()}: the declared encoding is not supported; save the file as UTF-8") from None
-    root = builder.close()
-    assert isinstance(root, Node)
+    if b"\0" not in content and b"<![CDATA[" not in content:
+        content = mend(_BARE_AMPERSAND.sub(b"&amp;", content))
+    root = xml_root(content, path)
     if root.tag != root_tag:
         raise InputError(f"{root.place}: expected <{root_tag}>, not {quoted(root.tag)}")
+    return root
+
+
+def xml_root(content: bytes, path: Path) -> Node:
+    try:
+        root = parse_xml(content, str(path))
+    except XmlError as error:
+        raise InputError(f"{path}, line {error.line}: {error}") from None
+    assert isinstance(root, Node)
     return root

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from .entries import Box, Entry, at, flag, number, quoted, rectangle
-from .image_finder import Finder, usual_folders
+from .entries import FACE, Box, Entry, at, flag, number, quoted, rectangle
+from .image_finder import ImageFinder, usual_folders
 from .text import read_blocks
 
 _INVALID = 7
@@ -18,7 +18,7 @@ def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
     part = "WIDER_val" if re.search(r"(?<![a-z])val", path.name.lower()) else "WIDER_train"
     # Unpacking an archive into a folder of its own name doubles that name.
     official = [root / inner / part / "images" for root in path.parents[:3] for inner in ("", part)]
-    finder = Finder(images or [*(official if "wider" in path.name.lower() else ()), *usual_folders(path)])
+    finder = ImageFinder(images or [*(official if "wider" in path.name.lower() else ()), *usual_folders(path)])
     for (place, name), rows in read_blocks(path):
         boxes = [_box(*row) for row in rows]
         with at(place):
@@ -33,4 +33,4 @@ def _box(place: str, row: str) -> Box:
         x, y, width, height = map(number, ("x", "y", "width", "height"), words)
         invalid = len(words) > _INVALID and flag("invalid", words[_INVALID])
         # Nobody should have to mend a published benchmark, so a box without area is ignored whatever its sign.
-        return Box(place, rectangle(x, y, max(width, 0), max(height, 0), invalid))
+        return Box(place, rectangle(x, y, max(width, 0), max(height, 0), invalid), FACE)

@@ -6,44 +6,80 @@ objects. Longer rows add a confidence or keypoints to the box, or give the corne
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from facedetect.errors import InputError
+from facedetect.face import LANDMARKS, Frame
 from facedetect.media.suffixes import suffix
 
-from .entries import Box, Entry, Split, at, number, quoted, rectangle
-from .image_finder import IMAGE_FOLDERS, Finder, absolute, is_image_name, twins, usual_folders, visible
+from .entries import Box, Entry, Split, at, enclosing, number, quoted, rectangle
+from .image_finder import (
+    IMAGE_FOLDERS,
+    ImageFinder,
+    absolute,
+    files_of_images,
+    is_image_name,
+    twins,
+    usual_folders,
+    visible,
+)
 from .image_lists import find_listed, list_images
+from .landmarks import Marks, from_keypoints
 from .text import MAX_BYTES_AN_IMAGE, read_head, read_lines
-from .yolo_settings import SETTINGS_SUFFIXES, Settings, nearby_settings, read_settings
+from .yolo_settings import CLASS_LIST, IMAGE_LIST, SETTINGS_SUFFIXES, Settings, nearby_settings, read_settings
 
 _LABEL_FOLDERS = ("labels", "Labels", "annotations", "Annotations")
 _SLACK = 0.5  # how far past the image a fraction may reach
+_VISIBLE = 2
 
-_Row = tuple[str, list[float]]
+
+class _Row(NamedTuple):
+    place: str
+    kind: str  # the number of its class
+    values: list[float]
 
 
-def read(path: Path, split: Split, folders: Sequence[Path] = ()) -> Iterator[Entry]:
+def read(path: Path, split: Split, images: Sequence[Path] = ()) -> Iterator[Entry]:
     """`path` is a file of settings, a list of images, a folder of label files, or one label file."""
-    if suffix(path) in SETTINGS_SUFFIXES and path.is_file():
-        settings = read_settings(path)
-        images = [image for part in settings.part(split) for image in _images_of_part(part)]
+    is_settings = suffix(path) in SETTINGS_SUFFIXES and path.is_file()
+    settings = read_settings(path) if is_settings else nearby_settings(path if path.is_dir() else path.parent)
+    if settings.image_folder is not None:
+        folder, is_whole = settings.path.parent, is_settings or path.name == IMAGE_LIST
+        labels = sorted(folder.rglob("[!.]*.txt")) if is_whole else files_of_images(path, ".txt")
+        labels = [file for file in labels if file != folder / CLASS_LIST]
+        files = _files_by_name(labels, folder, images or [folder / settings.image_folder])
+    elif images and (path.is_dir() or has_rows(path)):
+        files = _files_by_name(files_of_images(path, ".txt"), path if path.is_dir() else path.parent, images)
+    elif images:
+        raise InputError(f"{path}: this names its images itself; with --images, give the folder of the label files")
+    elif is_settings:
+        files = {image: label_file(image) for part in settings.part(split) for image in _images_of_part(part)}
     else:
-        images = [image for folder in folders for image in list_images(folder)] or _images(path)
-        settings = nearby_settings(path if path.is_dir() else path.parent)
-    files = {image: label_file(image) for image in images}
-    if folders and path.is_dir():
-        files = {image: next(filter(os.path.isfile, [path / f"{image.stem}.txt"]), None) for image in images}
+        files = {image: label_file(image) for image in _images(path)}
     if not any(files.values()):
         raise InputError(f"{path}: none of its images has a YOLO label file, beside it or in a folder named labels")
     rows = {
         image: [_row(*line) for line in read_lines(file, MAX_BYTES_AN_IMAGE)] for image, file in files.items() if file
     }
-    outlines = _are_outlines([row for group in rows.values() for row in group if len(row[1]) > 6], settings)
+    outlines = _are_outlines([row for group in rows.values() for row in group if len(row.values) > 5], settings)
     for image, file in files.items():
         boxes = [_box(row, outlines, settings.names) for row in rows.get(image, [])]
         yield Entry(str(file or path), image, boxes, units="fractions")
+
+
+def format_yolo(frame: Frame, landmarks: bool) -> bytes:
+    """With `landmarks`, the rows are Ultralytics' for poses, which allow no keypoint outside the image."""
+    lines = []
+    for face in frame.faces:
+        pairs = [(face.x + face.width / 2, face.y + face.height / 2), (face.width, face.height)]
+        words = ["0", *(f"{x / frame.width:.6f} {y / frame.height:.6f}" for x, y in pairs)]
+        for x, y in (face.landmarks or [(-1, -1)] * len(LANDMARKS)) if landmarks else ():
+            is_inside = 0 <= x <= frame.width and 0 <= y <= frame.height
+            words.append(f"{x / frame.width:.6f} {y / frame.height:.6f} {_VISIBLE}" if is_inside else "0 0 0")
+        lines.append(" ".join(words) + "\n")
+    return "".join(lines).encode()
 
 
 def label_file(image: Path) -> Path | None:
@@ -67,7 +103,7 @@ def has_rows(file: Path) -> bool:
 
 def lists_labelled_images(path: Path) -> bool:
     """Whether a list of images is YOLO's. Its faults are left for whoever reads it."""
-    finder = Finder(usual_folders(path))
+    finder = ImageFinder(usual_folders(path))
     for _, line in read_lines(path):
         with contextlib.suppress(ValueError):
             if (file := label_file(find_listed(finder, line))) and has_rows(file):
@@ -90,42 +126,75 @@ def _images(path: Path) -> list[Path]:
     raise InputError(f"{path}: no images go with these YOLO labels, beside them or in a folder named images")
 
 
+def _files_by_name(files: Iterable[Path], folder: Path, images: Sequence[Path]) -> dict[Path, Path | None]:
+    """The image of each label file, which has the place among `images` that the file has in `folder`.
+
+    Any other images there may never have been looked at, so they cannot be taken to show no objects.
+    """
+    finder, found = ImageFinder(images), dict[Path, Path | None]()
+    for file in files:
+        with at(str(file)):
+            try:
+                found[finder.find(file.relative_to(folder).with_suffix("").as_posix())] = file
+            except ValueError:
+                if has_rows(file):
+                    raise
+    return found
+
+
 def _row(place: str, line: str) -> _Row:
     with at(place):
-        values = [number("a value", word) for word in line.replace(",", ".").split()]
-        if len(values) < 5 or values[0] < 0 or not values[0].is_integer():
+        kind, *values = [number("a value", word) for word in line.replace(",", ".").split()]
+        if len(values) < 4 or kind < 0 or not kind.is_integer():
             raise ValueError(f"expected a class number, centre x, centre y, width and height, not {quoted(line)}")
-        return place, values
+        return _Row(place, str(int(kind)), values)
 
 
 def _are_outlines(rows: Sequence[_Row], settings: Settings) -> bool:
     """Whether long rows are outlines, not boxes with keypoints. Only keypoints can be marked -1 or 2."""
-    lengths = {len(values) for _, values in rows}
-    marked = any(abs(value - 0.5) > 0.5 + _SLACK for _, values in rows for value in values[5:])
-    if not rows or settings.keypoints or (len(lengths) == 1 and (marked or min(lengths) % 2 == 0)):
+    if not rows or settings.keypoints:
         return False
-    if settings.keypoints is None and len(lengths) == 1 and lengths != {9}:  # nine is a rotated box
+    lengths = {len(row.values) for row in rows}
+    if len(lengths) > 1:
+        return True
+    marked = any(abs(value - 0.5) > 0.5 + _SLACK for row in rows for value in row.values[4:])
+    if marked or min(lengths) % 2 or 2 * sum(_has_keypoints(row.values) for row in rows) > len(rows):
+        return False
+    if settings.keypoints is None and lengths != {8}:  # eight is a rotated box
         raise InputError(
-            f"{rows[0][0]}: this could be an outline or a box with keypoints; "
+            f"{rows[0].place}: this could be an outline or a box with keypoints; "
             "add a data.yaml, which has kpt_shape if they are keypoints"
         )
     return True
 
 
+def _has_keypoints(values: list[float]) -> bool:
+    """Whether a row makes sense as a box with points in it, and none as an outline. YOLOv5-face does not say.
+
+    An outline's second corner, which would be the box's size, lies next to its first, which would be the centre.
+    """
+    x, y, width, height, *rest = values
+
+    def is_near(point: tuple[float, float]) -> bool:
+        return abs(point[0] - x) <= 0.6 * width and abs(point[1] - y) <= 0.6 * height
+
+    points = [point for point in zip(rest[::2], rest[1::2], strict=True) if point != (0, 0)]
+    is_face = len(points) == len(LANDMARKS) == len(rest) / 2 and Marks.of(rest).are_a_face()
+    return all(map(is_near, points)) and (is_face or not is_near((width, height)))
+
+
 def _box(row: _Row, outlines: bool, names: dict[str, str]) -> Box:
-    place, (kind, *values) = row
-    with at(place):
-        if outlines and len(values) > 5:
-            if len(values) % 2:
+    with at(row.place):
+        x, y, width, height, *rest = row.values
+        if outlines and len(rest) > 1:
+            if len(rest) % 2:
                 raise ValueError("an outline needs an x and a y for each corner")
-            xs, ys = values[::2], values[1::2]
-            box = rectangle(min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys))
+            box, rest = enclosing(row.values), []
         else:
-            x, y, width, height = values[:4]
             box = rectangle(x - width / 2, y - height / 2, width, height)
         if max(box.x, box.y, box.width - _SLACK, box.height - _SLACK) > 1 + _SLACK:
             raise ValueError("YOLO's coordinates are fractions of the image, from 0 to 1, not pixels")
-        index = str(int(kind))
-        if names and index not in names:
-            raise ValueError(f"class {index} is not among the {len(names)} that the dataset names, counting from 0")
-        return Box(place, box, names.get(index, index), index)
+        if names and row.kind not in names:
+            raise ValueError(f"class {row.kind} is not among the {len(names)} that the dataset names, counting from 0")
+        score = rest[0] if len(rest) == 1 else 1.0
+        return Box(row.place, box, names.get(row.kind, row.kind), row.kind, score).marked(from_keypoints(rest))

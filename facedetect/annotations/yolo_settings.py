@@ -1,5 +1,6 @@
 """What stands round YOLO's labels: data.yaml, Darknet's obj.data and obj.names, or classes.txt."""
 
+import json
 import os
 import re
 from pathlib import Path
@@ -13,6 +14,7 @@ from .image_finder import visible
 from .text import read_head, read_lines, read_text
 
 SETTINGS_SUFFIXES = (".yaml", ".yml", ".data")
+IMAGE_LIST, CLASS_LIST = "images.lst", "classes.txt"
 _MAX_BYTES = 1 << 20
 _PARTS = {"train": ("train", "val", "valid", "test"), "val": ("val", "valid", "validation", "test", "train")}
 _NOTHING = ("", "~", "null", "None")
@@ -26,10 +28,21 @@ class Settings(NamedTuple):
 
     def part(self, split: Split) -> list[Path]:
         """The folders or lists of images that make up a split, or the nearest that the dataset has."""
-        for key in _PARTS[split]:
-            if (value := self.values.get(key, "")) not in _NOTHING:
-                return [self.locate(key, name) for name in (value if isinstance(value, list) else [value])]
-        raise InputError(f"{self.path}: it names no train, val or test images")
+        keys = [
+            key for key in _PARTS["train" if split == "train" else "val"] if self.values.get(key, "") not in _NOTHING
+        ]
+        if not keys:
+            raise InputError(f"{self.path}: it names no train, val or test images")
+        parts = []
+        for key in keys if split == "all" else keys[:1]:
+            value = self.values[key]
+            parts += [self.locate(key, name) for name in (value if isinstance(value, list) else [value])]
+        return list(dict.fromkeys(parts))
+
+    @property
+    def image_folder(self) -> str | None:
+        """In our own settings, the way to the folder of images that the labels round this file mirror."""
+        return way if isinstance(way := self.values.get("image_folder"), str) else None
 
     def locate(self, key: str, name: Any) -> Path:
         """Such paths start wherever the author ran the trainer, so leading folders are dropped until one fits."""
@@ -49,6 +62,24 @@ class Settings(NamedTuple):
         if os.path.exists(found := Path(*parts)):
             return found
         raise InputError(f"{self.path}: {key} is {quoted(name)}, and there is no such file or folder")
+
+
+def format_settings(image_folder: str, label: str, landmarks: bool) -> dict[str, bytes]:
+    """The content of each file that goes with our labels, by name. JSON's strings are also YAML's."""
+    lines = [
+        f"train: {IMAGE_LIST}",
+        f"val: {IMAGE_LIST}",
+        f"image_folder: {json.dumps(image_folder, ensure_ascii=False)}",
+    ]
+    lines += ["nc: 1", f"names: [{json.dumps(label, ensure_ascii=False)}]"]
+    lines += ["kpt_shape: [5, 3]", "flip_idx: [1, 0, 2, 4, 3]"] if landmarks else []
+    return {"data.yaml": "\n".join([*lines, ""]).encode(errors="backslashreplace"), CLASS_LIST: f"{label}\n".encode()}
+
+
+def listed(image_folder: str, name: str) -> bytes:
+    """An image's line in the list. Ultralytics starts from the list's folder only after a ./"""
+    start = "" if os.path.isabs(image_folder) else "./"
+    return (start + (name if image_folder == "." else f"{image_folder}/{name}")).encode(errors="backslashreplace")
 
 
 def is_settings(head: str) -> bool:
@@ -73,7 +104,8 @@ def read_settings(path: Path) -> Settings:
 def nearby_settings(folder: Path) -> Settings:
     """The names of the classes, for labels that were given without their settings."""
     for place in folder, *folder.parents[: 2 if "labels" in folder.parts[-2:] else 1]:
-        for file in filter(os.path.isfile, visible(place) if os.access(place, os.R_OK) else []):
+        files = filter(os.path.isfile, visible(place) if os.access(place, os.R_OK) else [])
+        for file in sorted(files, key=lambda file: suffix(file) not in (".yaml", ".yml")):  # which says the most
             if suffix(file) in (".yaml", ".yml") and re.search(r"^names *:", read_head(file), re.M):
                 return read_settings(file)
             if suffix(file) == ".names" or file.name.lower() in ("classes.txt", "_darknet.labels"):

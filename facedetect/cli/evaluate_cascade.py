@@ -57,7 +57,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     from facedetect.media.image_reader import configure_pillow
     from facedetect.training.evaluation import charts, measure
-    from facedetect.training.readers import find_sources
+    from facedetect.training.readers import find_label_sets
 
     configure_pillow()
     settings = {name: getattr(args, name) for name in ("min_size", "max_size", "fast")}
@@ -69,8 +69,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     progress = Progress(True, True, lambda: len(images))
     try:
         for path in filter(Path.is_dir, args.annotations):
-            for source in find_sources(path, "val"):
-                progress.say(printable(f"read {source.path} ({source.format})"))
+            for labels in find_label_sets(path, "val"):
+                progress.say(printable(f"read {labels.path} ({labels.format})"))
         results = measure.evaluate_detectors(detectors, images, args.fit, args.threads, progress.file_done)
     finally:
         progress.close()

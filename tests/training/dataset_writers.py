@@ -164,6 +164,31 @@ def dlib(root):
     return write(root / "training.xml", [*lines, "</images></dataset>"])
 
 
+def labelme(root):
+    images(root / "pics")
+    for name, (width, height) in SIZES.items():
+        shapes = [
+            {"label": label, "shape_type": "rectangle", "points": [[x, y], [x + w, y + h]], "difficult": bool(ignore)}
+            for (x, y, w, h), label, ignore in objects(name)
+        ]
+        document = {"shapes": shapes, "imagePath": f"../pics/{name}", "imageWidth": width, "imageHeight": height}
+        write(root / f"json/{name[:-4]}.json", [json.dumps(document, indent=1).replace("/", "\\/")])
+    return root / "json"
+
+
+def cvat(root):
+    images(root / "images/Default")
+    lines = ["<annotations>", "<meta><labels><label><name>face</name></label></labels></meta>"]
+    for name, (width, height) in SIZES.items():
+        boxes = [
+            f'<box label="{label}" xtl="{x}" ytl="{y}" xbr="{x + w}" ybr="{y + h}">'
+            f'<attribute name="ignore">{bool(ignore)}</attribute></box>'
+            for (x, y, w, h), label, ignore in objects(name)
+        ]
+        lines += [f'<image name="{name}" subset="Default" width="{width}" height="{height}">', *boxes, "</image>"]
+    return write(root / "annotations.xml", [*lines, "</annotations>"])
+
+
 def info(root):
     images(root / "pics")
     write(root / "bg.txt", ["pics/empty.jpg"])
@@ -177,9 +202,9 @@ def vec(path, samples, count=None):
     return path
 
 
-WRITERS = [csv, corner_csv, wider, fddb, voc, labelimg, coco, yolo, roboflow, darknet, dlib, info]
-WITH_IGNORED = [csv, corner_csv, wider, voc, labelimg, coco, dlib]
-WITH_CLASSES = [csv, corner_csv, voc, labelimg, coco, yolo, roboflow, darknet, dlib]
+WRITERS = [csv, corner_csv, wider, fddb, voc, labelimg, coco, yolo, roboflow, darknet, dlib, info, labelme, cvat]
+WITH_IGNORED = [csv, corner_csv, wider, voc, labelimg, coco, dlib, labelme, cvat]
+WITH_CLASSES = [csv, corner_csv, voc, labelimg, coco, yolo, roboflow, darknet, dlib, labelme, cvat]
 
 
 def text_files(root):

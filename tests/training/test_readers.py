@@ -7,17 +7,17 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from facedetect.annotations.header import read_header
 from facedetect.errors import InputError
 from facedetect.media.image_reader import read_grey, register_heif
 from facedetect.training.readers import is_annotated, list_images, read_annotations, read_vec
-from facedetect.training.readers.placing import read_header
 from tests.training import dataset_writers as datasets
 from tests.training.dataset_writers import BOXES, CATS, IGNORED, WRITERS, text_files, write
 
 every_format = pytest.mark.parametrize("writer", WRITERS, ids=lambda writer: writer.__name__)
 
 
-def boxes(path, classes=("face",), ignore=False, **options):
+def boxes(path, classes=("face", "unlabelled"), ignore=False, **options):
     return {
         image.name: [tuple(round(value, 6) for value in box[:4]) for box in found if box.ignore == ignore]
         for image, found in read_annotations(path, classes, **options).items()
@@ -38,7 +38,7 @@ def test_every_format_loads_to_the_same_boxes(writer, tmp_path, monkeypatch):
     for path in file, tmp_path, Path(os.path.relpath(file)), Path(os.path.relpath(tmp_path)):
         assert is_annotated(path)
         assert boxes(path) == BOXES
-        assert all(image.is_file() for image in read_annotations(path, ["face"]))
+        assert all(image.is_file() for image in read_annotations(path, ["all"]))
     assert boxes(file, ignore=True) == (IGNORED if writer in datasets.WITH_IGNORED else dict.fromkeys(BOXES, []))  # noqa: RUF024
 
 
@@ -272,7 +272,7 @@ def test_the_header_gives_the_size_that_decoding_does(ending, tmp_path):
     register_heif()
     for orientation in 1, 6:
         _, size = turned_photo(tmp_path / f"a.{ending}", orientation)
-        assert read_header(tmp_path / f"a.{ending}")[:2] == size
+        assert read_header(tmp_path / f"a.{ending}")[:2] == (size, orientation)
 
 
 def test_exif_after_the_pixels_of_a_png_is_seen(tmp_path):
@@ -280,7 +280,7 @@ def test_exif_after_the_pixels_of_a_png_is_seen(tmp_path):
     content = path.read_bytes()
     exif, pixels, end = (content.index(name) - 4 for name in (b"eXIf", b"IDAT", b"IEND"))
     path.write_bytes(content[:exif] + content[pixels:end] + content[exif:pixels] + content[end:])
-    assert read_header(path) == (*read_grey(path).shape[::-1], 6)
+    assert read_header(path)[:2] == (read_grey(path).shape[::-1], 6)
 
 
 @pytest.mark.parametrize("root", ["annotation", "dataset"])
@@ -297,7 +297,9 @@ def test_deep_nesting_is_refused(name, tmp_path):
         read_annotations(write(tmp_path / name, ["[\n" * 100_000]))
 
 
-@pytest.mark.parametrize("writer", [writer for writer in WRITERS if writer is not datasets.labelimg])
+@pytest.mark.parametrize(
+    "writer", [writer for writer in WRITERS if writer not in (datasets.labelimg, datasets.labelme)]
+)
 def test_a_huge_file_is_refused_unread(writer, tmp_path):
     file = writer(tmp_path)
     os.truncate(file, 4 << 30)  # a sparse file, which takes no room

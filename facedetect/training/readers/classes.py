@@ -8,15 +8,19 @@ from facedetect.annotations.entries import Box, Entry, quoted
 from facedetect.annotations.image_finder import plain
 from facedetect.errors import InputError
 
-ALL = "all"
+ALL, UNLABELLED = "all", "unlabelled"
 _MOST_NAMED = 100
 
 
 def keep_classes(entries: list[Entry], classes: Sequence[str], path: Path) -> list[Entry]:
-    """The entries with only the boxes of `classes`. A dataset that names no classes is kept whole."""
+    """The entries with only the boxes of `classes`."""
     boxes = [box for entry in entries for box in entry.boxes]
     if not any(box.label for box in boxes):
-        return entries
+        wanted = {plain(name.strip()) for name in classes}
+        if not (boxes and wanted) or wanted & {ALL, UNLABELLED}:
+            return entries
+        entries = _labelled_by_column(entries, wanted, path)
+        boxes = [box for entry in entries for box in entry.boxes]
     counts = Counter(_label(box) for box in boxes if not box.annotation.ignore)
     listing = ", ".join(f"{quoted(label)} ({count:,})" for label, count in counts.most_common(_MOST_NAMED))
     listing += f" and {len(counts) - _MOST_NAMED:,} more" if len(counts) > _MOST_NAMED else ""
@@ -25,6 +29,7 @@ def keep_classes(entries: list[Entry], classes: Sequence[str], path: Path) -> li
             raise InputError(f"{path}: it has several classes; choose with --class, or take --class {ALL}: {listing}")
         return entries
     known = {box.number: _label(box) for box in boxes if box.number} | {_label(box): _label(box) for box in boxes}
+    known.setdefault(UNLABELLED, UNLABELLED)
     wanted = set()
     for name in classes:
         key = plain(name.strip())
@@ -34,8 +39,25 @@ def keep_classes(entries: list[Entry], classes: Sequence[str], path: Path) -> li
     return [entry._replace(boxes=list(_kept(entry.boxes, wanted))) for entry in entries]
 
 
+def _labelled_by_column(entries: list[Entry], wanted: set[str], path: Path) -> list[Entry]:
+    """A table may call its column of classes anything: it is the one in which the wanted names stand."""
+    cells = {cell for entry in entries for box in entry.boxes for cell in box.cells}
+    columns = sorted({column for column, value in cells if plain(value) in wanted})
+    if len(columns) > 1:
+        raise InputError(f"{path}: the classes could be in {' or '.join(map(quoted, columns))}; name one column class")
+    if not columns:
+        raise InputError(
+            f"{path}: its boxes have no classes, so none is {quoted(min(wanted))}; "
+            f"leave out --class, or add {UNLABELLED} to it to take them all"
+        )
+    return [
+        entry._replace(boxes=[box._replace(label=dict(box.cells)[columns[0]]) for box in entry.boxes])
+        for entry in entries
+    ]
+
+
 def _label(box: Box) -> str:
-    return plain(box.label) or "unlabelled"
+    return plain(box.label) or UNLABELLED
 
 
 def _kept(boxes: list[Box], wanted: set[str]) -> Iterator[Box]:

@@ -1,12 +1,13 @@
 """Working out which format a file is in, and which annotation files a folder holds."""
 
+import itertools
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from facedetect.annotations import coco, dlib, fddb, info, table, voc, wider, yolo
+from facedetect.annotations import coco, cvat, dlib, fddb, info, labelme, results, table, voc, wider, xmp, yolo
 from facedetect.annotations.entries import Entry, Split
 from facedetect.annotations.image_finder import IMAGE_FOLDERS, absolute, is_image_name, twins, visible
 from facedetect.annotations.image_lists import list_images
@@ -18,6 +19,7 @@ from facedetect.media.suffixes import suffix
 CSV, WIDER, FDDB, VOC, COCO, YOLO, DLIB, INFO = (
     "CSV", "WIDER FACE", "FDDB", "Pascal VOC", "COCO", "YOLO", "dlib XML", "OpenCV info"
 )  # fmt: skip
+LABELME, CVAT, XMP, RESULTS = "LabelMe", "CVAT", "XMP", "JSON results"
 _READERS: dict[str, Callable[[Path, Sequence[Path]], Iterator[Entry]]] = {
     CSV: table.read,
     WIDER: wider.read,
@@ -26,12 +28,19 @@ _READERS: dict[str, Callable[[Path, Sequence[Path]], Iterator[Entry]]] = {
     COCO: coco.read,
     DLIB: dlib.read,
     INFO: info.read,
+    LABELME: labelme.read,
+    CVAT: cvat.read,
+    XMP: xmp.read,
+    RESULTS: results.read,
 }
 _KNOWN = ", ".join([*_READERS, YOLO])
 _LIST = "a list of images"
-_BY_SUFFIX = {".csv": CSV, ".tsv": CSV, ".json": COCO, **dict.fromkeys(SETTINGS_SUFFIXES, YOLO)}
-_SUFFIXES = {*_BY_SUFFIX, ".xml", ".txt", ".dat", ".info", ".lst", ".idx"}
-_DEPTH = 4
+_BY_SUFFIX = {".csv": CSV, ".tsv": CSV, ".json": COCO, ".jsonl": RESULTS, **dict.fromkeys(SETTINGS_SUFFIXES, YOLO)}
+_SUFFIXES = {*_BY_SUFFIX, ".xml", ".xmp", ".txt", ".dat", ".info", ".lst", ".idx"}
+_XML_ROOTS = {"annotation": VOC, "annotations": CVAT, "dataset": DLIB}
+_PER_IMAGE = {".xml": VOC, ".json": LABELME, ".xmp": XMP, ".txt": YOLO}
+_INCIDENTAL = (XMP, RESULTS)  # a dataset's folder may hold these as well as its own annotations
+_DEPTH = 4  # for a file that lists a whole dataset; those of single images lie as deep as the images
 _MOST_OPENED = 200  # files of one kind in one folder
 _COCO_KEYS = re.compile(r'"(file_name|image_id|category_id|categories|licenses|segmentation)"\s*:')
 _OTHER_COCO_TASKS = ("captions_", "person_keypoints_", "stuff_", "panoptic_", "image_info_")
@@ -40,7 +49,7 @@ _SPLIT_WORDS |= dict.fromkeys(("val", "valid", "validation"), "val")
 _PREFERENCE = {"train": ("train", "trainval", "", "val", "test"), "val": ("val", "test", "", "trainval", "train")}
 
 
-class Source(NamedTuple):
+class LabelSet(NamedTuple):
     """An annotation file, or a folder that has one for each image."""
 
     format: str
@@ -51,6 +60,16 @@ class Source(NamedTuple):
             return yolo.read(absolute(self.path), split, images)
         return _READERS[self.format](self.path if self.format == CSV else absolute(self.path), images)
 
+    def is_ours(self) -> bool:
+        """Whether these are the results of detect-faces."""
+        return self.format == RESULTS or (self.format == CSV and table.is_results(self.path))
+
+    def image_folders(self, dataset: Path, images: Path) -> list[Path]:
+        """Where to look, given the folder of a dataset's images, which a tree of label files may mirror."""
+        if self.path.is_dir() and self.path.is_relative_to(dataset):
+            return [images / self.path.relative_to(dataset), images]
+        return [images]
+
 
 def is_annotated(path: Path) -> bool:
     """False for a plain folder or list of images, one image, and a .vec file."""
@@ -59,7 +78,7 @@ def is_annotated(path: Path) -> bool:
     return suffix(path) != ".vec" and not is_image_name(path) and _format_of(path) != _LIST
 
 
-def find_sources(path: Path, split: Split = "train") -> list[Source]:
+def find_label_sets(path: Path, split: Split = "train") -> list[LabelSet]:
     """What `read_annotations` reads when it is given `path`."""
     if os.path.isdir(path):
         return _choose(path, _candidates(path), split)
@@ -74,15 +93,21 @@ def find_sources(path: Path, split: Split = "train") -> list[Source]:
     if not kind:
         cause = "not annotations in a known format" if read_text(path).strip() else "the file is empty"
         raise InputError(f"{path}: {cause} (the formats are {_KNOWN})")
-    return [Source(kind, path)]
+    return [LabelSet(kind, path)]
 
 
 def _format_of(path: Path) -> str | None:
     head = read_head(path)
     if suffix(path) == ".xml":
-        root = re.search(r"<(annotation|dataset)[\s>/]", head, re.I)
-        return root and (VOC if root[1].lower() == "annotation" else DLIB)
+        root = re.search(r"<(annotations?|dataset)[\s>/]", head, re.I)
+        return root and _XML_ROOTS[root[1].lower()]
+    if suffix(path) == ".xmp":
+        return XMP if xmp.has_regions(path) else None
+    if re.match(r"\s*[\[{]", head) and re.search(r'"faces"\s*:\s*\[', head) and re.search(r'"image"\s*:', head):
+        return RESULTS
     if suffix(path) == ".json":
+        if re.search(r'"(shapes|imagePath|imageData)"\s*:', head):
+            return LABELME
         return COCO if head.lstrip().startswith("{") and _COCO_KEYS.search(head) else None
     if suffix(path) in SETTINGS_SUFFIXES:
         return YOLO if is_settings(head) else None
@@ -102,6 +127,8 @@ def _format_of_lines(path: Path, lines: list[str]) -> str | None:
     name, words = info.split_line(lines[0])
     if len(lines) > 1 and lines[1].isdecimal():
         columns = next((len(line.split()) for line in lines[2:] if yolo.is_row(line)), 0)
+        if len(lines) > 2 and lines[1] != "0" and lines[2].isdecimal():  # a stage that opencv_haartraining left
+            return None
         return FDDB if columns in (5, 6) else WIDER if is_image_name(name) else None
     if not is_image_name(name):
         return None
@@ -111,43 +138,44 @@ def _format_of_lines(path: Path, lines: list[str]) -> str | None:
     return YOLO if yolo.lists_labelled_images(path) else _LIST
 
 
-def _candidates(folder: Path) -> list[Source]:
+def _candidates(folder: Path) -> list[LabelSet]:
     """The annotations in a folder or, for a folder of a dataset's images, those that belong to it."""
-    if sources := list(_search(folder, _DEPTH)):
-        return sources
+    label_sets = list(_search(folder, _DEPTH))
+    if meant := [labels for labels in label_sets if labels.format not in _INCIDENTAL] or label_sets:
+        return meant
     full = absolute(folder)
     part = full.parent if full.name == "images" else full
     for twin in filter(os.path.isdir, twins(full, IMAGE_FOLDERS, ("labels", "Annotations", "annotations"))):
-        if sources := list(_search(twin, _DEPTH)):
-            return sources
+        if label_sets := list(_search(twin, _DEPTH)):
+            return label_sets
     if full.name == "originalPics" and os.path.isdir(full.parent / "FDDB-folds"):
         return list(_search(full.parent / "FDDB-folds", 0))
     known = [(WIDER, part.parent / "wider_face_split" / f"wider_face_{part.name.removeprefix('WIDER_')}_bbx_gt.txt")]
     known += [(COCO, root / "annotations" / f"instances_{full.name}.json") for root in full.parents[:2]]
-    return [Source(kind, path) for kind, path in known if os.path.isfile(path)][:1]
+    return [LabelSet(kind, path) for kind, path in known if os.path.isfile(path)][:1]
 
 
-def _search(folder: Path, depth: int) -> Iterator[Source]:
-    children = visible(folder) if os.access(folder, os.R_OK) else []
-    others = [child for child in children if not is_image_name(child)]
-    per_image = None
-    for ending in sorted(_SUFFIXES & set(map(suffix, others)), reverse=True):  # .xml first: it says more than .txt
-        files = (file for file in others if suffix(file) == ending and os.path.isfile(file) and file.stat().st_size)
-        for file, _ in zip(files, range(_MOST_OPENED), strict=False):
-            kind = _format_of(file) if os.access(file, os.R_OK) else None
-            if kind == VOC and ending == ".xml":
-                per_image = VOC
+def _search(folder: Path, depth: int, above: tuple[str, ...] = ()) -> Iterator[LabelSet]:
+    """Below `depth`, only the label files of single images count. `above` guards against links that loop."""
+    if (real := os.path.realpath(folder)) in above or not os.access(folder, os.R_OK):
+        return
+    others = [child for child in visible(folder) if not is_image_name(child)]
+    per_image = set()
+    for ending in sorted(_SUFFIXES & set(map(suffix, others))):
+        files = (file for file in others if suffix(file) == ending and os.path.isfile(file))
+        files = (file for file in files if file.stat().st_size and os.access(file, os.R_OK))
+        for file in itertools.islice(files, None if ending == ".xmp" else _MOST_OPENED):  # most sidecars have no faces
+            kind = _format_of(file)
+            if kind and kind == _PER_IMAGE.get(ending) and (kind != YOLO or yolo.has_rows(file)):
+                per_image.add(kind)
                 break
-            if kind == YOLO and ending == ".txt" and yolo.has_rows(file):
-                per_image = per_image or YOLO
-                break
-            if kind and kind != _LIST and _stands_for_folder(kind, file):
-                yield Source(kind, file)
-    if per_image:
-        yield Source(per_image, folder)
-    if depth:
-        for child in filter(os.path.isdir, others):
-            yield from _search(child, depth - 1)
+            if kind and kind != _LIST and depth >= 0 and _stands_for_folder(kind, file):
+                yield LabelSet(kind, file)
+    if per_image & {VOC, LABELME}:
+        per_image.discard(YOLO)  # which says less, and is made from them
+    yield from (LabelSet(kind, folder) for kind in sorted(per_image))
+    for child in filter(os.path.isdir, others):
+        yield from _search(child, depth - 1, (*above, real))
 
 
 def _stands_for_folder(kind: str, file: Path) -> bool:
@@ -159,18 +187,26 @@ def _stands_for_folder(kind: str, file: Path) -> bool:
     return kind != COCO or not file.name.startswith(_OTHER_COCO_TASKS)
 
 
-def _choose(folder: Path, sources: list[Source], split: Split) -> list[Source]:
-    if not sources:
+def _choose(folder: Path, label_sets: list[LabelSet], split: Split) -> list[LabelSet]:
+    if not label_sets:
         raise InputError(f"{folder}: no annotations in this folder (the formats are {_KNOWN})")
     # Settings name lists, and lists name the files of folders, so the foremost of these stands for the rest.
-    ranks = [2 if os.path.isdir(path) else 0 if suffix(path) in SETTINGS_SUFFIXES else 1 for _, path in sources]
-    foremost = {kind: rank for rank, (kind, _) in sorted(zip(ranks, sources, strict=True), reverse=True)}
-    sources = [source for source, rank in zip(sources, ranks, strict=True) if rank == foremost[source.format]]
-    by_split: dict[str, list[Source]] = {}
-    for source in sources:
-        by_split.setdefault(_split_of(Path(os.path.relpath(source.path, folder))), []).append(source)
-    chosen = next(by_split[name] for name in _PREFERENCE[split] if name in by_split)
-    kinds = {source.format for source in chosen}
+    ranks = [2 if os.path.isdir(path) else 0 if suffix(path) in SETTINGS_SUFFIXES else 1 for _, path in label_sets]
+    foremost = {kind: rank for rank, (kind, _) in sorted(zip(ranks, label_sets, strict=True), reverse=True)}
+    label_sets = [labels for labels, rank in zip(label_sets, ranks, strict=True) if rank == foremost[labels.format]]
+    by_split: dict[str, list[LabelSet]] = {}
+    for labels in label_sets:
+        by_split.setdefault(_split_of(Path(os.path.relpath(labels.path, folder))), []).append(labels)
+    are_folders = all(os.path.isdir(labels.path) for labels in label_sets)
+    if are_folders and by_split.keys() == {"", "train"}:  # an album with a folder named "train ride" has no splits
+        by_split = {"": label_sets}
+    if split == "all":
+        return [labels for part in by_split.values() for labels in _one_set(folder, part)]
+    return _one_set(folder, next(by_split[name] for name in _PREFERENCE[split] if name in by_split))
+
+
+def _one_set(folder: Path, chosen: list[LabelSet]) -> list[LabelSet]:
+    kinds = {labels.format for labels in chosen}
     if len(chosen) > 1 and not (len(kinds) == 1 and (kinds <= {FDDB, VOC} or os.path.isdir(chosen[0].path))):
         listing = ", ".join(f"{path} ({kind})" for kind, path in chosen[:8]) + ", ..." * (len(chosen) > 8)
         raise InputError(f"{folder}: it holds several sets of annotations; give the one you mean: {listing}")

@@ -1,90 +1,91 @@
 """Bringing boxes into the pixels of their image as displayed, and checking that they lie on it."""
 
 import functools
-import os
-import re
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
-from PIL import Image
+import numpy as np
 
 from facedetect.annotations.annotation import Annotation
-from facedetect.annotations.entries import Entry, at
+from facedetect.annotations.entries import Box, Entry, at, enclosing
+from facedetect.annotations.header import Header, read_header
+from facedetect.annotations.landmarks import sides_swapped
 from facedetect.errors import ImageError, InputError
-from facedetect.media.image_reader import orientation, read_pages
-from facedetect.media.source import codec_errors, open_source
+from facedetect.media.orientation import stored_points
 
 _SIZE_SLACK = 2  # pixels by which a stated size may be off
-_PNG_TAIL = 1 << 17
-_PNG_METADATA = re.compile(rb"eXIf|Raw profile type exif|XML:com\.adobe\.xmp")
+_UNDONE_BY = {6: 8, 8: 6}  # each other orientation undoes itself
+_MIRRORED = (2, 4, 5, 7)
 
 
-def place_boxes(entries: Iterable[Entry]) -> dict[Path, list[Annotation]]:
-    images: dict[Path, list[Annotation]] = {}
-    header = functools.cache(read_header)
+def placed(entries: Sequence[Entry], check_empty: bool = False) -> Iterator[Entry]:
+    """The entries in displayed pixels. Frames are left as they are and, unless `check_empty`, images without boxes."""
+    _refuse_fractions(entries)
+    header_of = functools.lru_cache(1 << 12)(read_header)
     for entry in entries:
-        annotations = images.setdefault(entry.image, [])
-        if not entry.boxes:
+        if entry.frame is not None or not (entry.boxes or check_empty):
+            yield entry
             continue
         try:
-            width, height, turn = header(entry.image)
+            header = header_of(entry.image)
         except ImageError as error:
             raise InputError(f"{entry.place}: {error}") from None
         with at(entry.place):
-            turn = turn if _is_stored(entry, width, height, turn) else 1
-        for place, box, *_ in entry.boxes:
-            if entry.units == "fractions":
-                box = Annotation(box.x * width, box.y * height, box.width * width, box.height * height, box.ignore)
-            elif turn != 1:
-                box = _displayed(box, width, height, turn)
-            if not (box.ignore or (0 <= box.x + box.width / 2 <= width and 0 <= box.y + box.height / 2 <= height)):
-                if not (entry.lenient or (-box.width < box.x < width and -box.height < box.y < height)):
-                    raise InputError(
-                        f"{place}: the box at ({box.x:g}, {box.y:g}) lies outside {entry.image} ({width} x {height})"
-                    )
-                box = box._replace(ignore=True)  # most of the object is out of view
-            annotations.append(box)
-    return images
+            is_stored = _is_stored(entry, header)
+        boxes = entry.boxes
+        if "fractions" in entry.units:
+            boxes = [_scaled(box, *(header.stored_size if is_stored else header.size)) for box in boxes]
+        if is_stored and header.orientation != 1:
+            boxes = [_displayed(box, header) for box in boxes]
+        boxes = [_checked(box, entry, *header.size) for box in boxes]
+        yield entry._replace(boxes=boxes, size=header.size, units="displayed")
 
 
-def read_header(path: Path) -> tuple[int, int, int]:
-    """An image's width and height as displayed, and its EXIF orientation, nearly always without decoding it."""
-    with open_source(path) as source, codec_errors(source.name):
-        page = next(read_pages(source))
-        image = page.image
-        if image.format == "PNG" and not image.info.keys() & {"exif", "Raw profile type exif", "xmp"}:
-            # Metadata may follow the pixels, and Pillow decodes them all to look for it.
-            source.stream.seek(max(0, source.stream.seek(0, os.SEEK_END) - _PNG_TAIL))
-            if not _PNG_METADATA.search(source.stream.read()):
-                return image.width, image.height, 1
-        if image.format == "TIFF" and orientation(image) != 1:  # Pillow itself turns these as it decodes them
-            page.decode()
-        return (*_turned(image, turn := orientation(image)), turn)
+def _refuse_fractions(entries: Sequence[Entry]) -> None:
+    boxes = [box for entry in entries if "fractions" not in entry.units for box in entry.boxes]
+    boxes = [box for box in boxes if not box.annotation.ignore]
+    if boxes and all(max(box.annotation.far_corner) <= 1.1 for box in boxes):
+        raise InputError(f"{boxes[0].place}: every box lies in the first pixel; write pixels, not fractions")
 
 
-def _turned(image: Image.Image, turn: int) -> tuple[int, int]:
-    return (image.height, image.width) if turn >= 5 else image.size
-
-
-def _is_stored(entry: Entry, width: int, height: int, turn: int) -> bool:
+def _is_stored(entry: Entry, header: Header) -> bool:
     """Whether the boxes were drawn before EXIF rotation. A stated size settles it, if turning changes the size."""
     if min(entry.size) <= 0:
-        return entry.units == "stored"
+        return "stored" in entry.units
     displayed, stored = (
-        max(abs(entry.size[0] - across), abs(entry.size[1] - down)) <= _SIZE_SLACK
-        for across, down in [(width, height), (height, width) if turn >= 5 else (width, height)]
+        max(abs(entry.size[0] - width), abs(entry.size[1] - height)) <= _SIZE_SLACK
+        for width, height in (header.size, header.stored_size)
     )
     if not (displayed or stored):
         raise ValueError(
             f"the boxes are for an image of {entry.size[0]:g} x {entry.size[1]:g}, but {entry.image} is "
-            f"{width} x {height}; use the image that was labelled, or correct the size"
+            f"{header.size[0]} x {header.size[1]}; use the image that was labelled, or correct the size"
         )
-    return entry.units == "stored" if displayed and stored else stored
+    return "stored" in entry.units if displayed and stored else stored
 
 
-def _displayed(box: Annotation, width: int, height: int, turn: int) -> Annotation:
-    """As `facedetect.media.orientation.displayed` moves the pixels."""
-    x, y, across, down = (box.y, box.x, box.height, box.width) if turn >= 5 else box[:4]
-    x = width - x - across if turn in (2, 3, 6, 7) else x
-    y = height - y - down if turn in (3, 4, 7, 8) else y
-    return Annotation(x, y, across, down, box.ignore, photo=box.photo)
+def _scaled(box: Box, width: int, height: int) -> Box:
+    old = box.annotation
+    new = Annotation(old.x * width, old.y * height, old.width * width, old.height * height, old.ignore)
+    landmarks = [value * (height if index % 2 else width) for index, value in enumerate(old.landmarks)]
+    return box._replace(annotation=new).marked(landmarks)
+
+
+def _displayed(box: Box, header: Header) -> Box:
+    old, undoing = box.annotation, _UNDONE_BY.get(header.orientation, header.orientation)
+    points = np.reshape([old.x, old.y, *old.far_corner, *old.landmarks], (-1, 2))
+    moved = stored_points(points, undoing, header.size).ravel().tolist()
+    corners, landmarks = moved[:4], moved[4:]
+    box = box._replace(annotation=enclosing(corners, old.ignore)._replace(photo=old.photo))
+    return box.marked(sides_swapped(landmarks) if landmarks and header.orientation in _MIRRORED else landmarks)
+
+
+def _checked(box: Box, entry: Entry, width: int, height: int) -> Box:
+    """An object that is mostly out of view is ignored, and one wholly outside is a fault."""
+    found = box.annotation
+    if found.ignore or (0 <= found.x + found.width / 2 <= width and 0 <= found.y + found.height / 2 <= height):
+        return box
+    if not (entry.lenient or (-found.width < found.x < width and -found.height < found.y < height)):
+        raise InputError(
+            f"{box.place}: the box at ({found.x:g}, {found.y:g}) lies outside {entry.image} ({width} x {height})"
+        )
+    return box._replace(annotation=found._replace(ignore=True))

@@ -1,0 +1,42 @@
+"""What labels need to know of an image, nearly always without decoding it."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from facedetect.media.image_reader import orientation, read_pages
+from facedetect.media.orientation import displayed_size
+from facedetect.media.source import codec_errors, open_source
+
+_PNG_TAIL = 1 << 17
+_PNG_METADATA = re.compile(rb"eXIf|Raw profile type exif|XML:com\.adobe\.xmp")
+
+
+class Header(NamedTuple):
+    size: tuple[int, int]  # width and height as displayed
+    orientation: int = 1  # EXIF's, from 1 to 8
+    xmp: bytes = b""
+
+    @property
+    def stored_size(self) -> tuple[int, int]:
+        return displayed_size(self.size, self.orientation)
+
+
+def read_header(path: str | Path) -> Header:
+    """Raises ImageError."""
+    with open_source(path) as source, codec_errors(source.name):
+        page = next(read_pages(source))
+        image = page.image
+        if image.format == "PNG" and not image.info.keys() & {"exif", "Raw profile type exif", "xmp"}:
+            # Metadata may follow the pixels, and Pillow decodes them all to look for it.
+            source.stream.seek(max(0, source.stream.seek(0, os.SEEK_END) - _PNG_TAIL))
+            if not _PNG_METADATA.search(source.stream.read()):
+                return Header(image.size)
+        # The decoders of HEIF and TIFF turn the pixels themselves, and then say that there is nothing to turn.
+        tagged = image.info.get("original_orientation")
+        tagged = tagged if tagged in range(1, 9) else orientation(image)
+        if image.format == "TIFF" and tagged != 1:
+            page.decode()
+        xmp = image.info.get("xmp")
+        return Header(displayed_size(image.size, orientation(image)), tagged, xmp if isinstance(xmp, bytes) else b"")

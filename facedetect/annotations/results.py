@@ -1,0 +1,48 @@
+"""The JSON and JSON Lines of detect-faces: an object for each image or frame, with its size and its faces."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from facedetect.face import LANDMARK_COLUMNS
+
+from .entries import FACE, Box, Entry, at, number, quoted, rectangle, whole
+from .image_finder import ImageFinder, result_folders
+from .json_records import Record, parse_json, points, records, stated_size, word
+from .text import read_text
+
+MAX_BYTES = 1 << 30
+
+
+def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
+    finder = None
+    for place, record in _records(path):
+        with at(place):
+            if not (isinstance(record, dict) and isinstance(name := record.get("image"), str) and "faces" in record):
+                raise ValueError('expected an object with an "image" and its "faces"')
+            finder = finder or ImageFinder(images or result_folders(path, name))
+            boxes = [_box(*face) for face in records(place, record, "faces")]
+            frame = whole("frame", word(record, "frame", ""))
+            time = None if record.get("time") is None else number("time", word(record, "time"))
+            yield Entry(place, finder.find(name), boxes, stated_size(record), frame=frame, time=time)
+
+
+def _records(path: Path) -> Iterator[tuple[str, object]]:
+    text = read_text(path, MAX_BYTES)
+    if text.lstrip().startswith("["):
+        yield from records(path, {"images": parse_json(text, path)}, "images")
+    elif text.lstrip().startswith("{\n"):  # one image's line, laid out by an editor
+        yield os.fspath(path), parse_json(text, path)
+    else:
+        for index, line in enumerate(text.split("\n"), 1):
+            if line.strip():
+                yield f"{path}, line {index}", parse_json(line, path, index)
+
+
+def _box(place: str, face: Record) -> Box:
+    with at(place):
+        x, y, width, height = (number(key, word(face, key)) for key in ("x", "y", "width", "height"))
+        if len(landmarks := points(face, "landmarks")) not in (0, len(LANDMARK_COLUMNS)):
+            raise ValueError(f'"landmarks" is {quoted(face["landmarks"])}; write five of [x, y], or leave it out')
+        score, track = number("score", word(face, "score", "1")), whole("id", word(face, "id", ""))
+        return Box(place, rectangle(x, y, width, height), FACE, score=score, track=track).marked(landmarks)
