@@ -47,7 +47,7 @@ def _boxes(image: Node) -> list[Box]:
     """Five points that are grouped with one shape are its landmarks."""
     shapes = [shape for shape in image.children("*") if shape.tag in _SHAPES]
     sizes = Counter(shape.get("group_id", "0") for shape in shapes)
-    marks = defaultdict(list)
+    marks: dict[str, list[float]] = defaultdict(list)
     for node in image.children("points"):
         if (group := node.get("group_id", "0")) != "0" and sizes[group] == 1:
             with at(node.place):

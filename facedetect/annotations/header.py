@@ -34,8 +34,8 @@ def read_header(path: str | Path) -> Header:
             if not _PNG_METADATA.search(source.stream.read()):
                 return Header(image.size)
         # The decoders of HEIF and TIFF turn the pixels themselves, and then say that there is nothing to turn.
-        tagged = image.info.get("original_orientation")
-        tagged = tagged if tagged in range(1, 9) else orientation(image)
+        original = image.info.get("original_orientation") or 0
+        tagged = int(original) if original in range(1, 9) else orientation(image)
         if image.format == "TIFF" and tagged != 1:
             page.decode()
         xmp = image.info.get("xmp")

@@ -53,10 +53,10 @@ def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
 
 def format_labelme(frame: Frame, image: str, label: str) -> bytes:
     """`image` is the way to it from the JSON file."""
-    shapes = []
+    shapes: list[Record] = []
     for group, face in enumerate(frame.faces, 1):
         corners = [[face.x, face.y], [face.x + face.width, face.y + face.height]]
-        shared = {"group_id": group if face.landmarks else None, "flags": {}}
+        shared: Record = {"group_id": group if face.landmarks else None, "flags": {}}
         score = round(face.score, 6)
         shapes.append({"label": label, "shape_type": "rectangle", "points": corners, "score": score, **shared})
         for name, (x, y) in zip(LANDMARKS, face.landmarks or (), strict=False):
