@@ -19,12 +19,13 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="evaluate-cascade", description="Measure models against annotated photos.")
     several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
     add = parser.add_argument_group("data").add_argument
-    text = "a dataset's folder or annotation file: WIDER FACE, FDDB, Pascal VOC, COCO, YOLO, dlib, CSV or info.dat"
+    text = "a dataset's folder or annotation file: WIDER FACE, FDDB, COCO, YOLO, VOC, LabelMe, CVAT, CSV and more"
     add("--annotations", metavar="PATH", type=Path, required=True, help=text, **several)
     add("--class", dest="classes", metavar="NAME", help="the classes that are the object, or all", **several)
+    add("--images", metavar="FOLDER", type=Path, help="where the annotated images are, if not in a usual place")
     add("--backgrounds", metavar="PATH", type=Path, help="further images without the object", **several)
     add = parser.add_argument_group("models").add_argument
-    add("--model", help="trained .npz files, OpenCV .xml files, or built-in (the default)", **several)
+    add("--model", help="trained .npz files, OpenCV cascades, stumps, or built-in (the default)", **several)
     add("--min-size", metavar="PIXELS", type=int, help="search from this size up, and leave smaller objects out")
     add("--max-size", metavar="PIXELS", type=int, help="search up to this size, and leave larger objects out")
     add("--fast", action="store_true", help="search as detect-faces --fast does")
@@ -56,14 +57,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         raise InputError("--plots needs matplotlib: pip install matplotlib")
 
     from facedetect.media.image_reader import configure_pillow
-    from facedetect.training.evaluation import charts, measure
+    from facedetect.training.evaluation import charts, measure, wider_subsets
     from facedetect.training.readers import find_label_sets
 
     configure_pillow()
     settings = {name: getattr(args, name) for name in ("min_size", "max_size", "fast")}
     least_score = min(args.threshold, measure.LEAST_SCORE)
     detectors = measure.load_detectors(args.model or [None], threshold=least_score, **settings)
-    images = measure.read_test_set(args.annotations, args.classes, args.backgrounds)
+    images = measure.read_test_set(args.annotations, args.classes, args.backgrounds, args.images)
+    wider = wider_subsets.find_subsets(args.annotations)
     for folder in filter(None, (args.plots, args.sheets)):
         _prepare(folder, images, args.backgrounds)
     progress = Progress(True, True, lambda: len(images))
@@ -71,7 +73,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         for path in filter(Path.is_dir, args.annotations):
             for labels in find_label_sets(path, "val"):
                 progress.say(printable(f"read {labels.path} ({labels.format})"))
-        results = measure.evaluate_detectors(detectors, images, args.fit, args.threads, progress.file_done)
+        results = measure.evaluate_detectors(detectors, images, args.fit, args.threads, progress.file_done, wider)
     finally:
         progress.close()
 
@@ -112,6 +114,8 @@ def _print_table(summaries: Mapping[str, Mapping[str, Any]]) -> None:
 
 def _rows(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     yield "average precision", f"{summary['average_precision']:.3f}"
+    for subset, precision in summary.get("subsets", {}).items():
+        yield f"  on WIDER FACE's {subset} faces", f"{precision:.4f}"
     yield "recall (and threshold) at", ""
     for point in summary["at_rates"]:
         yield f"  {point['rate']:g} false alarms an image", f"{point['recall']:.3f} ({point['threshold']})"

@@ -1,19 +1,23 @@
 import json
+import re
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.io import savemat
 from sklearn.metrics import precision_recall_curve
 
 from facedetect.annotations.annotation import Annotation, Ellipse
+from facedetect.boxes import detections
 from facedetect.cli import detect_faces
 from facedetect.cli.evaluate_cascade import main
 from facedetect.models import FACE_MODEL
 from facedetect.training.evaluation import evaluate, evaluate_models
-from facedetect.training.evaluation.contact_sheet import SIDE, Tile, contact_sheet, cut_tile
+from facedetect.training.evaluation.contact_sheet import SIDE, Snapshot, contact_sheet, cut_snapshot
 from facedetect.training.evaluation.matching import BoxStyle, Truth
+from facedetect.training.evaluation.wider_subsets import find_subsets, subset_precisions
 from tests.training import dataset_writers as datasets
 from tests.viola_jones.helpers import new_layout, random_model
 
@@ -92,16 +96,16 @@ def test_ellipses_overlap_as_their_pixels_do():
 
 
 @pytest.mark.parametrize(
-    ("count", "box", "style"),
-    [(40, (10, 10, 20, 30), (-1 / 6, 1.5, 4 / 3)), (5, (10, 10, 20, 30), ()), (40, (5, 0, 31, 40), ())],
+    ("count", "box", "style", "n_found"),
+    [(40, (10, 15, 20, 25), (-0.3, 1.5, 1.6), 40), (5, (10, 15, 20, 25), (), 0), (40, (5, 0, 31, 40), (), 40)],
     ids=["another style", "too few to tell", "the same style"],
 )
-def test_boxes_are_fitted_where_their_style_clearly_differs(judge, count, box, style):
+def test_boxes_are_fitted_where_their_style_clearly_differs(judge, count, box, style, n_found):
     found = [[box[0] + 45 * index, *box[1:], 1] for index in range(count)]
     truth = [Annotation(5 + 45 * index, 0, 30, 40) for index in range(count)]
     result = judge(found, truth, fit_boxes=True)
     assert result.style == pytest.approx(BoxStyle(*style))
-    assert result.correct.all() >= bool(style)
+    assert result.correct.sum() == n_found
     assert judge(found, truth).style == BoxStyle()
 
 
@@ -117,6 +121,59 @@ def test_fddb_scores_as_the_reference_does(shared, tmp_path, capsys):
     [result] = evaluate_models(tmp_path).values()
     for point in result.summary(rates=(0.01, 0.1, 0.35))["at_rates"]:
         assert point["recall"] == pytest.approx(expected[f"recall@{point['rate']}"], abs=1e-4)
+
+
+@pytest.fixture
+def wider(tmp_path):
+    """Two photos in WIDER FACE's layout. Of the first one's three faces, one is easy and two are medium."""
+
+    def cells(*photos):
+        event, events = np.empty((len(photos), 1), object), np.empty((1, 1), object)
+        for index, photo in enumerate(photos):
+            event[index, 0] = photo
+        events[0, 0] = event
+        return events
+
+    folder = datasets.wider(tmp_path, "val").parent
+    boxes = cells(np.array([[x, 0, 19, 19] for x in (0, 50, 100)]), np.array([[0, 0, 19, 19]]))
+    savemat(folder / "wider_face_val.mat", {"file_list": cells("a", "empty"), "face_bbx_list": boxes})
+    for count, name in enumerate(("easy", "medium", "hard"), 1):
+        members = cells(np.arange(1, count + 1)[:, None], np.zeros((0, 1)))
+        savemat(folder / f"wider_{name}_val.mat", {"gt_list": members})
+    return tmp_path
+
+
+def test_widers_subsets_worked_by_hand(wider):
+    # Nothing, the medium face, that one again, and the easy face by exactly half, once both ends are counted.
+    boxes = [[200, 0, 19, 19], [50, 0, 19, 19], [51, 0, 19, 19], [0, 0, 19, 9]]
+    found = {"a": detections(boxes, [0.9, 0.8, 0.7, 0.6]), "empty": detections([[0, 0, 19, 19]], [1.0])}
+    expected = {"easy": 1 / 2, "medium": (1 / 2 + 2 / 4) / 2, "hard": (1 / 2 + 2 / 4) / 3}
+    assert subset_precisions(find_subsets([wider]), found) == pytest.approx(expected)
+
+
+def test_the_command_reports_widers_subsets(wider, capsys):
+    assert main(["--annotations", str(wider)]) == 0
+    assert re.findall(r"FACE's (\w+) faces +0.0000", capsys.readouterr().out) == ["easy", "medium", "hard"]
+    (wider / "wider_face_split/wider_hard_val.mat").write_bytes(b"junk")
+    assert main(["--annotations", str(wider)]) == 1
+    assert "wider_hard_val.mat: missing, or not" in capsys.readouterr().err
+
+
+def test_widers_subsets_score_as_the_reference_does(wider, shared, tmp_path):
+    rng, truth = np.random.default_rng(0), find_subsets([wider])
+    found = {name: detections(rng.permutation(photo.boxes.repeat(6, axis=0)), 0) for name, photo in truth.items()}
+    lines = []
+    for name, records in found.items():
+        records["box"] += rng.integers(-5, 6, (len(records), 4))
+        records["score"] = rng.integers(1, 9, len(records)) / 10
+        keys = "x", "y", "width", "height", "score"
+        faces = [dict(zip(keys, (*box, score), strict=True)) for box, score, _ in records]
+        lines.append(json.dumps({"image": f"{name}.jpg", "faces": faces}))
+    stored = datasets.write(tmp_path / "found.jsonl", lines)
+    script = [sys.executable, shared / "tools/score_wider.py", wider / "wider_face_split", stored]
+    expected = json.loads(subprocess.run(script, capture_output=True, check=True).stdout)
+    assert min(expected.values()) > 0
+    assert subset_precisions(truth, found) == pytest.approx(expected, abs=1e-4)
 
 
 def test_the_command_compares_models(portraits, tmp_path, capsys):
@@ -160,13 +217,15 @@ def test_a_dataset_without_objects_is_refused(portraits, capsys):
     assert "no objects to find" in capsys.readouterr().err
 
 
-def test_a_tile_marks_its_box():
+def test_a_snapshot_marks_its_box():
     grey = np.zeros((100, 100), np.uint8)
     grey[:20, 70:] = 255
-    tile = cut_tile(grey, (70, 0, 30, 20), "a caption\nfar/too/long/" * 2 + "to/fit/under/the/tile/\u732b\udcff.jpg")
-    rows, columns = np.nonzero(tile.pixels > 200)
-    assert tile.boxes[0] == pytest.approx([columns.min(), rows.min(), np.ptp(columns), np.ptp(rows)], abs=2.5)
-    assert contact_sheet([tile, Tile(grey[:1])], columns=1).height > 2 * SIDE > contact_sheet([]).height
+    snapshot = cut_snapshot(
+        grey, (70, 0, 30, 20), "a caption\nfar/too/long/" * 2 + "to/fit/under/the/snapshot/\u732b\udcff.jpg"
+    )
+    rows, columns = np.nonzero(snapshot.pixels > 200)
+    assert snapshot.boxes[0] == pytest.approx([columns.min(), rows.min(), np.ptp(columns), np.ptp(rows)], abs=2.5)
+    assert contact_sheet([snapshot, Snapshot(grey[:1])], columns=1).height > 2 * SIDE > contact_sheet([]).height
 
 
 def test_a_warning_is_one_line(unseen_scenes, capsys):

@@ -11,14 +11,15 @@ import numpy as np
 from PIL import Image
 
 from classifiers.plots import plain_text, series_colour
+from facedetect.boxes import sizes
 from facedetect.defaults import THRESHOLD
 from facedetect.files import atomic_path
 from facedetect.media.image_reader import read_grey
 
-from .contact_sheet import Tile, contact_sheet, cut_tile
+from .contact_sheet import Snapshot, contact_sheet, cut_snapshot
 from .measure import Evaluation
 
-MOST_TILES = 100
+MOST_SNAPSHOTS = 100
 
 
 def plot_roc(results: Mapping[str, Evaluation], ax: Any) -> None:
@@ -46,23 +47,26 @@ def plot_precision_recall(results: Mapping[str, Evaluation], ax: Any) -> None:
 def misses_sheet(result: Evaluation, threshold: float = THRESHOLD, name: str = "") -> Image.Image:
     """The objects that are not found at `threshold`, largest first, since those are the least expected."""
     missed = np.flatnonzero(result.found_at < threshold)
-    shown = missed[np.argsort(-result.objects[missed, 2:4].sum(axis=1), kind="stable")[:MOST_TILES]]
+    object_sizes = sizes(result.objects["box"])
+    shown = missed[np.argsort(-object_sizes[missed], kind="stable")[:MOST_SNAPSHOTS]]
     captions = [
         f"{size:.0f} px, " + (f"score {score:.2f}" if score >= 0 else "no box")
-        for size, score in zip(result.objects[shown, 2:4].mean(axis=1), result.found_at[shown], strict=True)
+        for size, score in zip(object_sizes[shown], result.found_at[shown], strict=True)
     ]
-    tiles = _tiles(result, result.objects[shown], captions, result.boxes[result.scores >= threshold])
+    snapshots = _snapshots(result, result.objects[shown], captions, result.boxes[result.scores >= threshold])
     title = f"{len(shown)} of {len(missed):,} misses at threshold {threshold:g}, largest first."
-    return contact_sheet(tiles, f"{title} Orange: the object. Blue: the boxes of {name or 'the model'}.")
+    return contact_sheet(snapshots, f"{title} Orange: the object. Blue: the boxes of {name or 'the model'}.")
 
 
 def false_alarms_sheet(result: Evaluation, threshold: float = THRESHOLD, name: str = "") -> Image.Image:
     """The wrong boxes at `threshold`, surest first."""
     wrong = np.flatnonzero(~result.correct & (result.scores >= threshold))
-    shown = wrong[:MOST_TILES]
-    tiles = _tiles(result, result.boxes[shown], [f"score {x:.3f}" for x in result.scores[shown]], result.objects)
+    shown = wrong[:MOST_SNAPSHOTS]
+    snapshots = _snapshots(
+        result, result.boxes[shown], [f"score {x:.3f}" for x in result.scores[shown]], result.objects
+    )
     title = f"{len(shown)} of {len(wrong):,} false alarms at threshold {threshold:g}, surest first."
-    return contact_sheet(tiles, f"{title} Orange: the box of {name or 'the model'}. Blue: labelled objects.")
+    return contact_sheet(snapshots, f"{title} Orange: the box of {name or 'the model'}. Blue: labelled objects.")
 
 
 def save_plots(results: Mapping[str, Evaluation], folder: str | os.PathLike[str]) -> None:
@@ -103,12 +107,13 @@ def _finish(ax: Any, corner: str) -> None:
     ax.legend(ax.lines, [line.get_label() for line in ax.lines], loc=corner)  # unasked, it hides a name such as _old
 
 
-def _tiles(result: Evaluation, rows: np.ndarray, captions: Sequence[str], others: np.ndarray) -> list[Tile]:
+def _snapshots(result: Evaluation, rows: np.ndarray, captions: Sequence[str], others: np.ndarray) -> list[Snapshot]:
     grey = functools.lru_cache(1)(read_grey)
     root = os.path.commonpath([os.path.dirname(os.path.abspath(path)) for path in result.images])
-    tiles = {}
-    for index in np.argsort(rows[:, 4], kind="stable"):  # by image, so that each is decoded once
-        path, beside = result.images[int(rows[index, 4])], others[others[:, 4] == rows[index, 4]]
+    snapshots = {}
+    for index in np.argsort(rows["image"], kind="stable"):  # by image, so that each is decoded once
+        box, image = rows[index]
+        path, beside = result.images[image], others["box"][others["image"] == image]
         caption = f"{captions[index]}\n{os.path.relpath(path, root)}"
-        tiles[index] = cut_tile(grey(path), rows[index].tolist(), caption, beside.tolist())
-    return [tiles[index] for index in range(len(rows))]
+        snapshots[index] = cut_snapshot(grey(path), box.tolist(), caption, beside.tolist())
+    return [snapshots[index] for index in range(len(rows))]

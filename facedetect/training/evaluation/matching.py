@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from facedetect.annotations.annotation import Annotation, Ellipse
-from facedetect.boxes import common_areas, neighbourhoods, overlaps
+from facedetect.boxes import common_areas, neighbourhoods, overlaps, sizes
 
 _LATTICE = 48
 _EXCUSED_OVERLAP = 0.25
@@ -29,11 +29,11 @@ class Truth(NamedTuple):
     @classmethod
     def of(cls, annotations: Sequence[Annotation], size: tuple[int, int], least: float, most: float) -> "Truth":
         """Objects whose size is not from `least` to `most` are ignored. Rectangles are clipped, as boxes are."""
-        rows = np.array([box[:5] for box in annotations], float).reshape(-1, 5)
+        whole = np.array([(box.x, box.y, box.width, box.height) for box in annotations], float).reshape(-1, 4)
+        is_ignored = np.array([box.ignore for box in annotations], bool)
         axes = np.array([getattr(box, "axes", Ellipse.axes) for box in annotations]).reshape(-1, 3)
-        sizes = rows[:, 2:4].mean(axis=1)
-        counted = (rows[:, 4] == 0) & (least <= sizes) & (sizes <= most)
-        boxes = np.where(np.isnan(axes[:, :1]), clipped(rows[:, :4], size), rows[:, :4])
+        counted = ~is_ignored & (least <= sizes(whole)) & (sizes(whole) <= most)
+        boxes = np.where(np.isnan(axes[:, :1]), clipped(whole, size), whole)
         return cls(boxes[counted], axes[counted], boxes[~counted], size)
 
     @property
@@ -88,8 +88,10 @@ def fit_style(images: Iterable[tuple[np.ndarray, Truth]]) -> BoxStyle:
     for boxes, truth in images:
         claimed = truth.claims(boxes, _FIT_OVERLAP)
         found, objects = boxes[claimed >= 0], claimed[claimed >= 0]
-        down = truth.boxes[objects, 1] + truth.boxes[objects, 3] / 2 - found[:, 1] - found[:, 3] / 2
-        changes.append(np.column_stack([down / found[:, 3], truth.ideal_sides()[objects] / found[:, 2:4]]))
+        (_, top, width, height), (_, true_top, _, true_height) = found.T[:4], truth.boxes[objects].T
+        ideal_width, ideal_height = truth.ideal_sides()[objects].T
+        down = true_top + true_height / 2 - top - height / 2
+        changes.append(np.column_stack([down / height, ideal_width / width, ideal_height / height]))
         has_ellipses |= truth.has_ellipses
     pairs = np.concatenate(changes)
     if len(pairs) < (1 if has_ellipses else _FIT_LEAST_PAIRS):

@@ -11,6 +11,7 @@ import numpy as np
 
 from classifiers.runtime.threads import thread_map
 from facedetect.annotations.annotation import Annotation
+from facedetect.boxes import best_first, detections, sizes
 from facedetect.defaults import THRESHOLD
 from facedetect.detector import Detector
 from facedetect.errors import InputError
@@ -19,7 +20,9 @@ from facedetect.media.image_reader import read_planes
 from facedetect.planes import Planes
 from facedetect.training.readers import list_images, read_annotations
 
+from .curves import Curve
 from .matching import BoxStyle, Truth, clipped, excused, fit_style
+from .wider_subsets import WiderPhoto, find_subsets, subset_precisions
 
 FOUND_OVERLAP = 0.5
 """The least intersection over union at which a box counts as finding an object."""
@@ -27,19 +30,12 @@ LEAST_SCORE = 0.01
 """How far down a model's scores are followed, unless a lower threshold is asked about."""
 RATES = (0.01, 0.1, 0.35, 1.0)
 BUILT_IN = "built-in"
+PLACED = np.dtype([("box", float, 4), ("image", np.intp)])
+"""A box, and the index of its image."""
 _SIZES = (0, 16, 24, 32, 48, 64, 96, 128, 256, math.inf)
 
 PathLike = str | os.PathLike[str]
 Find = Callable[[np.ndarray], np.ndarray]
-
-
-class Curve(NamedTuple):
-    """A point for each score that occurs, from the highest down."""
-
-    threshold: np.ndarray
-    recall: np.ndarray
-    precision: np.ndarray
-    false_alarms_per_image: np.ndarray
 
 
 class Evaluation(NamedTuple):
@@ -47,12 +43,13 @@ class Evaluation(NamedTuple):
 
     scores: np.ndarray
     correct: np.ndarray
-    boxes: np.ndarray  # (n, 5): x, y, width, height as they were judged, and the index in `images`
-    objects: np.ndarray  # (m, 5) likewise
+    boxes: np.ndarray  # `PLACED` records of the boxes as they were judged
+    objects: np.ndarray  # `PLACED` records
     found_at: np.ndarray  # for each object, the score of the box that found it, or -1
     images: list[Path]
     style: BoxStyle
     least_score: float = 0.0  # the search left out boxes below this
+    subsets: Mapping[str, float] | None = None  # on WIDER FACE val, the average precisions by its own protocol
 
     @property
     def n_objects(self) -> int:
@@ -77,22 +74,16 @@ class Evaluation(NamedTuple):
         return next((value for value in rounded if too_many[0] < value <= weakest), math.nextafter(too_many[0], 2))
 
     def curve(self) -> Curve:
-        last = np.flatnonzero(np.diff(self.scores, append=-np.inf))  # no threshold parts boxes of equal score
-        hits = np.cumsum(self.correct)[last]
-        return Curve(
-            self.scores[last], hits / max(self.n_objects, 1), hits / (last + 1), (last + 1 - hits) / self.n_images
-        )
+        return Curve.of(self.scores, self.correct, self.n_objects, self.n_images)
 
     def average_precision(self) -> float:
-        """The mean, over recall, of the best precision at that recall or a higher one, as in Pascal VOC since 2010."""
-        curve = self.curve()
-        return float(np.diff(curve.recall, prepend=0) @ np.maximum.accumulate(curve.precision[::-1])[::-1])
+        return self.curve().average_precision()
 
     def recall_by_size(self, threshold: float) -> list[dict[str, Any]]:
         """For each range of (width + height) / 2 that has objects, their number and the share that is found."""
-        sizes, rows = self.objects[:, 2:4].mean(axis=1), []
+        size, rows = sizes(self.objects["box"]), []
         for low, high in itertools.pairwise(_SIZES):
-            if len(found := self.found_at[(low <= sizes) & (sizes < high)] >= threshold):
+            if len(found := self.found_at[(low <= size) & (size < high)] >= threshold):
                 bounds = {"from": low, "below": high if high < math.inf else None}
                 rows.append(bounds | {"objects": len(found), "recall": float(found.mean())})
         return rows
@@ -111,6 +102,7 @@ class Evaluation(NamedTuple):
             "objects": self.n_objects,
             "box_style": self.style._asdict(),
             "average_precision": self.average_precision(),
+            **({"subsets": dict(self.subsets)} if self.subsets else {}),
             "at_rates": [{"rate": rate} | point(self.threshold_for(rate)) for rate in rates],
             "at_threshold": point(threshold),
             "by_size": self.recall_by_size(threshold),
@@ -124,6 +116,7 @@ def evaluate_models(
     *,
     classes: Sequence[str] = (),
     backgrounds: PathLike | Sequence[PathLike] = (),
+    images: PathLike | None = None,
     min_size: int | None = None,
     max_size: int | None = None,
     fast: bool = False,
@@ -138,8 +131,9 @@ def evaluate_models(
     detectors = load_detectors(
         one_or_more(models), threshold=least_score, min_size=min_size, max_size=max_size, fast=fast
     )
-    images = read_test_set(one_or_more(annotations), classes, one_or_more(backgrounds))
-    return evaluate_detectors(detectors, images, fit_boxes, threads)
+    datasets = list(map(Path, one_or_more(annotations)))
+    test_set = read_test_set(datasets, classes, one_or_more(backgrounds), images)
+    return evaluate_detectors(detectors, test_set, fit_boxes, threads, wider=find_subsets(datasets))
 
 
 def load_detectors(models: Sequence[PathLike | None], **settings: Any) -> dict[str, Detector]:
@@ -153,10 +147,13 @@ def load_detectors(models: Sequence[PathLike | None], **settings: Any) -> dict[s
 
 
 def read_test_set(
-    annotations: Sequence[PathLike], classes: Sequence[str] = (), backgrounds: Sequence[PathLike] = ()
+    annotations: Sequence[PathLike],
+    classes: Sequence[str] = (),
+    backgrounds: Sequence[PathLike] = (),
+    folder: PathLike | None = None,
 ) -> dict[Path, list[Annotation]]:
     """The held-out part of each dataset, and the backgrounds. An image or a box that is given twice counts once."""
-    parts = [read_annotations(path, classes, "val") for path in annotations]
+    parts = [read_annotations(path, classes, "val", folder) for path in annotations]
     parts += [{image: [] for image in list_images(Path(path))} for path in backgrounds]
     images: dict[Path, dict[Annotation, None]] = {}
     for image, boxes in itertools.chain.from_iterable(part.items() for part in parts):
@@ -170,22 +167,29 @@ def evaluate_detectors(
     fit_boxes: bool = True,
     threads: int | None = None,
     step: Callable[[], object] = lambda: None,
+    wider: Mapping[str, WiderPhoto] | None = None,
 ) -> dict[str, Evaluation]:
     """Judge the faces that each detector returns. Objects outside its sizes are ignored. `step` follows each image."""
     limits = [(detector.min_size or 0, detector.max_size or math.inf) for detector in detectors.values()]
-    sizes = [(box.width + box.height) / 2 for boxes in images.values() for box in boxes if not box.ignore]
-    if not all(any(least <= size <= most for size in sizes) for least, most in limits):
-        raise InputError(f"the dataset has no objects to find{' within the limits of size' if sizes else ''}")
+    counted = [(box.width + box.height) / 2 for boxes in images.values() for box in boxes if not box.ignore]
+    if not all(any(least <= size <= most for size in counted) for least, most in limits):
+        raise InputError(f"the dataset has no objects to find{' within the limits of size' if counted else ''}")
 
     def finder(detector: Detector) -> Callable[[Planes], np.ndarray]:
-        return lambda planes: np.array([(*f.box, f.score) for f in detector.detect(planes)], float).reshape(-1, 5)
+        def find(planes: Planes) -> np.ndarray:
+            faces = detector.detect(planes)
+            return detections([face.box for face in faces], [face.score for face in faces])
+
+        return find
 
     colour = any(detector.model.colour for detector in detectors.values())
     shapes, found = _search([finder(detector) for detector in detectors.values()], list(images), colour, threads, step)
-    return {
-        name: _judge(rows, images, shapes, *limit, fit_boxes)._replace(least_score=detector.threshold)
-        for (name, detector), rows, limit in zip(detectors.items(), found, limits, strict=True)
-    }
+    results = {}
+    for (name, detector), records, limit in zip(detectors.items(), found, limits, strict=True):
+        subsets = subset_precisions(wider or {}, dict(zip((image.stem for image in images), records, strict=True)))
+        result = _judge(records, images, shapes, *limit, fit_boxes)
+        results[name] = result._replace(least_score=detector.threshold, subsets=subsets or None)
+    return results
 
 
 def evaluate(
@@ -199,7 +203,12 @@ def evaluate(
 
     Objects that are marked ignore, or are smaller than `min_size`, count neither as found nor as missed.
     """
-    shapes, [found] = _search([lambda planes: find(planes.grey)], list(images), False, threads, lambda: None)
+
+    def records(planes: Planes) -> np.ndarray:
+        x, y, width, height, score = find(planes.grey).T[:5]
+        return detections(np.column_stack([x, y, width, height]), score)
+
+    shapes, [found] = _search([records], list(images), False, threads, lambda: None)
     return _judge(found, images, shapes, min_size, math.inf, fit_boxes)
 
 
@@ -210,13 +219,13 @@ def _search(
     threads: int | None,
     step: Callable[[], object],
 ) -> tuple[Sequence[tuple[int, int]], list[Sequence[np.ndarray]]]:
-    """The size of each image, and for each of `finds` its rows in each image. An image is decoded once."""
+    """The size of each image, and for each of `finds` its detections in each image. An image is decoded once."""
 
     def search(path: Path) -> tuple[Any, ...]:
         planes = read_planes(path, colour, threads=1)
-        found = [find(planes)[:, :5] for find in finds]
+        found = [best_first(find(planes)) for find in finds]
         step()
-        return planes.size, *(rows[np.argsort(-rows[:, 4], kind="stable")] for rows in found)
+        return planes.size, *found
 
     shapes, *found = zip(*thread_map(search, paths, threads), strict=True)
     return shapes, list(found)
@@ -231,7 +240,7 @@ def _judge(
     fit_boxes: bool,
 ) -> Evaluation:
     truths = [Truth.of(boxes, shape, least, most) for boxes, shape in zip(images.values(), shapes, strict=True)]
-    style = fit_style(zip(found, truths, strict=True)) if fit_boxes else BoxStyle()
+    style = fit_style(zip((records["box"] for records in found), truths, strict=True)) if fit_boxes else BoxStyle()
     parts = [_judge_image(*pair, style, index) for index, pair in enumerate(zip(found, truths, strict=True))]
     scores, correct, boxes, objects, found_at = map(np.concatenate, zip(*parts, strict=True))
     order = np.argsort(-scores, kind="stable")
@@ -240,14 +249,20 @@ def _judge(
 
 def _judge_image(found: np.ndarray, truth: Truth, style: BoxStyle, index: int) -> tuple[np.ndarray, ...]:
     """This image's share of the arrays of an `Evaluation`."""
-    boxes = style.apply(found)
+    boxes = style.apply(found["box"])
     visible = clipped(boxes, truth.size)
     seen = visible[:, 2:].min(axis=1) > 0
-    boxes, scores = (boxes if truth.has_ellipses else visible)[seen], found[seen, 4]  # ellipses pass the image's edge
+    # Ellipses pass the image's edge, so their boxes may too.
+    boxes, scores = (boxes if truth.has_ellipses else visible)[seen], found["score"][seen]
     claimed = truth.claims(boxes, FOUND_OVERLAP)
     correct = claimed >= 0
     counted = correct | ~excused(boxes, truth.ignored)
     found_at = np.full(len(truth.boxes), -1.0)
     found_at[claimed[correct]] = scores[correct]
-    boxes, objects = (np.insert(rows, 4, index, axis=1) for rows in (boxes[counted], truth.boxes))
-    return scores[counted], correct[counted], boxes, objects, found_at
+    return scores[counted], correct[counted], _placed(boxes[counted], index), _placed(truth.boxes, index), found_at
+
+
+def _placed(boxes: np.ndarray, image: int) -> np.ndarray:
+    records = np.empty(len(boxes), PLACED)
+    records["box"], records["image"] = boxes, image
+    return records
