@@ -12,6 +12,7 @@ from facedetect.version import __version__
 
 if TYPE_CHECKING:
     from facedetect.cascade_classifier import CascadeClassifier
+    from facedetect.cv2_patch import patch_cv2
     from facedetect.detector import Detector, Tracker, detect
     from facedetect.editing import crop_faces, draw_faces, hide_faces
     from facedetect.face import Face, Frame
@@ -33,6 +34,7 @@ __all__ = [
     "draw_faces",
     "groupRectangles",
     "hide_faces",
+    "patch_cv2",
     "train_cascade",
 ]
 
@@ -48,6 +50,7 @@ _MODULES = {
     "draw_faces": "editing",
     "groupRectangles": "viola_jones.group_rectangles",
     "hide_faces": "editing",
+    "patch_cv2": "cv2_patch",
     "train_cascade": "training.run",
 }
 

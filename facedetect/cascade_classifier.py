@@ -9,30 +9,52 @@ from typing import Any
 import numpy as np
 
 from classifiers.runtime.threads import thread_count
-from facedetect.detection.model import CascadeModel
 from facedetect.errors import ImageError, InputError, ModelError
 from facedetect.face import clipped_faces
-from facedetect.media.grey import rgb_to_grey
-from facedetect.models import FACE_MODEL, load_model
+from facedetect.media.grey import to_planes
+from facedetect.models import FACE_MODEL, Model, load_model
 from facedetect.planes import Planes
 from facedetect.viola_jones.group_rectangles import Clusters, group
 from facedetect.viola_jones.scales import Size
-from facedetect.viola_jones.xml_model import MOST_NEIGHBOURS, SCALE_FACTOR, XmlModel, count_to_score, score_to_count
+from facedetect.viola_jones.storage import from_file_node
+from facedetect.viola_jones.xml_format import read_cascade
+from facedetect.viola_jones.xml_model import (
+    MOST_NEIGHBOURS,
+    SCALE_FACTOR,
+    XmlModel,
+    count_to_score,
+    parse_xml_model,
+    score_to_count,
+)
 
 _MIN_NEIGHBORS = 3
+_LEAST_WINDOW = 20  # of OpenCV's face cascades, so a smaller minSize was never more than a way to set no limit
 _Path = str | bytes | os.PathLike[Any]
 
 
 class CascadeClassifier:
-    """Stands in for ``cv2.CascadeClassifier``, and finds the same boxes with the same XML file.
+    """Stands in for ``cv2.CascadeClassifier``, and finds the same boxes with the same file.
 
-    `filename` may also name a model from `train-cascade`. `threads` is for each call; None means every core, or
-    what ``cv2.setNumThreads`` allows. A classifier can be pickled, and shared between threads.
+    A classifier can be pickled, and shared between threads. The method is that of Viola and Jones, "Rapid object
+    detection using a boosted cascade of simple features" (CVPR 2001).
+
+    Parameters
+    ----------
+    filename : path, optional
+        One of OpenCV's cascades, as XML, YAML or JSON and perhaps gzipped, or a model from `train-cascade`.
+    threads : int, optional
+        For each call. None means every core, or what ``cv2.setNumThreads`` allows.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> CascadeClassifier.faces().detectMultiScale(np.zeros((100, 100), np.uint8)).shape
+    (0, 4)
     """
 
     def __init__(self, filename: _Path | None = None, *, threads: int | None = None) -> None:
         self.threads = None if threads is None else thread_count(threads)
-        self._model: XmlModel | CascadeModel | None = None
+        self._model: Model | None = None
         if filename is not None:
             self.load(filename)
 
@@ -41,13 +63,28 @@ class CascadeClassifier:
         """A classifier with facedetect's own face model, which needs no XML file."""
         return cls(FACE_MODEL, threads=threads)
 
+    @classmethod
+    def from_memory(cls, content: str | bytes, *, threads: int | None = None) -> "CascadeClassifier":
+        """A classifier from what one of OpenCV's cascade files holds, in place of its name."""
+        if not isinstance(content, str | bytes | bytearray | memoryview):
+            raise ModelError(f"a cascade in memory is text or bytes, not {type(content).__name__}")
+        classifier = cls(threads=threads)
+        data = content.encode(errors="replace") if isinstance(content, str) else bytes(content)
+        classifier._model = parse_xml_model(data)
+        return classifier
+
     def load(self, filename: _Path) -> bool:
         """Take the model in a file and return True, or keep the present one and raise ModelError."""
         if not isinstance(filename, str | bytes | os.PathLike):
             raise ModelError(f"a cascade is named by its path, not by {type(filename).__name__}")
-        model = load_model(None if filename == FACE_MODEL else os.fsdecode(filename))
-        assert isinstance(model, XmlModel | CascadeModel)
-        self._model = model
+        self._model = load_model(None if filename == FACE_MODEL else os.fsdecode(filename))
+        return True
+
+    def read(self, node: Any) -> bool:
+        """As `load`, from a ``cv2.FileNode`` such as ``cv2.FileStorage(...).getFirstTopLevelNode()``."""
+        if not hasattr(node, "isMap"):
+            raise ModelError(f"read takes a cv2.FileNode, not {type(node).__name__}; for text, use from_memory")
+        self._model = XmlModel(read_cascade(from_file_node(node)))
         return True
 
     def empty(self) -> bool:
@@ -59,7 +96,7 @@ class CascadeClassifier:
         model = self._loaded()
         if isinstance(model, XmlModel):
             return model.cascade.width, model.cascade.height
-        return round(model.cascade.window.object_width), round(model.cascade.window.object_height)
+        return round(model.least_size), round(model.least_size)
 
     def detectMultiScale(
         self,
@@ -106,7 +143,7 @@ class CascadeClassifier:
         found, n_stages = self._detect(image, scaleFactor, minNeighbors, flags, minSize, maxSize)
         return found.boxes, np.full(len(found.boxes), n_stages, np.int32), found.weights
 
-    def _loaded(self) -> XmlModel | CascadeModel:
+    def _loaded(self) -> Model:
         if self._model is None:
             raise ModelError("this CascadeClassifier is empty: give it a file, or use CascadeClassifier.faces()")
         return self._model
@@ -122,23 +159,23 @@ class CascadeClassifier:
         min_neighbors = _whole("minNeighbors", _MIN_NEIGHBORS if min_neighbors is None else min_neighbors)
         _whole("flags", 0 if flags is None else flags)  # a size in its place would otherwise be lost without a word
         limits = _size("minSize", min_size), _size("maxSize", max_size)
-        grey = _grey(image, threads)
-        if isinstance(model, CascadeModel):
-            return _run_own_model(model, grey, min_neighbors, *limits, threads), len(model.cascade.stages.floors)
-        found = group(*model.scanner.scan(grey, float(scale_factor), *limits, threads), min_neighbors)
+        planes = _planes(image, model.colour, threads)
+        if not isinstance(model, XmlModel):
+            return _run_own_model(model, planes, min_neighbors, *limits, threads), 1
+        found = group(*model.scanner.scan(planes.grey, float(scale_factor), *limits, threads), min_neighbors)
         corners, sizes = found.boxes[:, :2], found.boxes[:, 2:]
-        np.minimum(sizes, grey.shape[::-1] - corners, out=sizes)  # the rounding of a level can push a box over the edge
+        np.minimum(sizes, planes.size - corners, out=sizes)  # the rounding of a level can push a box over the edge
         return found.take((sizes > 0).all(axis=1)), model.cascade.n_stages
 
 
 def _run_own_model(
-    model: CascadeModel, grey: np.ndarray, min_neighbors: int, min_size: Size, max_size: Size, threads: int | None
+    model: Model, planes: Planes, min_neighbors: int, min_size: Size, max_size: Size, threads: int | None
 ) -> Clusters:
     """Scores stand in for neighbour counts, on the scale that gives XML cascades their scores."""
     threshold = count_to_score(min(max(min_neighbors, 0) + 1, MOST_NEIGHBOURS))
-    smallest = max(sum(min_size) / 2, model.cascade.window.object_size)  # like OpenCV, never enlarge the image
-    found = model.find(Planes(grey), threshold, smallest, sum(max_size) / 2 if min(max_size) > 0 else None, threads)
-    faces = clipped_faces(found, grey.shape[1], grey.shape[0])
+    least, most = (math.ceil(sum(size) / 2) for size in (min_size, max_size))
+    limits = least if least >= _LEAST_WINDOW else None, most if min(max_size) > 0 else None
+    faces = clipped_faces(model.find(planes, threshold, *limits, threads), *planes.size) if planes.grey.size else []
     boxes = np.array([(face.x, face.y, face.width, face.height) for face in faces], np.int32).reshape(-1, 4)
     scores = np.array([face.score for face in faces])
     return Clusters(boxes, score_to_count(scores), scores)
@@ -166,7 +203,7 @@ def _size(name: str, size: Any) -> Size:
     raise InputError(f"{name} must be a width and a height, such as (30, 30), not {size!r}")
 
 
-def _grey(image: Any, threads: int | None) -> np.ndarray:
+def _planes(image: Any, colour: bool, threads: int | None) -> Planes:
     if image is None:
         raise ImageError("the image is None, which cv2.imread and VideoCapture.read give when they cannot read one")
     if type(image).__name__ == "UMat":
@@ -177,6 +214,6 @@ def _grey(image: Any, threads: int | None) -> np.ndarray:
         raise ImageError(f"the image must be uint8, not {image.dtype}")
     if image.ndim < 2 or image.shape[2:] not in [(), (1,), (3,), (4,)]:
         raise ImageError(f"the image must be grey, BGR or BGRA, but its shape is {image.shape}")
-    if image.ndim == 3:
-        return image[:, :, 0] if image.shape[2] == 1 else rgb_to_grey(image, bgr=True, threads=threads)
-    return image
+    if image.ndim == 2 or image.shape[2] == 1 or not image.size:
+        return Planes(image if image.ndim == 2 else image[:, :, 0])
+    return to_planes(image[:, :, :3], colour, bgr=True, threads=threads)  # OpenCV ignores alpha

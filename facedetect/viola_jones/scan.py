@@ -18,10 +18,10 @@ from facedetect.detection import resize
 from .scales import LEVEL, LEVEL_HEIGHT, LEVEL_WIDTH, N_COLUMNS, N_ROWS, STEP, TOP, Size, plan_search
 from .stages import compile_program, inner_corners, normalisers, stage_totals
 from .tables import (
-    LANES,
     SPARE_LINES,
     TILE_START,
     TILE_WIDTH,
+    WINDOWS_AT_ONCE,
     Layout,
     batch_layout,
     integrate_batch,
@@ -67,7 +67,9 @@ class Scanner:
     def __init__(self, cascade: XmlCascade) -> None:
         self.window = cascade.width, cascade.height
         tile, batch = tile_layout(cascade), batch_layout(cascade)
-        programs = [compile_program(cascade, *table) for table in [(batch, 1, LANES), (tile, 1, 1), (tile, 2, 1)]]
+        programs = [
+            compile_program(cascade, *table) for table in [(batch, 1, WINDOWS_AT_ONCE), (tile, 1, 1), (tile, 2, 1)]
+        ]
         first_rows = cascade.tree_starts[cascade.stage_starts]
         self._compiled = _Compiled(
             *self.window,
@@ -93,11 +95,11 @@ class Scanner:
         found = thread_map(lambda task: _scan_bands(grey, task, self._compiled), _tasks(bands, threads), threads)
         if not any(map(len, found)):
             return nothing
-        hits = np.concatenate(found)
-        hits = hits[np.lexsort(hits.T[:3])]
-        levels = hits[:, 2].astype(np.intp)
-        corners = np.rint(hits[:, :2].astype(np.float32) * scales[levels, None])
-        return np.hstack([corners, sizes[levels]]).astype(np.int32), hits[:, 3]
+        x, y, level, totals = np.concatenate(found).T
+        order = np.lexsort((x, y, level))
+        levels = level[order].astype(np.intp)
+        corners = np.rint(np.column_stack([x, y])[order].astype(np.float32) * scales[levels, None])
+        return np.hstack([corners, sizes[levels]]).astype(np.int32), totals[order]
 
 
 def _quorums(cascade: XmlCascade, stage_sizes: np.ndarray) -> np.ndarray:
@@ -105,8 +107,8 @@ def _quorums(cascade: XmlCascade, stage_sizes: np.ndarray) -> np.ndarray:
     stage_costs = stage_sizes * (2 if cascade.is_lbp else 1)
     packing_cost = cascade.width * cascade.height * (3 if cascade.tilted.any() else 1)
     ratios = stage_costs[:, None] / packing_cost * _QUORUM_FACTORS
-    quorums = np.ceil(ratios / (1 + ratios / LANES))
-    return np.vstack([quorums, [LANES + 1, LANES + 1]]).astype(np.int64)
+    quorums = np.ceil(ratios / (1 + ratios / WINDOWS_AT_ONCE))
+    return np.vstack([quorums, [WINDOWS_AT_ONCE + 1, WINDOWS_AT_ONCE + 1]]).astype(np.int64)
 
 
 def _tasks(bands: np.ndarray, threads: int | None) -> list[np.ndarray]:
@@ -141,9 +143,13 @@ def _scan_bands(grey: np.ndarray, bands: np.ndarray, cascade: _Compiled) -> np.n
     buffer = np.empty((most_lines + SPARE_LINES) * (bands[0, LEVEL_WIDTH] + resize.LANES), np.uint8)
     tile_table = _aligned_table((most_lines + 2) * cascade.tile.row)
     batch_table = _aligned_table((cascade.height + 1) * cascade.batch.row)
-    slots = np.zeros(cascade.largest_tree * LANES, np.float32)
+    slots = np.zeros(cascade.largest_tree * WINDOWS_AT_ONCE, np.float32)
     skips = np.empty(most_rows, np.int64)
-    batch = np.zeros(LANES, np.int32), np.zeros(LANES, np.intp), np.zeros(LANES, np.float32)
+    batch = (
+        np.zeros(WINDOWS_AT_ONCE, np.int32),
+        np.zeros(WINDOWS_AT_ONCE, np.intp),
+        np.zeros(WINDOWS_AT_ONCE, np.float32),
+    )
     hits, n_hits = np.empty((64, 4)), 0
 
     for band in bands:
@@ -200,7 +206,7 @@ def _scan_tile(
 ) -> None:
     program, stages, corners = cascade.programs[step], cascade.stages, cascade.inner_corners[step]
     area = (cascade.width - 2) * (cascade.height - 2)
-    normaliser = simd.full(0, np.float32, LANES)
+    normaliser = simd.full(0, np.float32, WINDOWS_AT_ONCE)
     n_integrated = n_queued = 0
     for row in range(n_rows):
         while n_integrated < row * step + cascade.height:  # only just ahead of the scan, to stay in the cache
@@ -208,9 +214,9 @@ def _scan_tile(
             integrate_tile_row(pixels, left, n_integrated, n_entries, step, table, cascade.tile)
             n_integrated += 1
         skip = int(skips[row])
-        for column in range(0, n_columns, LANES):
+        for column in range(0, n_columns, WINDOWS_AT_ONCE):
             origin = TILE_START + row * step * cascade.tile.row + column
-            alive = (1 << min(LANES, n_columns - column)) - 1
+            alive = (1 << min(WINDOWS_AT_ONCE, n_columns - column)) - 1
             if not cascade.is_lbp:
                 normaliser, varied = normalisers(table, origin, corners, cascade.tile, area)
                 alive &= varied
@@ -222,7 +228,7 @@ def _scan_tile(
                 totals, passed = _run_stage(table, origin, program, stage, cascade, normaliser, slots)
                 if stage == 0:
                     skipped = _skipped(alive & ~passed, skip)
-                    alive, skip = alive & ~skipped, skipped >> LANES
+                    alive, skip = alive & ~skipped, skipped >> WINDOWS_AT_ONCE
                 alive, stage = alive & passed, stage + 1
                 if simd.count_bits(alive) < stages[np.uintp(stage), _TILE_QUORUM]:
                     break
@@ -262,7 +268,7 @@ def _scan_queues(
                 window = queues.heads[source]
                 if window == _NONE:
                     source += np.uintp(1)
-                elif count == LANES:
+                elif count == WINDOWS_AT_ONCE:
                     break
                 else:
                     at = np.uintp(window)
@@ -271,7 +277,7 @@ def _scan_queues(
                     count += 1
             positions[count:] = positions[0]
             integrate_batch(pixels, positions, cascade.width, cascade.height, table, cascade.batch)
-            normaliser = simd.load(values, 0, LANES)
+            normaliser = simd.load(values, 0, WINDOWS_AT_ONCE)
             alive, stage, others_wait = (1 << count) - 1, first_stage, source < n_stages
             while True:
                 totals, passed = _run_stage(table, 0, cascade.programs[_BATCH], stage, cascade, normaliser, slots)

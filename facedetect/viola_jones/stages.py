@@ -14,7 +14,7 @@ import numpy as np
 from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline
 
-from .tables import LANES, Layout
+from .tables import WINDOWS_AT_ONCE, Layout
 from .xml_cascade import XmlCascade
 
 _IN_TREE, _SLOT, _LEFT_SLOT, _RIGHT_SLOT, _LEFT_LEAF, _RIGHT_LEAF, _CORNERS = range(7)
@@ -34,7 +34,13 @@ def compile_program(cascade: XmlCascade, layout: Layout, step: int, spacing: int
         tests = [cascade.code_sets.view(np.int32)]
     else:
         tests = [cascade.weights.view(np.int32), cascade.thresholds.view(np.int32), _put_shared_side_first(corners)]
-    columns = [tree_sizes > 1, slots * LANES, child_slots * LANES, cascade.leaves.view(np.int32), corners]
+    columns = [
+        tree_sizes > 1,
+        slots * WINDOWS_AT_ONCE,
+        child_slots * WINDOWS_AT_ONCE,
+        cascade.leaves.view(np.int32),
+        corners,
+    ]
     return np.column_stack(columns + tests).astype(np.int32)[roots + tree_sizes - 1 - slots]
 
 
@@ -66,14 +72,14 @@ def normalisers(table: np.ndarray, origin: int, corners: np.ndarray, layout: Lay
     squares = simd.astype(simd.reinterpret(_box(table, origin + layout.squares, corners, 0), np.uint32), np.float64)
     spread = squares * area - total * total
     if not simd.any_true(spread > 99 * area * area):  # sky and walls are spared the slow root
-        return simd.full(0, np.float32, LANES), 0
+        return simd.full(0, np.float32, WINDOWS_AT_ONCE), 0
     normaliser = simd.astype(1.0 / simd.sqrt(spread), np.float32)
     return normaliser, simd.bits(simd.astype(normaliser, np.float64) * area < 0.1)
 
 
 @inline
 def _entry(table: np.ndarray, origin: int, node: np.ndarray, column: int) -> Any:
-    return simd.load(table, origin + node[column], LANES)
+    return simd.load(table, origin + node[column], WINDOWS_AT_ONCE)
 
 
 @inline
@@ -88,7 +94,7 @@ def _box(table: np.ndarray, origin: int, node: np.ndarray, first: int) -> Any:
 
 @inline
 def _real(node: np.ndarray, column: int) -> Any:
-    return simd.reinterpret(simd.full(node[column], np.int32, LANES), np.float32)
+    return simd.reinterpret(simd.full(node[column], np.int32, WINDOWS_AT_ONCE), np.float32)
 
 
 @inline
@@ -141,8 +147,8 @@ def _add_leaf(totals: Any, goes_left: Any, node: np.ndarray, slots: np.ndarray) 
     left, right = _real(node, _LEFT_LEAF), _real(node, _RIGHT_LEAF)
     if node[_IN_TREE]:
         # One term of each sum is zero: a child that is a node has no leaf, and a leaf has slot 0, which stays clear.
-        left += simd.load(slots, node[_LEFT_SLOT], LANES)
-        right += simd.load(slots, node[_RIGHT_SLOT], LANES)
+        left += simd.load(slots, node[_LEFT_SLOT], WINDOWS_AT_ONCE)
+        right += simd.load(slots, node[_RIGHT_SLOT], WINDOWS_AT_ONCE)
         if node[_SLOT]:
             simd.store(slots, node[_SLOT], simd.where(goes_left, left, right))
             return totals
@@ -161,7 +167,7 @@ def stage_totals(
     slots: np.ndarray,
 ) -> Any:
     """The sum of the leaves that each window reaches in rows `start` to `stop` of a program."""
-    totals = simd.full(0, np.float64, LANES)
+    totals = simd.full(0, np.float64, WINDOWS_AT_ONCE)
     if is_lbp:
         for row in range(np.uintp(start), np.uintp(stop)):
             totals = _add_leaf(totals, _lbp_goes_left(table, origin, program[row]), program[row], slots)

@@ -22,12 +22,13 @@ from classifiers.runtime.processor import REGISTER_BYTES
 
 from .xml_cascade import XmlCascade
 
-LANES = REGISTER_BYTES // 4
+WINDOWS_AT_ONCE = REGISTER_BYTES // 4
+"""One in each 32-bit lane of a vector."""
 TILE_WIDTH = 256
 """How many pixels across a tile's windows start in."""
 SPARE_LINES = 2
 """The integrals read up to 32 bytes past the pixels that they need, and a line of pixels has at least 16."""
-_PAIRED_LANES = 2 * LANES
+_PAIRED_WINDOWS = 2 * WINDOWS_AT_ONCE
 _CACHE_LINE = 16  # entries
 TILE_START = _CACHE_LINE
 """Where a tile's first row starts in its table. The first entry's left neighbour gets read."""
@@ -50,8 +51,8 @@ def tile_layout(cascade: XmlCascade) -> Layout:
 
 
 def batch_layout(cascade: XmlCascade) -> Layout:
-    image = (-(-cascade.width // 4) * 4 + 1) * LANES
-    return Layout(2 * image + LANES, 0, image, 0) if cascade.tilted.any() else Layout(image, 0, 0, 0)
+    image = (-(-cascade.width // 4) * 4 + 1) * WINDOWS_AT_ONCE
+    return Layout(2 * image + WINDOWS_AT_ONCE, 0, image, 0) if cascade.tilted.any() else Layout(image, 0, 0, 0)
 
 
 @inline
@@ -61,13 +62,15 @@ def integrate_tile_row(
     """Write `n_columns` entries of row `y` + 1. Entry x of the sums takes in column `left` + x of `pixels`."""
     start, row = y * pixels.shape[1] + left, TILE_START + (y + 1) * layout.row
     count = (n_columns + step - 1) // step
-    sums = squares = simd.full(0, np.int32, LANES)
-    for x in range(0, count, LANES):
+    sums = squares = simd.full(0, np.int32, WINDOWS_AT_ONCE)
+    for x in range(0, count, WINDOWS_AT_ONCE):
         if step == 1:
-            even = simd.astype(simd.load(pixels, start + x, LANES), np.int32)
+            even = simd.astype(simd.load(pixels, start + x, WINDOWS_AT_ONCE), np.int32)
             odd = even & 0
         else:
-            pairs = simd.astype(simd.reinterpret(simd.load(pixels, start + 2 * x, _PAIRED_LANES), np.uint16), np.int32)
+            pairs = simd.astype(
+                simd.reinterpret(simd.load(pixels, start + 2 * x, _PAIRED_WINDOWS), np.uint16), np.int32
+            )
             even, odd = pairs & 255, pairs >> 8
         sums = _accumulate(table, row + x, layout, step, even, odd, sums)
         if layout.squares:
@@ -85,10 +88,10 @@ def _accumulate(table: np.ndarray, at: int, layout: Layout, step: int, even: Any
     """Write one vector of columns, given the row's total `so_far`, and return the total with them added."""
     added = simd.cumsum(even + odd)
     running = added + so_far
-    simd.store(table, at, simd.load(table, at - layout.row, LANES) + running - odd)
+    simd.store(table, at, simd.load(table, at - layout.row, WINDOWS_AT_ONCE) + running - odd)
     if step == 2:
         at += layout.odd_columns
-        simd.store(table, at, simd.load(table, at - layout.row, LANES) + running)
+        simd.store(table, at, simd.load(table, at - layout.row, WINDOWS_AT_ONCE) + running)
     return so_far + simd.last(added)
 
 
@@ -99,13 +102,15 @@ def _tilt(table: np.ndarray, start: int, count: int, left: int, right: int, layo
     The smallest tilted rectangle holds two pixels, one above the other. Knowing their sum and three of its
     corners gives the fourth.
     """
-    for at in range(start, start + count, LANES):
+    for at in range(start, start + count, WINDOWS_AT_ONCE):
         top = at - 2 * layout.row
-        two_pixels = simd.load(table, at, LANES) - simd.load(table, at + left, LANES)
-        two_pixels -= simd.load(table, top, LANES) - simd.load(table, top + left, LANES)
+        two_pixels = simd.load(table, at, WINDOWS_AT_ONCE) - simd.load(table, at + left, WINDOWS_AT_ONCE)
+        two_pixels -= simd.load(table, top, WINDOWS_AT_ONCE) - simd.load(table, top + left, WINDOWS_AT_ONCE)
         middle = at - layout.row + layout.tilted
-        sides = simd.load(table, middle + left, LANES) + simd.load(table, middle + right, LANES)
-        simd.store(table, at + layout.tilted, two_pixels + sides - simd.load(table, top + layout.tilted, LANES))
+        sides = simd.load(table, middle + left, WINDOWS_AT_ONCE) + simd.load(table, middle + right, WINDOWS_AT_ONCE)
+        simd.store(
+            table, at + layout.tilted, two_pixels + sides - simd.load(table, top + layout.tilted, WINDOWS_AT_ONCE)
+        )
 
 
 @inline
@@ -114,25 +119,29 @@ def integrate_batch(
 ) -> None:
     """Fill a batch's table for the windows whose top left pixels are at these positions in `pixels`."""
     for y in range(height):
-        row = (y + 1) * layout.row + LANES
-        so_far = simd.full(0, np.int32, LANES)
+        row = (y + 1) * layout.row + WINDOWS_AT_ONCE
+        so_far = simd.full(0, np.int32, WINDOWS_AT_ONCE)
         for x in range(0, width, 16):
-            words = simd.gather_four(pixels, corners, y * pixels.shape[1] + x, LANES)
-            at = row + x * LANES
+            words = simd.gather_four(pixels, corners, y * pixels.shape[1] + x, WINDOWS_AT_ONCE)
+            at = row + x * WINDOWS_AT_ONCE
             so_far = _add_four_pixels(table, at, layout.row, words[0], so_far)
             if x + 4 < width:
-                so_far = _add_four_pixels(table, at + 4 * LANES, layout.row, words[1], so_far)
+                so_far = _add_four_pixels(table, at + 4 * WINDOWS_AT_ONCE, layout.row, words[1], so_far)
             if x + 8 < width:
-                so_far = _add_four_pixels(table, at + 8 * LANES, layout.row, words[2], so_far)
+                so_far = _add_four_pixels(table, at + 8 * WINDOWS_AT_ONCE, layout.row, words[2], so_far)
             if x + 12 < width:
-                so_far = _add_four_pixels(table, at + 12 * LANES, layout.row, words[3], so_far)
+                so_far = _add_four_pixels(table, at + 12 * WINDOWS_AT_ONCE, layout.row, words[3], so_far)
         if layout.tilted and y:
-            _tilt(table, row, (width - 1) * LANES, -LANES, LANES, layout)
+            _tilt(table, row, (width - 1) * WINDOWS_AT_ONCE, -WINDOWS_AT_ONCE, WINDOWS_AT_ONCE, layout)
 
 
 @inline
 def _add_four_pixels(table: np.ndarray, at: int, row_size: int, word: Any, so_far: Any) -> Any:
     for byte in range(4):
         so_far += (word >> (8 * byte)) & 255
-        simd.store(table, at + byte * LANES, simd.load(table, at + byte * LANES - row_size, LANES) + so_far)
+        simd.store(
+            table,
+            at + byte * WINDOWS_AT_ONCE,
+            simd.load(table, at + byte * WINDOWS_AT_ONCE - row_size, WINDOWS_AT_ONCE) + so_far,
+        )
     return so_far

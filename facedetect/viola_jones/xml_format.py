@@ -4,24 +4,21 @@ Kernels check no bounds, so every index and rectangle is checked here.
 """
 
 import itertools
-import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeVar
-from xml.etree.ElementTree import Element, TreeBuilder
-from xml.parsers import expat
+from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from facedetect.errors import ModelError
 
+from .storage import parse_storage
 from .xml_cascade import MAX_RECTANGLES, XmlCascade
 
-MAX_FILE_BYTES = 16 << 20  # the largest that OpenCV ships has 2.7 MB
 MAX_WINDOW_SIDE = 1024
 MAX_WINDOW_AREA = 1 << 16  # a larger window's sum of squares may not fit in 32 bits
 STAGE_EPSILON = np.float32(1e-5)
 _LARGEST_REAL = float(np.finfo(np.float32).max)
-_COMMENT = re.compile(rb"<!--.*?(?:-->|\Z)", re.DOTALL)
 _Parsed = TypeVar("_Parsed")
 
 
@@ -42,44 +39,16 @@ _Stage = tuple[float, list[list[_Node]]]
 
 def parse_cascade(content: bytes) -> XmlCascade:
     """The cascade in a file's bytes. A ModelError gives the cause, to which the caller adds the file's name."""
-    if len(content) > MAX_FILE_BYTES:
-        raise ModelError(f"larger than the limit of {MAX_FILE_BYTES >> 20} MB for a cascade")
-    root = _parse_xml(content)
+    root = parse_storage(content)
     if root.tag != "opencv_storage" or not len(root):
         raise ModelError("not an OpenCV cascade: it has no model inside <opencv_storage>")
-    model = root[0]
+    return read_cascade(root[0])
+
+
+def read_cascade(model: Element) -> XmlCascade:
     if model.find("stages") is None:
         raise ModelError("not an OpenCV cascade: it has no <stages>")
     return _read_old_layout(model) if model.find("size") is not None else _read_new_layout(model)
-
-
-def _parse_xml(content: bytes) -> Element:
-    # The credits in published cascades hold "--" and stray Latin-1, which OpenCV allows in comments and XML does not.
-    content = _COMMENT.sub(lambda comment: b"\n" * comment[0].count(b"\n"), content).lstrip()
-    if not content:
-        raise ModelError("the file is empty")
-    if re.match(rb"\W*(!doctype\s+)?html\b", content[:200], re.IGNORECASE):
-        raise ModelError("a web page, not a cascade: download the raw file, not the page that shows it")
-
-    def refuse_doctype(*_: object) -> None:
-        raise ModelError("not an OpenCV cascade: it has a DOCTYPE, whose entities could expand without limit")
-
-    builder, parser = TreeBuilder(), expat.ParserCreate()
-    parser.buffer_text = True
-    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
-    parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = builder.data, refuse_doctype
-    try:
-        parser.Parse(content, False)
-    except ModelError:
-        raise
-    except (expat.ExpatError, LookupError, ValueError) as error:  # the last two come from a declared encoding
-        raise ModelError(f"not valid XML: {str(error)[:100]}") from None
-    try:
-        parser.Parse(b"", True)
-    except expat.ExpatError:
-        cause = "the file is cut short" if b"<" in content else "not valid XML"
-        raise ModelError(cause) from None
-    return builder.close()
 
 
 def _child(parent: Element, tag: str) -> Element:

@@ -20,8 +20,9 @@ from facedetect.planes import Planes
 
 from .group_rectangles import merge
 from .scan import Scanner
+from .storage import MAX_FILE_BYTES
 from .xml_cascade import XmlCascade
-from .xml_format import MAX_FILE_BYTES, parse_cascade
+from .xml_format import parse_cascade
 
 SCALE_FACTOR = 1.1
 _FAST_SCALE_FACTOR = 1.2
@@ -80,10 +81,10 @@ class XmlModel:
 
 
 def load_xml_model(path: str | os.PathLike[str]) -> XmlModel:
-    """The cascade in one of OpenCV's XML files, or ModelError."""
+    """The cascade in one of OpenCV's files, or ModelError."""
     try:
         with open(path, "rb") as file:
-            return _parse_model(file.read(MAX_FILE_BYTES + 1))
+            return parse_xml_model(file.read(MAX_FILE_BYTES + 1))
     except OSError as error:
         cause = error.strerror
         if isinstance(error, FileNotFoundError) and os.path.basename(path).startswith(("haarcascade", "lbpcascade")):
@@ -94,6 +95,6 @@ def load_xml_model(path: str | os.PathLike[str]) -> XmlModel:
 
 
 @functools.lru_cache(8)
-def _parse_model(content: bytes) -> XmlModel:
+def parse_xml_model(content: bytes) -> XmlModel:
     """Cached, for the many programs that load their cascade again for every image."""
     return XmlModel(parse_cascade(content))

@@ -95,8 +95,19 @@ def test_every_form_of_an_image_gives_the_same_boxes(either):
     bgra = np.dstack([bgr, np.zeros_like(grey)])
     strided = np.repeat(grey, 2, axis=1)[:, ::2]
     expected = either.detectMultiScale(grey).tolist()
-    for image in bgr, bgra, grey[:, :, None], np.asfortranarray(grey), strided, cv2.UMat(grey):
+    for image in grey[:, :, None], np.asfortranarray(grey), strided, cv2.UMat(grey):
         assert either.detectMultiScale(image).tolist() == expected
+    assert either.detectMultiScale(bgra).tolist() == either.detectMultiScale(bgr).tolist() != []
+
+
+def test_a_cascade_sees_grey_and_our_model_sees_colour(xml):
+    bgr = cv2.imread(str(DATA / "astronaut.jpg"))
+    assert (
+        CascadeClassifier(xml).detectMultiScale(bgr).tolist()
+        == CascadeClassifier(xml).detectMultiScale(photo()).tolist()
+    )
+    expected = [list(face.box) for face in facedetect.detect(bgr[:, :, ::-1])]
+    assert CascadeClassifier.faces().detectMultiScale(bgr).tolist() == expected
 
 
 def test_boxes_stay_inside_the_image(xml):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from facedetect import ModelError
-from facedetect.viola_jones.xml_format import MAX_FILE_BYTES
+from facedetect.viola_jones.storage import MAX_FILE_BYTES
 from facedetect.viola_jones.xml_model import load_xml_model
 from tests.viola_jones.helpers import Model, Node, new_layout, old_layout
 
@@ -67,7 +67,14 @@ DAMAGED = [
     ("\n\n<!DOCTYPE html>\n<html lang=en><body>&nbsp;", "web page"),
     ("<html><head></head></html>", "web page"),
     ("404: Not Found", "not valid XML"),
-    (gzip.compress(NEW.encode()), "not valid XML"),
+    (gzip.compress(NEW.encode())[:-20], "gzip file is damaged"),
+    (gzip.compress(b" " * (MAX_FILE_BYTES + 1), 1), "larger than the limit"),
+    ("version https://git-lfs.github.com/spec/v1", "Git LFS"),
+    ("%YAML:1.0\n---\ncascade: [1, 2", "not valid YAML or JSON"),
+    ("%YAML:1.0\n---\na: &a [1]\nb: *a", "an alias"),
+    ('{"a": ' + "[" * 40 + "]" * 40 + "}", "nested too deeply"),
+    ('{"a": ' + "[" * 100_000, "nest"),
+    ('{"a": {"b": 1}}', "no <stages>"),
     (NEW.replace('"1.0"', '"1.0" encoding="nothing"'), "not valid XML"),
     (NEW.replace('"1.0"', '"1.0" encoding="shift_jis"'), "not valid XML"),
     (NEW.replace("</stages>", "</stage>"), "mismatched tag: line"),
