@@ -11,6 +11,8 @@ import numpy as np
 from facedetect.errors import InputError
 
 _DEFAULT_RATE = 30.0
+PATIENCE = 5.0  # seconds without a picture: cameras send empty frames as they start, and now and then later
+_PAUSE = 0.01  # seconds between tries
 
 
 @dataclass(frozen=True)
@@ -23,12 +25,14 @@ class Shot:
 
 
 def import_opencv() -> ModuleType:
-    """OpenCV, which only cameras and windows need, and which fails to load on a server without libGL."""
+    """OpenCV, which only cameras and windows need. It may be missing, or fail to load on a server without libGL."""
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     try:
         import cv2
     except ImportError as error:
+        if isinstance(error, ModuleNotFoundError) and error.name == "cv2":
+            raise InputError("the camera needs OpenCV; install it with: pip install opencv-python") from None
         raise InputError(f"the camera needs OpenCV, which cannot be loaded: {error}") from None
     return cv2
 
@@ -46,10 +50,11 @@ class Camera:
         else:
             raise InputError(f"{name}: neither the number of a camera nor a file that exists")
         self._name = name
-        found, pixels = self._capture.read()
-        if not found:
+        self._closing = threading.Event()
+        is_open = self._capture.isOpened()
+        if (pixels := self._next_picture() if is_open else None) is None:
             self._capture.release()
-            problem = "not found, in use, or not allowed for this program"
+            problem = "it sends no pictures" if is_open else "not found, in use, or not allowed for this program"
             raise InputError(
                 f"{name}: not a video that can be played" if self._is_file else f"camera {name}: {problem}"
             )
@@ -57,7 +62,6 @@ class Camera:
         self._period = 1 / (rate if rate > 0 else _DEFAULT_RATE)
         self._newest: Shot | None = Shot(pixels, 0, 0.0)
         self._changed = threading.Condition()
-        self._closing = threading.Event()
         self._thread = threading.Thread(target=self._read, daemon=True)
         self.ended = False
 
@@ -81,15 +85,28 @@ class Camera:
         if not self._thread.is_alive():
             self._capture.release()
 
+    def _next_picture(self) -> np.ndarray | None:
+        """None at the end of a file, or once a camera has tried our patience."""
+        deadline = time.monotonic() + (0 if self._is_file else PATIENCE)
+        while True:
+            try:
+                found, pixels = self._capture.read()
+            except import_opencv().error:  # some drivers raise it for a frame that does not decode
+                found, pixels = False, None
+            if found and pixels is not None and pixels.size:
+                return pixels
+            if time.monotonic() >= deadline or self._closing.wait(_PAUSE):
+                return None
+
     def _read(self) -> None:
         start, number = time.monotonic(), 0
         while not self._closing.is_set():
             number += 1
-            found, pixels = self._capture.read()
+            pixels = self._next_picture()
             if self._is_file:
                 self._closing.wait(start + number * self._period - time.monotonic())
             with self._changed:
-                if found:
+                if pixels is not None:
                     elapsed = number * self._period if self._is_file else time.monotonic() - start
                     self._newest = Shot(pixels, number, elapsed)
                 else:

@@ -6,7 +6,6 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +19,8 @@ from tests.media.helpers import detail, has_face, portrait, wait_until, write_cl
 
 pytestmark = pytest.mark.usefixtures("scratch")
 
-pytest.importorskip("cv2", exc_type=ImportError)
+cv2 = pytest.importorskip("cv2", exc_type=ImportError)
+EMPTY = False, None
 DEMO = Path(__file__).resolve().parents[2] / "scripts" / "webcam_demo.py"
 
 
@@ -97,15 +97,19 @@ def test_a_slow_reader_gets_the_newest_frame():
 
 
 class FakeCapture:
-    """A camera that gives so many frames."""
+    """A camera that gives the listed answers to `read`, and then only empty frames. For None it does not open."""
 
-    def __init__(self, n_frames):
-        self.n_frames = n_frames
+    def __init__(self, answers):
+        self.answers = answers
+
+    def isOpened(self):
+        return self.answers is not None
 
     def read(self):
-        time.sleep(0.001)
-        self.n_frames -= 1
-        return self.n_frames >= 0, np.zeros((48, 64, 3), np.uint8)
+        answer = self.answers.pop(0) if self.answers else EMPTY
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
 
     def get(self, _):
         return 0
@@ -114,14 +118,35 @@ class FakeCapture:
         pass
 
 
-def test_a_camera_that_is_missing_or_unplugged_is_named(cli, monkeypatch):
-    monkeypatch.setattr(camera_module.import_opencv(), "VideoCapture", FakeCapture)
+@pytest.fixture
+def plug_in(monkeypatch):
+    monkeypatch.setattr(camera_module, "PATIENCE", 0.5)
+    return lambda answers: monkeypatch.setattr(cv2, "VideoCapture", lambda _: FakeCapture(answers))
+
+
+@pytest.mark.parametrize(("answers", "cause"), [(None, "not found"), ([], "it sends no pictures")])
+def test_a_camera_that_is_missing_or_dark_is_named(cli, plug_in, answers, cause):
+    plug_in(answers)
     ran = cli("--camera", "0")
-    assert ran.status == 1 and "camera 0: not found" in ran.err and ran.err.count("\n") == 1
-    with contextlib.closing(Camera("3")) as camera, pytest.raises(InputError, match="stopped sending"):
+    assert ran.status == 1 and f"camera 0: {cause}" in ran.err and ran.err.count("\n") == 1
+
+
+def test_empty_frames_are_borne_until_the_camera_is_gone(plug_in):
+    first, second = ((True, np.full((48, 64, 3), shade, np.uint8)) for shade in (1, 2))
+    empties = [EMPTY, (True, None), (True, np.zeros((0, 0, 3), np.uint8)), cv2.error("bad frame")]
+    plug_in([*empties, first, *empties, second])
+    with contextlib.closing(Camera("0")) as camera:
+        assert camera.take(0).pixels is first[1]
         camera.start()
-        for _ in range(4):
+        assert camera.take(5).pixels is second[1]
+        with pytest.raises(InputError, match="stopped sending"):
             camera.take(5)
+
+
+def test_without_opencv_one_line_says_what_to_install(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cv2", None)
+    ran = cli("--camera", "0")
+    assert ran.status == 1 and ran.err.count("\n") == 1 and "pip install opencv-python" in ran.err
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
