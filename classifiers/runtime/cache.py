@@ -20,7 +20,8 @@ import llvmlite
 import numpy as np
 
 from classifiers.runtime import processor
-from classifiers.runtime.loader import MachineCode, numba_folder
+from classifiers.runtime.fence import numba_version
+from classifiers.runtime.loader import MachineCode
 
 _PACKAGES = ("classifiers", "facedetect")
 _RUNTIME_FILES = sorted(map(str, Path(__file__).parent.glob("*.py")))
@@ -55,6 +56,10 @@ class KernelCache:
             return None
         name = re.sub(r"[^\w.]", "", f"{Path(file).stem}.{function.__qualname__}.{function.__code__.co_firstlineno}")
         return cls(name, Path(file).absolute().parent, stamp)
+
+    def fingerprint(self) -> str:
+        """A name for the source and the build."""
+        return _digest(self._source_stamp + _build()).hex()
 
     def read(self, signature: str) -> Entry | None:
         for path in self._paths(signature):
@@ -104,17 +109,8 @@ def _build() -> bytes:
     """All but the source that decides what the machine code is."""
     names = sorted(name for name in os.environ if name.startswith("NUMBA_") and name not in _NO_EFFECT_ON_CODE)
     switches = {name: os.environ[name] for name in names}
-    versions = sys.version, np.__version__, llvmlite.__version__, _numba_version()
+    versions = sys.version, np.__version__, llvmlite.__version__, numba_version()
     return repr((sys.platform, processor.NAME, processor.FEATURES, versions, switches)).encode()
-
-
-def _numba_version() -> bytes | str:
-    try:
-        return (numba_folder() / "_version.py").read_bytes()
-    except OSError:
-        import importlib.metadata  # the usual way, which would be a tenth of a short run
-
-        return importlib.metadata.version("numba")
 
 
 @functools.cache

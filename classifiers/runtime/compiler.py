@@ -26,7 +26,7 @@ _NOT_SAVED = (
 
 def dispatcher(function: Callable[..., Any], options: dict[str, Any], cache: KernelCache | None) -> Any:
     """Numba's dispatcher for `function`."""
-    options = {"error_model": "numpy", "no_cfunc_wrapper": True, **options}
+    options = {"no_cfunc_wrapper": True, **options}
     made = numba.njit(**options)(function)
     if cache is not None:
         made._cache = _NumbaCache(cache)

@@ -2,7 +2,8 @@
 
 Importing Numba takes longer than the rest of a short run, so a kernel that is in the `cache` is run by the `loader`
 alone. Numba's `compiler` is imported for anything else. Once it is there, kernels go through its dispatcher, which
-runs the same machine code for about a microsecond less a call.
+runs the same machine code for a few microseconds less a call. With a release of Numba that is outside the `fence`,
+a kernel is Numba's own dispatcher from the start.
 
 Kernels never use Numba's ``parallel=True``, whose thread pools are unsafe under concurrent callers or after a
 fork. They release the GIL and run under `classifiers.runtime.threads` instead.
@@ -17,6 +18,7 @@ from typing import Any
 
 from classifiers.runtime import loader
 from classifiers.runtime.cache import KernelCache
+from classifiers.runtime.fence import may_use_internals
 
 _IMPORTING = threading.Lock()  # the loader borrows parts of Numba, which must not meet Numba's own import or a fork
 if hasattr(os, "register_at_fork"):
@@ -29,7 +31,12 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
     """Compile `function` on its first call. Use as ``@kernel`` or, with Numba's options, ``@kernel(fastmath=True)``."""
     if function is None:
         return functools.partial(kernel, **options)
-    return _Kernel(function, {"nogil": True, **options})
+    options = {"error_model": "numpy", "nogil": True, **options}
+    if may_use_internals():
+        return _Kernel(function, options)
+    from classifiers.runtime import public
+
+    return public.dispatcher(function, options, KernelCache.of(function))
 
 
 def inline(function: Callable[..., Any]) -> Any:
@@ -38,7 +45,12 @@ def inline(function: Callable[..., Any]) -> Any:
     It may not allocate, and Python can call only its `py_func`. In return the arrays that it is given are not
     reference-counted, which costs more than the body of such a helper.
     """
-    return _Compilable(function, {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False})
+    options = {"error_model": "numpy", "forceinline": True, "_nrt": False}
+    if may_use_internals():
+        return _Compilable(function, {**options, "no_cpython_wrapper": True})
+    from classifiers.runtime import public
+
+    return public.helper(function, options)
 
 
 class _Compilable:

@@ -12,12 +12,13 @@ import importlib.util
 import pickle
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import binding as llvm
+
+from classifiers.runtime.fence import numba_folder
 
 _SCALARS = {bool: "bool", int: "int64", float: "float64", type(None): "none"}
 _UNPICKLE_ARGUMENTS = ctypes.c_char_p(b"ni")
@@ -80,14 +81,6 @@ def load(code: MachineCode) -> Callable[..., Any] | None:
         return dynfunc.make_function(sys.modules[__name__], "kernel", "", wrapper, dynfunc.Environment({}), engine)
     except (AttributeError, ImportError, OSError, RuntimeError, TypeError):
         return None
-
-
-@functools.cache
-def numba_folder() -> Path:
-    spec = importlib.util.find_spec("numba")
-    if spec is None or spec.origin is None:
-        raise ModuleNotFoundError("No module named 'numba'", name="numba")
-    return Path(spec.origin).parent
 
 
 @functools.cache

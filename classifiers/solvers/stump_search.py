@@ -10,7 +10,6 @@ Weights are added up as 64-bit fixed-point numbers. That is quicker than floatin
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import uint64  # with Numba loaded, boosting's many small kernel calls go through its quicker dispatcher
 
 from classifiers.impurity import CRITERIA, GINI, TIE, add_class, weighted_impurity
 from classifiers.runtime import simd
@@ -153,7 +152,7 @@ def _fill_histograms(
         for i in range(runs[run, 1], runs[run, 2]):
             unit = units[i]
             for lane in range(n_lanes):
-                histograms[lane, label, uint64(bins[lane, i])] += unit
+                histograms[lane, label, np.uint64(bins[lane, i])] += unit
 
 
 @inline

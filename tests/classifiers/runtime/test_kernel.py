@@ -4,6 +4,7 @@ import collections
 import itertools
 import os
 import pickle
+import re
 import shutil
 import subprocess
 import sys
@@ -14,14 +15,25 @@ import numpy as np
 import pytest
 
 import classifiers.runtime
-from classifiers.runtime import loader
+import facedetect
+from classifiers.runtime import fence, loader
 from classifiers.runtime.cache import Entry, KernelCache
 from facedetect.detection.resize import resize_region
+
+inside_the_fence = pytest.mark.skipif(
+    not fence.may_use_internals(), reason="this Numba is used only through its public API"
+)
 
 FILES = {
     "__init__.py": "",
     "constant.py": "BASE = 0",
-    "helper.py": "from classifiers.runtime.kernel import inline\n@inline\ndef step(): return 1",
+    "helper.py": """
+import numpy as np
+from classifiers.runtime import simd
+from classifiers.runtime.kernel import inline
+@inline
+def step(lanes): return simd.lane(simd.full(1, np.int64, lanes), 0)
+""",
     "caller.py": """
 import collections
 import numpy as np
@@ -30,7 +42,7 @@ from .constant import BASE
 from .helper import step
 Pair = collections.namedtuple("Pair", "values scale")
 @kernel
-def add(x): return x + step() + BASE
+def add(x): return x + step(4) + BASE
 @kernel
 def item(values, index): return values[index]
 @kernel
@@ -85,6 +97,7 @@ def package(tmp_path):
     return Package(tmp_path)
 
 
+@inside_the_fence
 def test_a_kernel_is_compiled_once_and_again_when_what_it_imports_changes(package):
     code = "print(add(1), add(1.0))"
     assert [package.run(code), package.run(code)] == [("2 2.0", True, 1), ("2 2.0", False, 0)]
@@ -122,6 +135,7 @@ tracemalloc.stop()
 """
 
 
+@inside_the_fence
 def test_loaded_kernels_behave_as_numbas_do_and_numba_can_follow_them(package):
     expected = "True 3 True 2.0 1.0 negative True True"
     assert [package.run(EXERCISE), package.run(EXERCISE)] == [(expected, True, 1), (expected, False, 0)]
@@ -129,12 +143,14 @@ def test_loaded_kernels_behave_as_numbas_do_and_numba_can_follow_them(package):
     assert package.run(EXERCISE + later) == (f"{expected} 1 0.0 [0.]", True, 1)
 
 
+@inside_the_fence
 def test_numbas_switches_have_code_of_their_own(package):
     code = "try: print(item(np.arange(9)[:2], 5))\nexcept IndexError: print('checked')"
     results = [package.run(code, **switches) for switches in ({}, {"NUMBA_BOUNDSCHECK": "1"}) * 2]
     assert results == [("5", True, 1), ("checked", True, 1), ("5", False, 0), ("checked", False, 0)]
 
 
+@inside_the_fence
 def test_first_runs_at_once_do_not_mix_up_their_code(package):
     first = [package.start(f"print(add({number}))") for number in ("1", "1.5", "1")]
     assert [finish(process)[0] for process in first] == ["2", "2.5", "2"]
@@ -142,6 +158,7 @@ def test_first_runs_at_once_do_not_mix_up_their_code(package):
 
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="the user's cache folder is not the test's own")
+@inside_the_fence
 def test_the_users_folder_serves_a_read_only_install_and_none_is_needed(package):
     (package.folder / "__pycache__").touch()  # unlike permissions, this stops root too
     assert [package.run("print(add(1))") for _ in range(2)] == [("2", True, 1), ("2", False, 0)]
@@ -177,5 +194,43 @@ def test_values_are_told_apart_as_numba_tells_them():
         assert loader.signature((unusual,)) not in [loader.signature((value,)) for value in values]
 
 
+@inside_the_fence
 def test_a_kernel_is_pickled_by_name():
     assert pickle.loads(pickle.dumps(resize_region)) is resize_region
+
+
+def test_an_untested_numba_takes_the_public_path(package):
+    with (package.folder / "runtime" / "fence.py").open("a") as file:
+        file.write("TESTED_VERSIONS = ()")
+    (package.folder / "runtime" / "compiler.py").unlink()
+    assert package.run(f"{EXERCISE}print(type(add).__name__)") == (
+        "True 3 True 2.0 1.0 negative True True CPUDispatcher",
+        True,
+        0,
+    )
+    code = "print(add(1), sum(add.stats.cache_hits.values()))"
+    assert package.run(code)[0] == "2 1"
+    (package.folder / "helper.py").write_text(FILES["helper.py"].replace("1", "2"))
+    assert package.run(code)[0] == "3 0"
+
+
+def test_the_public_path_finds_the_same_faces(data):
+    code = (
+        "import facedetect, sys; print(facedetect.detect(sys.argv[1]), 'classifiers.runtime.compiler' in sys.modules)"
+    )
+    command, environment = (
+        [sys.executable, "-c", code, data / "astronaut.jpg"],
+        os.environ | {"FACEDETECT_PUBLIC_NUMBA": "1"},
+    )
+    faces = facedetect.detect(data / "astronaut.jpg")
+    assert faces and subprocess.check_output(command, env=environment, text=True) == f"{faces} False\n"
+
+
+def test_only_the_runtime_touches_numba():
+    root = Path(classifiers.__file__).parents[1]
+    files = [path for name in ("classifiers", "facedetect") for path in (root / name).rglob("*.py")]
+    users = [
+        path for path in files if re.search(r"^\s*(from|import) (numba|llvmlite)\b", path.read_text("utf-8"), re.M)
+    ]
+    assert {path.parent for path in users} == {root / "classifiers" / "runtime"}
+    assert fence.numba_version() == numba.__version__
