@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from facedetect.cascade_classifier import CascadeClassifier
     from facedetect.cv2_patch import patch_cv2
     from facedetect.detector import Detector, Tracker, detect
-    from facedetect.editing import crop_faces, draw_faces, hide_faces
+    from facedetect.editing import crop_faces, draw_faces, hide_faces, make_thumbnail
     from facedetect.face import Face, Frame
     from facedetect.training.run import train_cascade
     from facedetect.viola_jones.group_rectangles import groupRectangles
@@ -34,6 +34,7 @@ __all__ = [
     "draw_faces",
     "groupRectangles",
     "hide_faces",
+    "make_thumbnail",
     "patch_cv2",
     "train_cascade",
 ]
@@ -50,6 +51,7 @@ _MODULES = {
     "draw_faces": "editing",
     "groupRectangles": "viola_jones.group_rectangles",
     "hide_faces": "editing",
+    "make_thumbnail": "editing",
     "patch_cv2": "cv2_patch",
     "train_cascade": "training.run",
 }

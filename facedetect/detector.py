@@ -1,88 +1,127 @@
 """The Python interface to searching: `detect` for one call, `Detector` to keep settings, `Tracker` for live video."""
 
 import copy
+import dataclasses
+import itertools
 import os
 import time as clock
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from PIL import Image
 
 from classifiers.runtime.threads import thread_count
 from facedetect.boxes import mapped
-from facedetect.defaults import THRESHOLD
+from facedetect.defaults import HIDING_THRESHOLD, THRESHOLD
 from facedetect.errors import InputError
 from facedetect.face import Face, Frame, clipped_faces
-from facedetect.media.grey import to_planes
-from facedetect.media.image_reader import Page, image_planes, read_pages, read_planes
-from facedetect.media.source import FileLike, UnknownFormatError, check_size, codec_errors, open_source
+from facedetect.hiding import HidingSearch
+from facedetect.media.image_reader import Page, read_pages
+from facedetect.media.pixels import ImageLike, Opened, open_image, planes_of, transparent_views
+from facedetect.media.source import FileLike, UnknownFormatError, codec_errors, open_source
 from facedetect.models import load_model
 from facedetect.ordered import ordered_map
 from facedetect.planes import Planes
 from facedetect.rotations import find_in_all_rotations
-from facedetect.tracking import (
-    LINGER,
-    WEAK_FRACTION,
-    Detections,
-    Tracked,
-    Tracks,
-    as_rows,
-    track_recording,
-    tracked_faces,
-)
+from facedetect.tracking import WEAK_FRACTION, Detections, Tracked, Tracks, hits_of, track_recording, tracked_faces
 
 if TYPE_CHECKING:
     from facedetect.media.video_reader import Video, VideoFrame
 
-ImageLike = FileLike | Image.Image | np.ndarray | Planes
-_SETTINGS = ("threshold", "min_size", "max_size", "threads", "fast", "all_rotations")
+_SETTINGS = ("threshold", "min_size", "max_size", "threads", "fast", "all_rotations", "for_hiding")
 
 
 class Detector:
     """A model and its settings. It can be reused, pickled, and shared between threads.
 
-    `model` is the path of a trained model or of an OpenCV XML cascade; None is the face model in the package.
-    Faces that score under `threshold` are dropped. `min_size` and `max_size` bound the side of a face in pixels;
-    None means the model's own smallest size, and no limit. `threads` is for each call; None means every core.
-    `fast` gives up some faces, mostly small ones, for speed. `all_rotations` also finds faces that lie on their side
-    or upside down, in four times as long.
+    Parameters
+    ----------
+    model : path, "stumps" or None
+        A trained model or an OpenCV cascade. None is the face model in the package, and "stumps" its other one.
+    threshold : float or None
+        Faces that score less are dropped. None is 0.5, or far less `for_hiding`.
+    min_size, max_size : int or None
+        Bounds on the side of a face, in pixels. None is the model's usual smallest size, and no limit.
+    threads : int or None
+        For each call. None is every core.
+    fast : bool
+        Give up some faces, mostly small ones, for speed.
+    all_rotations : bool
+        Also find faces that lie on their side or upside down, in four times as long.
+    for_hiding : bool
+        Search as `hide_faces` does: also for small, turned and doubtful faces, and in the alpha channel.
+
+    References
+    ----------
+    Viola and Jones, "Rapid object detection using a boosted cascade of simple features", CVPR 2001.
+
+    Examples
+    --------
+    >>> detector = Detector(min_size=60)
+    >>> len(detector.detect("data/astronaut.jpg"))
+    1
     """
 
     def __init__(
         self,
         model: str | os.PathLike[str] | None = None,
-        threshold: float = THRESHOLD,
+        threshold: float | None = None,
         min_size: int | None = None,
         max_size: int | None = None,
         threads: int | None = None,
         *,
         fast: bool = False,
         all_rotations: bool = False,
+        for_hiding: bool = False,
     ) -> None:
-        self.threshold = threshold
+        self.threshold = threshold if threshold is not None else HIDING_THRESHOLD if for_hiding else THRESHOLD
         self.min_size = min_size
         self.max_size = max_size
         self.threads = threads
         self.fast = fast
         self.all_rotations = all_rotations
+        self.for_hiding = for_hiding
         self._check_settings()
         self.model = load_model(model)
         self._warn_of_sizes_out_of_reach()
 
     def detect(self, image: ImageLike, bgr: bool = False) -> list[Face]:
-        """The faces in an image, best first.
+        """Find the faces in an image.
 
-        `image` is a path, the bytes of a file, an open file, a PIL image, or a grey, RGB or RGBA array.
-        `bgr` says that an array has OpenCV's channel order. Of a file with several pages, this searches the first.
+        Parameters
+        ----------
+        image : path, bytes, binary file, PIL image or array
+            An array is (H, W), or (H, W, C) for grey, grey and alpha, RGB or RGBA. Of several pages, the first.
+        bgr : bool
+            Whether an array has OpenCV's channel order.
+
+        Returns
+        -------
+        list of Face
+            Best first.
         """
-        planes = _planes(image, bgr, self)
-        return clipped_faces(_find(self, planes, self.threshold, self.threads), *planes.size)
+        with open_image(image) as opened:
+            return _search(self, opened, bgr).faces
 
     def detect_frames(self, file: FileLike) -> Iterator[Frame]:
-        """Every page of an image file or frame of a video, in order. In a video, faces are tracked and have ids."""
+        """Find the faces in every page of an image file, or frame of a video.
+
+        Parameters
+        ----------
+        file : path, bytes or binary file
+
+        Yields
+        ------
+        Frame
+            In order. In a video, faces are tracked and have ids.
+
+        Examples
+        --------
+        >>> [(frame.width, len(frame.faces)) for frame in Detector().detect_frames("data/astronaut.jpg")]
+        [(512, 1)]
+        """
         with open_source(file) as source:
             try:
                 pages = read_pages(source)
@@ -96,7 +135,13 @@ class Detector:
                 yield from (search_page(self, page) for page in pages)
 
     def replace(self, **settings: Any) -> "Detector":
-        """A detector with the same model and these settings changed."""
+        """A detector with the same model and these settings changed.
+
+        Examples
+        --------
+        >>> Detector(min_size=60).replace(threshold=0.1).min_size
+        60
+        """
         if unknown := settings.keys() - set(_SETTINGS):
             raise TypeError(f"replace() got an unexpected keyword argument {unknown.pop()!r}")
         other = copy.copy(self)
@@ -125,47 +170,92 @@ class Detector:
 
 
 class Tracker:
-    """Follows faces through live video, giving each a steady id and box. Use one for each stream."""
+    """Follows faces through live video, giving each a steady id and box. Use one for each stream.
+
+    Parameters
+    ----------
+    detector : Detector or None
+        None is the face model with its default settings.
+
+    References
+    ----------
+    Zhang et al., "ByteTrack: multi-object tracking by associating every detection box", ECCV 2022.
+
+    Examples
+    --------
+    >>> tracker = Tracker()
+    >>> [tracker.update("data/astronaut.jpg", time=frame / 25)[0].id for frame in range(3)]
+    [1, 1, 1]
+    """
 
     def __init__(self, detector: Detector | None = None) -> None:
         self.detector = detector or Detector()
         self._tracks = Tracks()
 
     def update(self, image: ImageLike, time: float | None = None, bgr: bool = False) -> list[Face]:
-        """The faces in the next frame, best first. One that goes unseen keeps its last box for half a second.
+        """Find and follow the faces in the next frame.
 
-        `time` is that of the frame in seconds; None means now.
+        Parameters
+        ----------
+        image, bgr
+            As for `Detector.detect`.
+        time : float or None
+            That of the frame, in seconds. None is now.
+
+        Returns
+        -------
+        list of Face
+            Best first. One that goes unseen keeps its last box for half a second.
         """
         time = clock.monotonic() if time is None else time
         detector = self.detector
-        planes = _planes(image, bgr, detector)
-        rows = as_rows(_find(detector, planes, WEAK_FRACTION * detector.threshold, detector.threads))
-        self._tracks.update(rows, time, detector.threshold)
-        recent = {track.id: track.row for track in self._tracks.latest.values() if time - track.time <= LINGER}
-        return tracked_faces(recent, *planes.size)
+        with open_image(image) as opened:
+            planes = planes_of(opened, bgr, detector.model.colour, detector.threads)
+        hits = hits_of(_find(detector, planes, WEAK_FRACTION * detector.threshold, detector.threads))
+        self._tracks.update(hits, time, detector.threshold, _sure_score(detector))
+        return tracked_faces(self._tracks.in_view(time), *planes.size)
 
 
 def detect(
     image: ImageLike,
     *,
     model: str | os.PathLike[str] | None = None,
-    threshold: float = THRESHOLD,
+    threshold: float | None = None,
     min_size: int | None = None,
     max_size: int | None = None,
     threads: int | None = None,
     fast: bool = False,
     all_rotations: bool = False,
+    for_hiding: bool = False,
     bgr: bool = False,
 ) -> list[Face]:
-    """The faces in an image, best first. `Detector` and `Detector.detect` describe the arguments."""
-    detector = Detector(model, threshold, min_size, max_size, threads, fast=fast, all_rotations=all_rotations)
-    return detector.detect(image, bgr)
+    """Find the faces in an image.
+
+    Parameters
+    ----------
+    image, bgr
+        As for `Detector.detect`.
+    model, threshold, min_size, max_size, threads, fast, all_rotations, for_hiding
+        As for `Detector`.
+
+    Returns
+    -------
+    list of Face
+        Best first.
+
+    Examples
+    --------
+    >>> (face,) = detect("data/astronaut.jpg")
+    >>> face.x < 224 < face.x + face.width
+    True
+    """
+    flags = {"fast": fast, "all_rotations": all_rotations, "for_hiding": for_hiding}
+    return Detector(model, threshold, min_size, max_size, threads, **flags).detect(image, bgr)
 
 
 def search_page(detector: Detector, page: Page) -> Frame:
     """Decode and search one page."""
-    planes = page.planes(detector.model.colour, detector.threads)
-    return Frame(*planes.size, detector.detect(planes), page.number, page.time)
+    return dataclasses.replace(_search(detector, page), number=page.number, time=page.time)
 
 
 def search_video(detector: Detector, video: "Video", step: Callable[[], object] | None = None) -> Iterator[Tracked]:
@@ -178,35 +268,38 @@ def search_video(detector: Detector, video: "Video", step: Callable[[], object] 
         found = _find(detector, planes, WEAK_FRACTION * detector.threshold, 1)
         if planes.size != frame.size:  # it was stretched to square pixels
             found = mapped(found, lambda points: points * np.divide(frame.size, planes.size))
-        return Detections(width, height, frame.number, frame.time, as_rows(found))
+        return Detections(width, height, frame.number, frame.time, hits_of(found))
 
     n_threads = thread_count(detector.threads)
     found = ordered_map(search, video.frames(), n_threads, ahead=2 * n_threads)
-    for tracked in track_recording(found, detector.threshold):
+    for tracked in track_recording(found, detector.threshold, _sure_score(detector)):
         if step:
             step()
         yield tracked
 
 
-def _find(detector: Detector, planes: Planes, threshold: float, threads: int | None) -> np.ndarray:
+def _search(detector: Detector, image: Opened, bgr: bool = False) -> Frame:
+    reading = image, bgr, detector.model.colour, detector.threads
+    planes = planes_of(*reading)
+    found = _find(detector, planes, detector.threshold, detector.threads, transparent_views(*reading))
+    return Frame(*planes.size, clipped_faces(found, *planes.size))
+
+
+def _find(
+    detector: Detector, planes: Planes, threshold: float, threads: int | None, other_views: Iterable[Planes] = ()
+) -> np.ndarray:
+    """Only a search for hiding looks at the `other_views` of the picture."""
+    settings = threshold, detector.min_size, detector.max_size, threads, detector.fast
+    if detector.for_hiding:
+        search = HidingSearch(detector.model, *settings, detector.all_rotations)
+        return search.find(itertools.chain([planes], other_views))
+
     def find(turned: Planes) -> np.ndarray:
-        return detector.model.find(turned, threshold, detector.min_size, detector.max_size, threads, detector.fast)
+        return detector.model.find(turned, *settings)
 
     return find_in_all_rotations(find, planes, threads) if detector.all_rotations else find(planes)
 
 
-def _planes(image: Any, bgr: bool, detector: Detector) -> Planes:
-    colour, threads = detector.model.colour, detector.threads
-    if isinstance(image, Planes):
-        return image
-    if isinstance(image, Image.Image):
-        name = os.fsdecode(getattr(image, "filename", "")) or "the image"
-        check_size(name, *image.size)
-        with codec_errors(name):
-            return image_planes(image, colour, threads)
-    if hasattr(image, "__array__"):
-        pixels = np.asarray(image)
-        if pixels.ndim >= 2:
-            check_size("the array", pixels.shape[1], pixels.shape[0])
-        return to_planes(pixels, colour, bgr, threads)
-    return read_planes(image, colour, threads)
+def _sure_score(detector: Detector) -> float:
+    """The score that ends a track's trial. Only hiding keeps tracks on trial."""
+    return THRESHOLD if detector.for_hiding else 0

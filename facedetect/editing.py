@@ -1,26 +1,43 @@
-"""The Python interface to drawing, hiding and cropping. Each call returns a new, upright PIL image."""
+"""The Python interface to drawing, hiding and cropping. Each call returns new, upright PIL images."""
 
+import math
 from collections.abc import Iterable
-from typing import Any
+from numbers import Integral
+from typing import Any, Literal
 
-import numpy as np
 from PIL import Image
 
-from facedetect.defaults import CROP_MARGIN, HIDING_MARGIN, HIDING_STYLES, HIDING_THRESHOLD
-from facedetect.detector import ImageLike, detect
-from facedetect.errors import ImageError, InputError
-from facedetect.face import Face
-from facedetect.media.copies import page_picture, painted, upright_copy
+from facedetect.defaults import CROP_MARGIN, HIDING_MARGIN, HIDING_STYLES
+from facedetect.detector import Detector, detect
+from facedetect.errors import InputError
+from facedetect.face import Face, Frame, clipped_face
+from facedetect.media.copies import painted
 from facedetect.media.cropping import Crop
-from facedetect.media.depth import to_8_bits
-from facedetect.media.grey import as_channels
-from facedetect.media.image_reader import orientation, read_pages
+from facedetect.media.image_reader import Page
 from facedetect.media.painting import Style
-from facedetect.media.source import codec_errors, open_source
+from facedetect.media.pixels import ImageLike, Opened, open_image, picture_of
+from facedetect.media.thumbnails import Thumbnail
 
 
 def draw_faces(image: ImageLike, faces: Iterable[Face] | None = None, *, bgr: bool = False) -> Image.Image:
-    """`image` with the box and landmarks of each of `faces`; for None, of those that `detect` finds."""
+    """Draw the box, score and landmarks of each face.
+
+    Parameters
+    ----------
+    image, bgr
+        As for `Detector.detect`.
+    faces : iterable of Face, or None
+        None is those that `detect` finds.
+
+    Returns
+    -------
+    PIL.Image.Image
+
+    Examples
+    --------
+    >>> draw_faces("data/astronaut.jpg").size
+    (512, 512)
+    """
     picture = _picture(image, bgr)
     return painted(picture, detect(picture) if faces is None else faces, Style())
 
@@ -31,17 +48,37 @@ def hide_faces(
     *,
     style: str = "blur",
     margin: float = HIDING_MARGIN,
+    shape: str = "oval",
     bgr: bool = False,
 ) -> Image.Image:
-    """`image` without its metadata, and with `faces` hidden by "blur", "pixelate" or "fill".
+    """Hide each face, in every channel, and drop the image's metadata.
 
-    For None, the faces are found at a more sensitive threshold than that of `detect`.
+    Parameters
+    ----------
+    image, bgr
+        As for `Detector.detect`.
+    faces : iterable of Face, or None
+        None is those that ``detect(image, for_hiding=True)`` finds: small, turned and doubtful ones too.
+    style : "blur", "pixelate" or "fill"
+    margin : float
+        Face sizes to add on each side.
+    shape : "oval" or "box"
+        Either covers the whole of a face's box.
+
+    Returns
+    -------
+    PIL.Image.Image
+
+    Examples
+    --------
+    >>> hide_faces("data/astronaut.jpg", style="fill").getpixel((224, 120))
+    (0, 0, 0)
     """
     if style not in HIDING_STYLES:
         raise InputError(f"style must be one of {', '.join(HIDING_STYLES)}, not {style!r}")
+    paint = Style(style, margin, shape)
     picture = _picture(image, bgr)
-    faces = detect(picture, threshold=HIDING_THRESHOLD) if faces is None else faces
-    return painted(picture, faces, Style(style, margin))
+    return painted(picture, detect(picture, for_hiding=True) if faces is None else faces, paint)
 
 
 def crop_faces(
@@ -50,29 +87,100 @@ def crop_faces(
     *,
     margin: float = CROP_MARGIN,
     size: int | tuple[int, int] | None = None,
-    align: bool = False,
+    align: bool | Literal["arcface"] = False,
     bgr: bool = False,
 ) -> list[Image.Image]:
-    """Each of `faces` with `margin` face sizes round it, scaled to `size`: a side, or width and height.
+    """Cut each face out.
 
-    `align` turns each face upright by its landmarks, and gives them all one size and place in their crops.
+    Parameters
+    ----------
+    image, bgr
+        As for `Detector.detect`.
+    faces : iterable of Face, or None
+        None is those that `detect` finds.
+    margin : float
+        Face sizes to add on each side.
+    size : int, (int, int) or None
+        A side, or a width and a height, to scale each crop to.
+    align : bool or "arcface"
+        True turns each face upright by its landmarks, and gives them all one size and place. "arcface" puts the
+        landmarks where face recognisers expect them, in 112 x 112 pixels unless `size` is another square.
+
+    Returns
+    -------
+    list of PIL.Image.Image
+
+    References
+    ----------
+    Deng, Guo, Xue and Zafeiriou, "ArcFace: additive angular margin loss for deep face recognition", CVPR 2019.
+
+    Examples
+    --------
+    >>> [crop.size for crop in crop_faces("data/astronaut.jpg", align="arcface")]
+    [(112, 112)]
     """
-    crop = Crop(margin, (size, size) if isinstance(size, int) else size, align)
+    crop = Crop(margin, _width_and_height(size), align)
     picture = _picture(image, bgr)
     return [crop.cut(picture, face) for face in (detect(picture) if faces is None else faces)]
 
 
-def _picture(image: Any, bgr: bool) -> Image.Image:
-    if isinstance(image, Image.Image):
-        with codec_errors("the image"):
-            image.load()
-            return upright_copy(image, orientation(image), image.info)
-    if hasattr(image, "__array__"):
-        pixels = as_channels(np.asarray(image))
-        if pixels.size == 0:
-            raise ImageError("the array has no pixels")
-        colour, alpha = np.split(pixels, [3 if pixels.shape[2] >= 3 else 1], axis=2)
-        pixels = np.dstack([to_8_bits(colour[:, :, ::-1] if bgr else colour), to_8_bits(alpha)])
-        return Image.fromarray(pixels[:, :, 0] if pixels.shape[2] == 1 else pixels).copy()
-    with open_source(image) as source:
-        return page_picture(next(read_pages(source)))
+def make_thumbnail(
+    image: ImageLike, size: int | tuple[int, int], faces: Iterable[Face] | None = None, *, bgr: bool = False
+) -> Image.Image:
+    """Cut and scale an image to a size, so that its faces stay whole. With no face, the middle is kept.
+
+    Parameters
+    ----------
+    image, bgr
+        As for `Detector.detect`.
+    size : int or (int, int)
+        A side, or a width and a height.
+    faces : iterable of Face, or None
+        None is the faces that are large enough to matter.
+
+    Returns
+    -------
+    PIL.Image.Image
+
+    Examples
+    --------
+    >>> make_thumbnail("data/astronaut.jpg", (160, 90)).size
+    (160, 90)
+    """
+    thumbnail = Thumbnail(_width_and_height(size))
+    with open_image(image) as opened:
+        if faces is None:
+            return quick_thumbnail(thumbnail, Detector(), opened, bgr)[0]
+        return thumbnail.cut(picture_of(opened, bgr), faces)
+
+
+def quick_thumbnail(
+    thumbnail: Thumbnail, detector: Detector, image: Opened, bgr: bool = False
+) -> tuple[Image.Image, Frame]:
+    """A thumbnail, and the faces that placed it, at the image's full size. It is decoded and searched small."""
+    if isinstance(image, Page):
+        picture, (width, height) = thumbnail.read(image)
+    else:
+        picture = picture_of(image, bgr)
+        width, height = picture.size
+    zoom = width / picture.width
+    least = math.ceil(detector.min_size / zoom) if detector.min_size else thumbnail.least_face(picture)
+    least = max(least, math.ceil((1 if detector.min_size else 2) * detector.model.least_size))
+    most = detector.max_size and max(least, math.ceil(detector.max_size / zoom))
+    faces = detector.replace(min_size=least, max_size=most).detect(picture)
+    enlarged = (_enlarged(face, zoom, width, height) for face in faces)
+    return thumbnail.cut(picture, faces), Frame(width, height, list(filter(None, enlarged)))
+
+
+def _enlarged(face: Face, zoom: float, width: int, height: int) -> Face | None:
+    points = [(zoom * x, zoom * y) for x, y in face.landmarks or ()]
+    return clipped_face([zoom * value for value in face.box], face.score, points, width, height)
+
+
+def _width_and_height(size: Any) -> Any:
+    return (size, size) if isinstance(size, Integral) else size
+
+
+def _picture(image: ImageLike, bgr: bool) -> Image.Image:
+    with open_image(image) as opened:
+        return picture_of(opened, bgr)

@@ -1,10 +1,11 @@
-"""Files: taking one or several, and writing one so that a reader sees all of it or none of it."""
+"""Files: taking one or several, writing one whole or not at all, knowing it again, and locking it."""
 
 import contextlib
 import os
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 TEMPORARY_PREFIX = ".partial-"
 
@@ -25,3 +26,31 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def fingerprint(path: str | os.PathLike[str]) -> str | None:
+    """The length and checksum of a file, which survive copying and moving it. None if it is no readable file."""
+    length = checksum = 0
+    try:
+        if not os.path.isfile(path):
+            return None
+        with open(path, "rb") as file:
+            while block := file.read(1 << 20):
+                length, checksum = length + len(block), zlib.crc32(block, checksum)
+    except OSError:
+        return None
+    return f"{length}-{checksum:08x}"
+
+
+def lock(file: IO[bytes], wait: bool) -> bool:
+    """Keep other processes' locks off an open file until it is closed. False if one has it, and we do not `wait`."""
+    if os.name == "posix":
+        import fcntl
+
+        try:
+            fcntl.lockf(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))  # which forked workers do not inherit
+        except (BlockingIOError, PermissionError):
+            return False
+        except OSError:  # a network file system without locks
+            pass
+    return True

@@ -8,18 +8,21 @@ from facedetect.boxes import mapped, touching_pairs
 from facedetect.media.orientation import stored_points, upright
 from facedetect.planes import Planes
 
-_QUARTER_TURNS = (1, 6, 8, 3)  # as EXIF orientations; an earlier one wins a tie
+UPRIGHT = 1
+QUARTER_TURNS = (UPRIGHT, 6, 8, 3)
+"""As EXIF orientations. An earlier one wins a tie."""
+
+
+def find_in_turn(find: Callable[[Planes], np.ndarray], planes: Planes, turn: int, threads: int | None) -> np.ndarray:
+    """What `find` detects in one of the `QUARTER_TURNS` of `planes`, in their own coordinates."""
+    found = find(planes.map(lambda plane: upright(plane, turn, threads)))
+    return mapped(found, lambda points: stored_points(points, turn, planes.size))
 
 
 def find_in_all_rotations(find: Callable[[Planes], np.ndarray], planes: Planes, threads: int | None) -> np.ndarray:
-    """What `find` detects in each turn of `planes`, in their own coordinates: best first, and one for each face."""
-
-    def search(orientation: int) -> np.ndarray:
-        found = find(planes.map(lambda plane: upright(plane, orientation, threads)))
-        return mapped(found, lambda points: stored_points(points, orientation, planes.size))
-
-    parts = [search(orientation) for orientation in _QUARTER_TURNS]
-    found, turns = np.concatenate(parts), np.repeat(_QUARTER_TURNS, [len(part) for part in parts])
+    """What `find` detects in each turn of `planes`: best first, and one for each face."""
+    parts = [find_in_turn(find, planes, turn, threads) for turn in QUARTER_TURNS]
+    found, turns = np.concatenate(parts), np.repeat(QUARTER_TURNS, [len(part) for part in parts])
     rivals, kept = _rivals(found["box"], turns), np.zeros(len(found), bool)
     order = np.argsort(-found["score"], kind="stable")
     for index in order:

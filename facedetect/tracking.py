@@ -1,8 +1,11 @@
 """Following faces from frame to frame.
 
 Each face becomes a track with an id. A detection goes to the nearest track of about its size. Confident detections
-choose first and may start a track; weak ones may only carry one on, so a face that dims or turns is not lost
-(Zhang et al., ByteTrack, 2022). A track ends when it has gone unseen for `MAX_GAP`.
+choose first; weak ones may only carry on a track that is close by, so a face that dims or turns is not lost (Zhang et
+al., ByteTrack, 2022). A track ends when it has gone unseen for `MAX_GAP`.
+
+Hiding lets weak detections start tracks too. Such a track is on trial until its scores add up to a confident one.
+Till then it exists only in the frames where it is seen, so one stray hit does not cover a second of picture.
 """
 
 import itertools
@@ -10,13 +13,13 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from facedetect.boxes import DETECTION, touching_pairs
-from facedetect.face import LANDMARKS, Face, Frame, clipped_faces
-
-Row = Sequence[float]  # x, y, width, height, score, then x and y of any landmarks
+from facedetect.boxes import touching_pairs
+from facedetect.defaults import THRESHOLD
+from facedetect.face import LANDMARKS, Face, Frame, clipped_face
 
 WEAK_FRACTION = 0.3  # of the threshold: the least score that carries a track on
 MAX_GAP = 1.0  # seconds
@@ -31,13 +34,37 @@ _FEW_PAIRS = 100  # quicker to try than to sort out
 _MOST_FRAMES_HELD = 1000  # bounds the delay where time stands still
 
 
+class Hit(NamedTuple):
+    """One detection, neither rounded nor clipped. Each landmark is a point x + iy."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+    score: float
+    landmarks: tuple[complex, ...] = ()
+
+    @property
+    def centre(self) -> complex:
+        return complex(self.x + self.width / 2, self.y + self.height / 2)
+
+    @property
+    def size(self) -> float:
+        return (self.width + self.height) / 2
+
+
 @dataclass(frozen=True, slots=True)
 class Sighting:
-    """Where a track was last seen. `row` is smoothed."""
+    """Where a track was last seen. `hit` is smoothed, and `doubt` is the score that it lacks to end its trial."""
 
     id: int
-    row: Row
+    hit: Hit
     time: float
+    doubt: float
+
+    @property
+    def on_trial(self) -> bool:
+        return self.doubt > 0
 
 
 class Tracks:
@@ -47,28 +74,36 @@ class Tracks:
         self.latest: dict[int, Sighting] = {}
         self._ids = itertools.count(1)
 
-    def update(self, rows: Sequence[Row], time: float, threshold: float) -> list[Sighting]:
-        """Take one frame's detections, best first, and return the tracks that were seen in it."""
+    def update(self, hits: Sequence[Hit], time: float, threshold: float, sure: float = 0) -> list[Sighting]:
+        """Take one frame's detections, best first, and return the tracks that were seen in it.
+
+        One that reaches `threshold` may start a track. It is confident if it reaches `sure` too.
+        """
         waiting = dict(self.latest)
         seen = []
         for confident in (True, False):
-            candidates = {index: row for index, row in enumerate(rows) if (row[4] >= threshold) == confident}
+            free = {index: hit for index, hit in enumerate(hits) if (hit.score >= max(threshold, sure)) == confident}
             pairs = [
-                (distance, track_id, index)
-                for track_id, index in _nearby(_rows(waiting.values()), candidates, _LONGEST_REACH)
-                if (distance := _distance(waiting[track_id], candidates[index], time, confident)) is not None
+                (waiting[track_id].on_trial, distance, track_id, index)
+                for track_id, index in _nearby(_hits(waiting.values()), free, _LONGEST_REACH)
+                if (distance := _distance(waiting[track_id], free[index], time, confident)) is not None
             ]
-            for _, track_id, index in sorted(pairs):
-                if track_id in waiting and index in candidates:
-                    seen.append(Sighting(track_id, _smoothed(waiting.pop(track_id).row, candidates.pop(index)), time))
-            if confident:
-                seen += [Sighting(next(self._ids), row, time) for row in candidates.values()]
+            for *_, track_id, index in sorted(pairs):
+                if track_id in waiting and index in free:
+                    track, hit = waiting.pop(track_id), free.pop(index)
+                    seen.append(Sighting(track_id, _smoothed(track.hit, hit), time, track.doubt - hit.score))
+            starts = [hit for hit in free.values() if hit.score >= threshold]
+            seen += [Sighting(next(self._ids), hit, time, sure - hit.score) for hit in starts]
         # A track that lies under a face seen now is that face's double, and would trade ids with it.
-        old, new = _rows(waiting.values()), _rows(seen)
+        old, new = _hits(waiting.values()), _hits(track for track in seen if not track.on_trial)
         doubles = {a for a, b in _nearby(old, new, _SAME_PLACE) if _coincide(old[a], new[b])}
         unseen = [track for track in waiting.values() if time - track.time <= MAX_GAP and track.id not in doubles]
         self.latest = {track.id: track for track in seen + unseen}
         return seen
+
+    def in_view(self, time: float) -> dict[int, Hit]:
+        """By id, the tracks that are seen at `time` or that linger until then."""
+        return _hits(track for track in self.latest.values() if time - track.time <= (0 if track.on_trial else LINGER))
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +114,7 @@ class Detections:
     height: int
     number: int
     time: float
-    rows: Sequence[Row]
+    hits: Sequence[Hit]
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,119 +127,155 @@ class Tracked:
 
 @dataclass(slots=True)
 class _Held:
+    """A frame that later ones may add to. Its tracks, by id, are `seen`, in a gap that is `filled`, or `lingering`."""
+
     found: Detections
-    rows: dict[int, Row]
-    lingering: dict[int, Row]
+    seen: dict[int, Hit]
+    filled: dict[int, Hit]
+    lingering: dict[int, Hit]
 
-    def release(self) -> Tracked:
-        width, height = self.found.width, self.found.height
-        faces = tracked_faces(self.rows, width, height)
-        nearby = {track_id: row for track_id, row in self.lingering.items() if track_id not in self.rows}
-        frame = Frame(width, height, faces, self.found.number, self.found.time)
-        return Tracked(frame, faces + tracked_faces(nearby, width, height))
+    def faces(self, hits: dict[int, Hit]) -> list[Face]:
+        return tracked_faces(hits, self.found.width, self.found.height)
+
+    def unseen(self) -> dict[int, Hit]:
+        return {key: hit for key, hit in (self.lingering | self.filled).items() if key not in self.seen}
 
 
-def track_recording(frames: Iterable[Detections], threshold: float) -> Iterator[Tracked]:
-    """Track through a recording. Frames are held back by `MAX_GAP`, so that a gap is filled from both its ends."""
+def track_recording(frames: Iterable[Detections], threshold: float, sure: float = 0) -> Iterator[Tracked]:
+    """Track through a recording, filling each gap from both its ends. The scores are as in `Tracks.update`."""
+    for held in _held_back(frames, threshold, sure):
+        found = held.found
+        frame = Frame(found.width, found.height, held.faces(held.seen | held.filled), found.number, found.time)
+        yield Tracked(frame, held.faces(held.seen | held.unseen()))
+
+
+def with_gaps_hidden(frames: Sequence[Frame]) -> Iterator[Tracked]:
+    """For the frames of a recording whose faces are settled: those very faces, and more to hide where one is missed."""
+    found = (
+        Detections(frame.width, frame.height, number, frame.time or 0, [_face_hit(face) for face in frame.faces])
+        for number, frame in enumerate(frames)
+    )
+    for frame, held in zip(frames, _held_back(found, 0, THRESHOLD), strict=True):
+        yield Tracked(frame, frame.faces + held.faces(held.unseen()))
+
+
+def tracked_faces(hits: dict[int, Hit], width: int, height: int) -> list[Face]:
+    """The faces for hits by id, best first."""
+    faces = (
+        clipped_face(hit[:4], hit.score, [(point.real, point.imag) for point in hit.landmarks], width, height, track_id)
+        for track_id, hit in hits.items()
+    )
+    return sorted(filter(None, faces), key=lambda face: -face.score)
+
+
+def hits_of(found: np.ndarray) -> list[Hit]:
+    """The hits for a model's `facedetect.boxes.DETECTION` records."""
+    points = (found["landmarks"][:, :, 0] + 1j * found["landmarks"][:, :, 1]).tolist()
+    return [
+        Hit(x, y, width, height, score, () if math.isnan(landmarks[0].real) else tuple(landmarks))
+        for (x, y, width, height), score, landmarks in zip(
+            found["box"].tolist(), found["score"].tolist(), points, strict=True
+        )
+    ]
+
+
+def _face_hit(face: Face) -> Hit:
+    return Hit(*face.box, face.score, tuple(complex(*point) for point in face.landmarks or ()))
+
+
+def _held_back(frames: Iterable[Detections], threshold: float, sure: float) -> Iterator[_Held]:
+    """Each frame, once `MAX_GAP` has passed and no later one can add to it."""
     tracks = Tracks()
     held: deque[_Held] = deque()
     for found in frames:
         before = tracks.latest
-        seen = tracks.update(found.rows, found.time, threshold)
+        seen = tracks.update(found.hits, found.time, threshold, sure)
         for track in seen:
-            _fill_in(held, before.get(track.id), track)
-        just_gone = _rows(track for track in before.values() if found.time - track.time <= LINGER)
-        held.append(_Held(found, _rows(seen), just_gone))
+            if not track.on_trial:
+                _fill_in(held, before.get(track.id), track)
+        held.append(_Held(found, _hits(seen), {}, tracks.in_view(found.time)))
         while found.time - held[0].found.time > MAX_GAP or len(held) > _MOST_FRAMES_HELD:
-            yield held.popleft().release()
-    yield from (frame.release() for frame in held)
-
-
-def tracked_faces(rows: dict[int, Row], width: int, height: int) -> list[Face]:
-    """The faces for rows by id, best first."""
-    ids = sorted(rows, key=lambda track_id: -rows[track_id][4])
-    found = np.full((len(ids), DETECTION.itemsize // 8), np.nan)
-    for record, track_id in zip(found, ids, strict=True):
-        record[: len(rows[track_id])] = rows[track_id]
-    return clipped_faces(found.view(DETECTION).ravel(), width, height, ids)
-
-
-def as_rows(found: np.ndarray) -> list[Row]:
-    """A model's detections as the rows that are tracked."""
-    return [row[:5] if math.isnan(row[5]) else row for row in found[:, None].view(float).tolist()]
+            yield held.popleft()
+    yield from held
 
 
 def _fill_in(held: deque[_Held], last: Sighting | None, now: Sighting) -> None:
-    """Give a track to the earlier frames that lack it: across its gap, or ahead of its start."""
-    for frame in reversed(held):
-        time = frame.found.time
-        if now.id in frame.rows or (last is None and now.time - time > LINGER):
-            return
-        if last is None:
-            frame.lingering[now.id] = now.row
-        else:
-            part = (time - last.time) / (now.time - last.time) if now.time > last.time else 1.0
-            frame.rows[now.id] = [old + part * (new - old) for old, new in zip(last.row, now.row, strict=True)]
+    """Give a track to the earlier frames that lack it: across its gap, and ahead of its start."""
+    if last is not None:
+        for frame in itertools.takewhile(lambda frame: now.id not in frame.seen, reversed(held)):
+            part = (frame.found.time - last.time) / (now.time - last.time) if now.time > last.time else 1.0
+            frame.filled[now.id] = _between(last.hit, now.hit, part)
+    if last is None or last.on_trial:
+        start = last or now
+        for frame in itertools.takewhile(lambda frame: start.time - frame.found.time <= LINGER, reversed(held)):
+            frame.lingering[now.id] = start.hit
 
 
-def _rows(tracks: Iterable[Sighting]) -> dict[int, Row]:
-    return {track.id: track.row for track in tracks}
+def _between(old: Hit, new: Hit, part: float) -> Hit:
+    x, y, width, height, score = (before + part * (now - before) for before, now in zip(old[:5], new[:5], strict=True))
+    return Hit(x, y, width, height, score, _moved_landmarks(old, new, part))
 
 
-def _nearby(first: Mapping[int, Row], second: Mapping[int, Row], reach: float) -> Iterable[tuple[int, int]]:
+def _moved_landmarks(old: Hit, new: Hit, part: float) -> tuple[complex, ...]:
+    return tuple(before + part * (now - before) for before, now in zip(old.landmarks, new.landmarks, strict=False))
+
+
+def _hits(tracks: Iterable[Sighting]) -> dict[int, Hit]:
+    return {track.id: track.hit for track in tracks}
+
+
+def _nearby(first: Mapping[int, Hit], second: Mapping[int, Hit], reach: float) -> Iterable[tuple[int, int]]:
     """Pairs of keys, among them all whose `_shift` is within `reach`."""
     if len(first) * len(second) <= _FEW_PAIRS:
         return itertools.product(first, second)
 
-    def surroundings(rows: Iterable[Row]) -> np.ndarray:
-        boxes = np.array([row[:4] for row in rows], float)
-        sides = reach * boxes[:, 2:].mean(axis=1, keepdims=True) + 1
-        return np.hstack([boxes[:, :2] + (boxes[:, 2:] - sides) / 2, sides, sides])
+    def surroundings(hits: Mapping[int, Hit]) -> np.ndarray:
+        centres = np.array([hit.centre for hit in hits.values()])
+        sides = reach * np.array([hit.size for hit in hits.values()]) + 1
+        return np.column_stack([centres.real - sides / 2, centres.imag - sides / 2, sides, sides])
 
-    a, b = touching_pairs(surroundings(first.values()), surroundings(second.values())).T
+    a, b = touching_pairs(surroundings(first), surroundings(second)).T
     return zip(np.array(list(first))[a].tolist(), np.array(list(second))[b].tolist(), strict=True)
 
 
-def _shift(a: Row, b: Row) -> float:
+def _shift(a: Hit, b: Hit) -> float:
     """The distance between two centres, in face sizes."""
-    across, down = a[0] + a[2] / 2 - b[0] - b[2] / 2, a[1] + a[3] / 2 - b[1] - b[3] / 2
-    return 4 * math.hypot(across, down) / (a[2] + a[3] + b[2] + b[3])
+    return 2 * abs(a.centre - b.centre) / (a.size + b.size)
 
 
-def _size_ratio(a: Row, b: Row) -> float:
-    return max(a[2] / b[2], b[2] / a[2])
+def _size_ratio(a: Hit, b: Hit) -> float:
+    return max(a.width / b.width, b.width / a.width)
 
 
-def _coincide(a: Row, b: Row) -> bool:
+def _coincide(a: Hit, b: Hit) -> bool:
     return _shift(a, b) < _SAME_PLACE and _size_ratio(a, b) < 1.25
 
 
-def _distance(track: Sighting, row: Row, time: float, confident: bool) -> float | None:
+def _distance(track: Sighting, hit: Hit, time: float, confident: bool) -> float | None:
     """How unlike the track a detection is, or None if it cannot be the same face."""
     elapsed = min(time - track.time, MAX_GAP)
     reach = _REACH + _REACH_PER_SECOND * elapsed if confident else _REACH / 2
-    shift, ratio = _shift(track.row, row), _size_ratio(track.row, row)
+    shift, ratio = _shift(track.hit, hit), _size_ratio(track.hit, hit)
     return shift + math.log(ratio) + elapsed / 2 if shift <= reach and ratio <= _MAX_SIZE_RATIO else None
 
 
-def _smoothed(old: Row, new: Row) -> Row:
+def _smoothed(old: Hit, new: Hit) -> Hit:
     """Jitter is damped, while real movement is followed at once."""
     follow = _follow(_shift(old, new))
     resize = min(1.0, 0.2 + 1.5 * (_size_ratio(old, new) - 1))
-    width, height = (old[axis] + resize * (new[axis] - old[axis]) for axis in (2, 3))
-    x, y = (
-        (1 - follow) * (old[axis] + old[axis + 2] / 2) + follow * (new[axis] + new[axis + 2] / 2) for axis in (0, 1)
-    )
-    return x - width / 2, y - height / 2, width, height, new[4], *_smoothed_landmarks(old, new, follow)
+    width, height = old.width + resize * (new.width - old.width), old.height + resize * (new.height - old.height)
+    centre = old.centre + follow * (new.centre - old.centre)
+    landmarks = _smoothed_landmarks(old, new, follow)
+    return Hit(centre.real - width / 2, centre.imag - height / 2, width, height, new.score, landmarks)
 
 
-def _smoothed_landmarks(old: Row, new: Row, box_follow: float) -> Row:
+def _smoothed_landmarks(old: Hit, new: Hit, box_follow: float) -> tuple[complex, ...]:
     """They follow as closely as the box does, or more so when the head turns inside a box that stays still."""
-    if len(old) != len(new) or len(new) == 5:
-        return new[5:]
-    shift = math.dist(old[5:], new[5:]) / math.sqrt(len(LANDMARKS)) / ((new[2] + new[3]) / 2)
-    follow = max(box_follow, _follow(shift))
-    return [before + follow * (now - before) for before, now in zip(old[5:], new[5:], strict=True)]
+    if not (old.landmarks and new.landmarks):
+        return new.landmarks
+    moves = [abs(now - before) for before, now in zip(old.landmarks, new.landmarks, strict=True)]
+    shift = math.hypot(*moves) / math.sqrt(len(LANDMARKS)) / new.size
+    return _moved_landmarks(old, new, max(box_follow, _follow(shift)))
 
 
 def _follow(shift: float) -> float:

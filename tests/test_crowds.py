@@ -20,6 +20,10 @@ def scattered(rng, count):
     return np.hstack([rng.integers(-20, 150, (count, 2)), sides]).astype(float)
 
 
+def hits(rows):
+    return [tracking.Hit(*row) for row in rows.tolist()]
+
+
 def rows_of_seats(side):
     return np.array([(50 * x, 60 * y, 30, 40, 0) for x in range(side) for y in range(side)], float)
 
@@ -60,7 +64,7 @@ def test_a_crowd_is_tracked_as_if_every_pair_were_tried(monkeypatch):
     boxes, frames = scattered(rng, 80), []
     for _ in range(12):
         boxes[:, :2] += rng.normal(0, 3, (80, 2))
-        frames.append(np.column_stack([boxes, rng.random(80)])[rng.random(80) < 0.7].tolist())
+        frames.append(hits(np.column_stack([boxes, rng.random(80)])[rng.random(80) < 0.7]))
 
     def follow():
         tracks = tracking.Tracks()
@@ -72,7 +76,7 @@ def test_a_crowd_is_tracked_as_if_every_pair_were_tried(monkeypatch):
 
 
 def test_a_face_in_a_crowd_is_compared_with_its_neighbours_alone(monkeypatch):
-    shift, calls, tracks, rows = tracking._shift, [], tracking.Tracks(), rows_of_seats(30).tolist()
+    shift, calls, tracks, rows = tracking._shift, [], tracking.Tracks(), hits(rows_of_seats(30))
     monkeypatch.setattr(tracking, "_shift", lambda a, b: calls.append(1) or shift(a, b))
     tracks.update(rows, 0, 0)
     assert [track.id for track in tracks.update(rows[::2], 0.04, 0)] == list(range(1, 901, 2))

@@ -41,7 +41,8 @@ def test_every_kind_of_input_gives_the_same_faces(photo):
 
 
 def test_every_public_name_is_there():
-    assert [getattr(facedetect, name).__name__ for name in facedetect.__all__] == facedetect.__all__
+    names = [name for name in facedetect.__all__ if name != "__version__"]
+    assert [getattr(facedetect, name).__name__ for name in names] == names
 
 
 def test_a_pil_image_is_left_as_it_was(photo):

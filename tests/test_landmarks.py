@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 from fractions import Fraction
 from pathlib import Path
 
@@ -199,7 +198,8 @@ def test_aligning_without_landmarks_is_refused(cli, photo, monkeypatch):
     with pytest.raises(InputError, match="landmarks"):
         facedetect.crop_faces(portrait(), [Face(1, 1, 30, 30, 0.9)], align=True)
     monkeypatch.setattr("facedetect.detector.load_model", lambda path: DotModel())
-    monkeypatch.setattr(DotModel, "find", lambda *_: np.empty((0, 5)))
+    monkeypatch.setattr(DotModel, "has_landmarks", False)
+    monkeypatch.setattr(DotModel, "find", lambda *_: detections([], []))
     ran = cli(photo(), "--crop", "out", "--align")
     assert ran.status == 1 and "landmarks" in ran.err and not Path("out").exists()
     assert cli("photo.jpg", "--align").status == 2
@@ -207,21 +207,10 @@ def test_aligning_without_landmarks_is_refused(cli, photo, monkeypatch):
 
 def test_a_size_out_of_reach_is_pointed_out_once(cli, album):
     album(2)
+    least = round(Detector().model.least_size)
     ran = cli("album", "--min-size", "5", "--format", "jsonl")
     assert ran.status == 0 and has_face(ran.records[0]["faces"])
-    assert ran.err.count("\n") == 1 and "nothing smaller than 12 pixels" in ran.err
-    assert cli("album", "--min-size", "12").err == ""
-    with pytest.warns(UserWarning, match="12 pixels"):
+    assert ran.err.count(f"nothing smaller than {least} pixels") == 1
+    assert "smaller" not in cli("album", "--min-size", least).err
+    with pytest.warns(UserWarning, match=f"{least} pixels"):
         Detector().replace(max_size=8)
-
-
-@pytest.mark.parametrize(("name", "status"), [("r.jsonl", 0), ("r.csv", 1)])
-def test_results_begun_without_landmarks_resume_unless_their_columns_differ(cli, photo, name, status):
-    cli(photo(), "--results", name)
-    journal = Path(f".{name}.journal")
-    header, _, entries = journal.read_bytes().partition(b"\n")
-    later = ("--fast", "--all-rotations", "--align", "set of CSV columns")
-    settings = {key: value for key, value in json.loads(header).items() if key not in later}
-    journal.write_bytes(json.dumps(settings).encode() + b"\n" + entries)
-    assert cli("photo.jpg", "--results", name, "--resume").status == status
-    assert "--fast" in cli("photo.jpg", "--results", name, "--resume", "--fast").err

@@ -20,7 +20,10 @@ LAYERS = [
         for name in ("errors", "defaults", "files", "xml_tree", "ordered", "planes", "boxes", "face", "tracking")
     ),
     *(f"facedetect.{name}" for name in ("detection", "media", "viola_jones", "models", "cascade_classifier")),
-    *(f"facedetect.{name}" for name in ("cv2_patch", "rotations", "detector", "editing", "annotations", "training")),
+    *(
+        f"facedetect.{name}"
+        for name in ("cv2_patch", "rotations", "hiding", "detector", "editing", "annotations", "training")
+    ),
     *(f"facedetect.training.{name}" for name in TRAINING.split()),
     *(f"facedetect.{name}" for name in ("baselines", "batch", "live", "cli")),
     "facedetect",

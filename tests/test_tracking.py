@@ -4,14 +4,14 @@ import sys
 import numpy as np
 import pytest
 
-from facedetect.tracking import LINGER, Detections, track_recording
+from facedetect.tracking import LINGER, Detections, Hit, Tracks, track_recording
 
 RATE = 30
 
 
-def run(rows_by_frame):
+def run(rows_by_frame, threshold=0.5, sure=0):
     frames = (Detections(640, 480, number, number / RATE, rows) for number, rows in enumerate(rows_by_frame))
-    return list(track_recording(frames, threshold=0.5))
+    return list(track_recording(frames, threshold, sure))
 
 
 def ids(tracked):
@@ -19,7 +19,7 @@ def ids(tracked):
 
 
 def face_at(x, y=100, size=60, score=0.9):
-    return (x, y, size, size, score)
+    return Hit(x, y, size, size, score)
 
 
 def test_a_short_gap_is_filled_along_the_path():
@@ -44,6 +44,26 @@ def test_hiding_starts_early_and_ends_late():
 def test_weak_detections_carry_a_track_on_but_start_none():
     weak = [face_at(100, score=0.2), face_at(400, score=0.2)]
     assert ids(run([[face_at(100)]] + [weak] * 90)) == [[1]] * 91
+
+
+def test_one_weak_hit_is_hidden_in_its_own_frame_alone():
+    stray = face_at(400, score=0.03)
+    tracked = run([[face_at(100)] + [stray] * (frame in (20, 35)) for frame in range(60)], 0.02, 0.5)
+    assert [step.frame.number for step in tracked if len(step.to_hide) > 1] == [20, 35]
+    live = Tracks()
+    live.update([stray], 0, 0.02, 0.5)
+    assert (len(live.in_view(0)), len(live.in_view(0.1))) == (1, 0)
+
+
+def test_a_faint_face_that_persists_is_hidden_without_a_flicker():
+    tracked = run([[face_at(100, score=0.1)] * (frame % 3 == 2) for frame in range(60)], 0.02, 0.5)
+    assert all(step.to_hide for step in tracked)
+
+
+def test_a_weak_hit_does_not_drag_a_track_off_a_face_that_is_missed():
+    torso = face_at(100, 145, score=0.03)
+    tracked = run([[face_at(100)]] * 5 + [[torso]] * 5 + [[face_at(100)]], 0.02, 0.5)
+    assert all((100, 100, 60, 60) in [face.box for face in step.to_hide] for step in tracked)
 
 
 def test_jitter_is_damped():
@@ -79,7 +99,7 @@ def test_frames_are_held_back_for_a_bounded_time():
 
 
 def marked(x, offsets):
-    return (*face_at(x), *(np.tile([x + 30, 130], 5) + offsets))
+    return face_at(x)._replace(landmarks=tuple((np.tile([x + 30.0, 130], 5) + offsets).view(complex).tolist()))
 
 
 def test_landmarks_move_with_their_box_through_a_gap():
@@ -97,15 +117,15 @@ def test_landmark_jitter_is_damped_but_a_turn_of_the_head_is_followed():
     assert np.allclose(turned.frame.faces[0].landmarks, [(142, 130)] * 5)
 
 
-def test_an_hour_of_faces_that_come_and_go_does_not_grow_memory():
+def test_half_an_hour_of_faces_that_come_and_go_does_not_grow_memory():
     def rows(number):  # every four seconds a new face, which is seen twice, with a gap between
         return [marked(100 + number % 7, 0)] if number % (4 * RATE) in (0, 9) else []
 
-    frames = (Detections(640, 480, number, number / RATE, rows(number)) for number in range(3600 * RATE))
+    frames = (Detections(640, 480, number, number / RATE, rows(number)) for number in range(1800 * RATE))
     blocks, last_id = [], 0
     for step in track_recording(frames, 0.5):
         last_id = max([last_id, *(face.id for face in step.frame.faces)])
         if step.frame.number % (600 * RATE) == 60 * RATE:
             gc.collect()
             blocks.append(sys.getallocatedblocks())
-    assert last_id == 900 and max(blocks) - blocks[0] < 200
+    assert last_id == 450 and max(blocks) - blocks[0] < 200

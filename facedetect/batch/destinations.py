@@ -1,14 +1,31 @@
 """Where copies and crops go. They mirror the folders of the inputs, and never replace an input."""
 
+import contextlib
+import functools
+import itertools
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from facedetect.batch.inputs import OUTPUT_MARKER, STDIN, Input, find_inputs
+from facedetect.batch.inputs import OUTPUT_MARKER, STDIN, Input, find_inputs, stamp_of
 from facedetect.batch.keys import Keys, text_key
+from facedetect.batch.ledger import OutputFolder
 from facedetect.errors import InputError
-from facedetect.media.suffixes import IMAGE_FORMATS, VIDEO_FORMATS, suffix
+from facedetect.media.suffixes import IMAGE_FORMATS, VIDEO_FORMATS, has_media_suffix, suffix
+
+COPY, CROP = "copy", "crop"
+OTHER_VIDEO_SUFFIX = ".mkv"  # is added to the name of a video in a container that is not written
+VIDEO_STILL_SUFFIX = ".jpg"
+
+
+class Written(NamedTuple):
+    """A `COPY` or a `CROP`, by its name below its folder."""
+
+    kind: str
+    name: str
+    size: int
 
 
 @dataclass(frozen=True)
@@ -17,21 +34,80 @@ class Destinations:
 
     root: str
     copy_file: Path | None
-    copy_folder: Path | None
-    crop_folder: Path | None
+    folders: dict[str, OutputFolder]  # for `COPY` and `CROP`, if they are wanted
     inputs: Keys
+
+    @property
+    def has_copies(self) -> bool:
+        return self.copy_file is not None or COPY in self.folders
 
     def copy(self, item: Input, own_suffix: str, added_suffix: str = "") -> Path | None:
         """The path of the painted copy, if one is wanted. `own_suffix` suits content that came without a name."""
-        if self.copy_folder is not None:
-            return self._checked(self.copy_folder / (self._relative(item, own_suffix) + added_suffix))
-        return self.copy_file and self._checked(self.copy_file)
+        if COPY in self.folders:
+            return self._checked(COPY, self.path(COPY, self._relative(item, own_suffix) + added_suffix))
+        return self.copy_file and self._checked(COPY, self.copy_file)
 
-    def crop(self, item: Input, own_suffix: str, face: int, frame: int | None, added_suffix: str = "") -> Path:
-        """The path of one crop: ``photo_face1.jpg``, or ``clip.mp4_face1_frame000012.jpg`` with an `added_suffix`."""
-        assert self.crop_folder is not None
-        path = self.crop_folder / (self._relative(item, own_suffix) + added_suffix)
-        return self._checked(path.with_stem(f"{path.stem}_face{face}" + ("" if frame is None else f"_frame{frame:06}")))
+    def crop(self, item: Input, own_suffix: str, face: int, frame: int | None, new_suffix: str | None) -> Path:
+        """The path of one crop: ``photo_face1.jpg``, or ``clip.mp4_face1_frame000012.jpg`` with a `new_suffix`."""
+        return self._checked(CROP, self._crop(item, own_suffix, face, frame, new_suffix))
+
+    def remove_crops_from(self, item: Input, own_suffix: str, face: int, frame: int | None, new_suffix: Any) -> None:
+        """Remove the crops that an earlier run, which had more faces, gave this number and those after it."""
+        paths = (self._crop(item, own_suffix, number, frame, new_suffix) for number in itertools.count(face))
+        for path in itertools.takewhile(os.path.exists, paths):
+            if self.folders[CROP].owns(path) and not self._is_input(path):
+                path.unlink()
+
+    def path(self, kind: str, name: str) -> Path:
+        return self.folders[kind].path / name if kind in self.folders else self.copy_file or Path(name)
+
+    @contextlib.contextmanager
+    def writing(self, kind: str, path: Path, outputs: list[Written]) -> Iterator[Path]:
+        """The place to write what is to be `path`. Once that is done, it is added to `outputs`."""
+        folder = self.folders.get(kind)
+        with folder.writing(path) if folder else contextlib.nullcontext(path) as place:
+            yield place
+        outputs.append(Written(kind, folder.name(path) if folder else path.name, path.stat().st_size))
+
+    def has_outputs(self, item: Input, outputs: list[Any]) -> bool:
+        """Whether what an earlier run wrote for `item` is still there, and where this run would put it."""
+        stem = os.path.splitext(Path(self._relative(item, "")).as_posix())[0]
+        for kind, name, size in outputs:
+            stamp = stamp_of(str(self.path(kind, name)))
+            if not stamp or stamp.size != size or (kind in self.folders and not name.startswith(stem)):
+                return False
+        return True
+
+    def remove_outdated(self, inputs: Callable[[], Iterable[Input]]) -> None:
+        """Clear the way, as `OutputFolder.outdated` describes. Nothing is removed if a folder is refused."""
+
+        @functools.cache
+        def copies() -> Keys:
+            return Keys(text_key(Path(self._relative(item, "")).as_posix()) for item in inputs())
+
+        def is_replaced(name: str) -> bool:
+            stem, ending = os.path.splitext(name)
+            may_be_added = ending in (OTHER_VIDEO_SUFFIX, VIDEO_STILL_SUFFIX) or stem == "stdin"
+            return text_key(name) in copies() or (may_be_added and text_key(stem) in copies())
+
+        if CROP in self.folders:
+            self.folders[CROP].outdated(lambda name: False)
+        if (folder := self.folders.get(COPY)) is None:
+            return
+        paths = folder.outdated(is_replaced)
+        if folder.overwrite and folder.hides:  # unknown files may show faces too
+            places = (folder.path / self._relative(item, "") for item in inputs() if has_media_suffix(item.name))
+            paths += [path for path in places if path.is_file() and not folder.owns(path)]
+        for path in paths:
+            self._refuse_input(path)
+        for path in paths:
+            path.unlink(missing_ok=True)
+
+    def _crop(self, item: Input, own_suffix: str, face: int, frame: int | None, new_suffix: str | None) -> Path:
+        name = self._relative(item, own_suffix)
+        # The old suffix stays in the name, or a.jpg and a.png would have the same crops.
+        path = self.path(CROP, name if new_suffix in (None, os.path.splitext(name)[1]) else f"{name}{new_suffix}")
+        return path.with_stem(f"{path.stem}_face{face}" + ("" if frame is None else f"_frame{frame:06}"))
 
     def _relative(self, item: Input, own_suffix: str) -> str:
         if item.name == STDIN:
@@ -39,33 +115,41 @@ class Destinations:
         path = _normalised(item.path)
         return os.path.relpath(path, self.root) if self.root else path.replace(":", "").lstrip("\\/")
 
-    def _checked(self, path: Path) -> Path:
-        if (key := _identity(path)) is not None and key in self.inputs:
-            raise InputError(f"{path}: this is one of the inputs, which are never overwritten; choose another output")
+    def _checked(self, kind: str, path: Path) -> Path:
+        self._refuse_input(path)
+        if kind in self.folders:
+            self.folders[kind].check(path)
         return path
 
+    def _is_input(self, path: Path) -> bool:
+        return (key := _identity(path)) is not None and key in self.inputs
 
-def plan_destinations(paths: Callable[[], Iterable[str]], output: str | None, crops: str | None) -> Destinations:
-    """Check the outputs against the inputs, which `paths` lists afresh on each call, and make the folders."""
+    def _refuse_input(self, path: Path) -> None:
+        if self._is_input(path):
+            raise InputError(f"{path}: this is one of the inputs, which are never overwritten; choose another output")
+
+
+def plan_destinations(
+    paths: Callable[[], Iterable[str]], output: str | None, crops: str | None, recipe: int, hides: bool, overwrite: bool
+) -> Destinations:
+    """Check the outputs against the inputs, which `paths` lists afresh on each call, and make the folders.
+
+    The last three arguments are those of `OutputFolder`.
+    """
     is_file = output is not None and _names_a_file(output)
-    copy_folder = Path(output).absolute() if output is not None and not is_file else None
-    crop_folder = Path(crops).absolute() if crops is not None else None
-    folders = [folder for folder in (copy_folder, crop_folder) if folder is not None]
-    if len({folder.resolve() for folder in folders}) < len(folders):
+    places = {COPY: None if is_file else output, CROP: crops}
+    folders = {kind: Path(place).absolute() for kind, place in places.items() if place is not None}
+    if len({folder.resolve() for folder in folders.values()}) < len(folders):
         raise InputError(f"{crops}: copies and crops need a folder each")
 
-    root: str | None = None
     nested: set[Path] = set()
     for count, name in enumerate(paths(), 1):
         is_folder = name != STDIN and os.path.isdir(name)
         if is_file and (is_folder or count > 1):
             raise InputError(f"{output}: several inputs need a folder to go to, not one file")
         if is_folder:
-            nested.update(folder for folder in folders if _is_nested(folder, name))
-        if name != STDIN and os.path.exists(name):
-            home = _normalised(name) if is_folder else os.path.dirname(_normalised(name))
-            root = home if root is None else _common_folder(root, home)
-    for folder in folders:
+            nested.update(folder for folder in folders.values() if _is_nested(folder, name))
+    for folder in folders.values():
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder}: not a folder, and not named as an image or a video")
         folder.mkdir(parents=True, exist_ok=True)
@@ -73,8 +157,19 @@ def plan_destinations(paths: Callable[[], Iterable[str]], output: str | None, cr
         (folder / OUTPUT_MARKER).touch()
 
     identities = (_identity(item.path) for item in find_inputs(paths(), read_pipes=False))
-    copy_file = Path(output).absolute() if output is not None and is_file else None
-    return Destinations(root or "", copy_file, copy_folder, crop_folder, Keys(filter(None, identities)))
+    return Destinations(
+        common_root(paths()),
+        Path(output).absolute() if output is not None and is_file else None,
+        {kind: OutputFolder(path, recipe, hides and kind == COPY, overwrite) for kind, path in folders.items()},
+        Keys(filter(None, identities)),
+    )
+
+
+def common_root(paths: Iterable[str]) -> str:
+    """The deepest folder that holds all of these that exist, or "" if there is none."""
+    present = (name for name in paths if name != STDIN and os.path.exists(name))
+    homes = (_normalised(name) if os.path.isdir(name) else os.path.dirname(_normalised(name)) for name in present)
+    return functools.reduce(_common_folder, homes, next(homes, ""))
 
 
 def _names_a_file(output: str) -> bool:

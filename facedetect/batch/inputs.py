@@ -3,10 +3,12 @@
 import os
 import stat
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from facedetect.errors import InputError, describe
+from facedetect.face import Frame
 from facedetect.files import TEMPORARY_PREFIX
 from facedetect.media.suffixes import VIDEO_FORMATS, has_media_suffix, suffix
 
@@ -21,7 +23,8 @@ class Input:
 
     `name` is as the user would write it and `path` is absolute. An `optional` file was found in a folder and has no
     image or video extension, so it is no error if it is neither. `data` is the content of a pipe, which can be read
-    only once. `error` says why a folder could not be listed.
+    only once. `error` says why a folder could not be listed. `given` holds its faces if they come from a file and
+    not from a search, and is empty if that file does not list it.
     """
 
     name: str
@@ -29,6 +32,23 @@ class Input:
     optional: bool = False
     data: bytes | None = None
     error: str | None = None
+    given: Sequence[Frame] | None = None
+
+
+class Stamp(NamedTuple):
+    """What changes when a file is written to, and stays when it is moved."""
+
+    size: int
+    modified: int
+
+
+def stamp_of(path: str) -> Stamp | None:
+    """None for anything but an ordinary file."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return Stamp(status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else None
 
 
 def find_inputs(paths: Iterable[str], read_pipes: bool = True) -> Iterator[Input]:

@@ -1,112 +1,194 @@
 """A results file that an interrupted run can continue.
 
-Beside the results lies a journal: the settings on its first line, then for each finished input the hash of its path
-and the length of the results after it. An entry is written after its results, so the last whole entry always marks
-a clean place to continue from, however the run ended.
+Beside the results lies a journal in JSON Lines: the settings, then for each input a line a frame, and a line that
+says which file that was and what was written for it. That line comes last, so an input that has it is whole, however
+the run ended. Resuming keeps the entries that still hold true, and writes the results again from them.
 """
 
 import contextlib
 import json
 import os
-import struct
-from collections.abc import Iterator
+import tempfile
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
-import numpy as np
-
-from facedetect.batch.inputs import Input
-from facedetect.batch.keys import Keys, text_key
+from facedetect.batch.inputs import Input, Stamp, stamp_of
 from facedetect.errors import InputError
+from facedetect.face import Face, Frame
+from facedetect.files import atomic_path, lock
 
-_ENTRY = struct.Struct("<QQQ")  # the key of the path, the length of the results, the number of faces
+_FINISHED = b'"finished"\n'
+
+
+class Entry(NamedTuple):
+    """One input, as it was when it was read. `outputs` are rows of `facedetect.batch.destinations.Written`."""
+
+    name: str
+    stamp: Stamp | None
+    outputs: list[Any]
+    failed: bool
+    frames: list[Frame]
+
+
+Render = Callable[[IO[bytes], Iterable[Entry]], int]
+"""Writes the results for some entries, and returns their length short of any closing bracket."""
 
 
 class Journal:
-    """`results` is open at the end of the inputs that are done, in which `n_faces` were found.
+    """The journal of `results`, an open file. Neither is changed before `start`."""
 
-    `length` is that of the results up to the end of the last input that was recorded.
-    """
-
-    def __init__(self, results: IO[bytes], log: IO[bytes], entries: np.ndarray) -> None:
+    def __init__(self, results: IO[bytes], path: Path, settings: dict[str, Any]) -> None:
         self.results = results
-        self.n_done = len(entries)
-        self.n_faces = int(entries[:, 2].sum())
-        self.length = results.tell()
-        self._log = log
-        self._done = Keys(entries[:, 0])
+        self._name, self._path = path, path.with_name(f".{path.name}.journal")
+        self._settings = json.loads(json.dumps(settings))
+        self._log: IO[bytes] | None = None
+        self._resumed = False
+        self._done: Counter[str] = Counter()
+        self._length = 0  # of the results, up to the end of the last input
+
+    def resume(self, render: Render) -> None:
+        """Take up the earlier run, or say why that cannot be done."""
+        try:
+            with self._path.open("rb") as log:
+                earlier = dict(json.loads(log.readline()))
+                log.seek(max(0, log.seek(0, os.SEEK_END) - len(_FINISHED)))
+                was_finished = log.read() == _FINISHED
+        except (FileNotFoundError, ValueError, TypeError):
+            if self.results.seek(0, os.SEEK_END) == 0:
+                return
+            raise self._refusal("the journal that --results keeps beside it is missing") from None
+        if changed := [name for name, value in self._settings.items() if earlier.get(name) != value]:
+            raise self._refusal(
+                f"it was begun with another {', '.join(changed[: 1 if 'version' in changed else None])}"
+            )
+        self._resumed = True
+        if self._was_edited(render, was_finished):
+            raise self._refusal("it has been edited, and the changes would be lost")
+
+    def start(self, inputs: Callable[[], Iterable[Input]], has_outputs: Callable[[Input, list[Any]], bool]) -> None:
+        """Empty the results, and leave in the journal only the entries that need not be done again."""
+        kept = self._still_true(inputs(), has_outputs) if self._resumed else ()
+        with atomic_path(self._path) as temporary, temporary.open("wb") as log:
+            log.write(_line(self._settings))
+            for entry in kept:
+                log.writelines([*map(_frame_line, entry.frames), _entry_line(entry)])
+            self.results.truncate(self.results.seek(0))
+        self._log = self._path.open("ab")
+
+    def entries(self) -> Iterator[Entry]:
+        frames = []
+        # After a power cut, the file may have lost its end or had it filled with zeros.
+        with self._path.open("rb") as log, contextlib.suppress(ValueError, TypeError, KeyError):
+            log.readline()
+            for record in map(json.loads, log):
+                if isinstance(record, list):
+                    width, height, faces, number, time = record
+                    frames.append(Frame(width, height, list(map(Face.from_dict, faces)), number, time))
+                else:
+                    stamp = record["stamp"] and Stamp(*record["stamp"])
+                    yield Entry(record["name"], stamp, record["outputs"], record["failed"], frames)
+                    frames = []
 
     def was_done(self, item: Input) -> bool:
         """Whether an earlier run did `item`. Ask once for each time that it is listed."""
-        return self.n_done > 0 and self._done.take(_key(item))
+        if not self._done or not self._done[path := os.path.abspath(item.path)]:
+            return False
+        self._done[path] -= 1
+        return True
 
-    def record(self, item: Input, n_faces: int) -> None:
-        """Note that all the lines of `item` have been written to `results`."""
-        self.results.flush()
-        self.length = self.results.tell()
-        self._log.write(_ENTRY.pack(_key(item), self.length, n_faces))
+    def add_frame(self, frame: Frame) -> None:
+        assert self._log is not None
+        self._log.write(_frame_line(frame))
+
+    def end_input(self, entry: Entry) -> None:
+        """Note that all the frames of an input have been added, and written to `results`."""
+        assert self._log is not None
+        self.mark_results()
+        self._log.write(_entry_line(entry))
         self._log.flush()
+
+    def mark_results(self) -> None:
+        """Note that the results end with a whole input."""
+        self.results.flush()
+        self._length = self.results.tell()
+
+    def close(self, finished: bool) -> None:
+        try:
+            self.results.close()
+        except OSError:  # a full disk, which has taken a part of a line
+            os.truncate(self._name, self._length)
+            raise
+        finally:
+            if self._log:
+                with self._log:
+                    self._log.write(_FINISHED if finished else b"")
+
+    def _still_true(self, inputs: Iterable[Input], has_outputs: Callable[[Input, list[Any]], bool]) -> Iterator[Entry]:
+        """The entries of files that are unchanged, under their new names if they have moved, or no longer listed."""
+        listed = {os.path.abspath(item.path): item.name for item in inputs}
+        known = {os.path.abspath(entry.name) for entry in self.entries()}
+        newcomers: dict[tuple[str, int], deque[str]] = defaultdict(deque)  # by name and size, in the order listed
+        for path in listed:
+            if path not in known and (stamp := stamp_of(path)):
+                newcomers[os.path.basename(path), stamp.size].append(path)
+        for entry in self.entries():
+            path = os.path.abspath(entry.name)
+            twins = newcomers.get((os.path.basename(path), entry.stamp.size)) if entry.stamp else None
+            if twins and not os.path.exists(path):  # it has moved
+                path = twins.popleft()
+                entry = entry._replace(name=listed[path])
+            if path in listed:
+                is_unchanged = entry.stamp is not None and entry.stamp == stamp_of(path)
+                if entry.failed or not (is_unchanged and has_outputs(Input(entry.name, path), entry.outputs)):
+                    continue
+                self._done[path] += 1
+            yield entry
+
+    def _was_edited(self, render: Render, was_finished: bool) -> bool:
+        """Results may end early, or in zeros. Those of an unfinished run may also go on past the journal."""
+        with tempfile.TemporaryFile() as expected:
+            n_certain = render(expected, self.entries())
+            if not was_finished:
+                expected.truncate(n_certain)
+            expected.seek(0)
+            self.results.seek(0)
+            while block := self.results.read(1 << 20):
+                found, wanted = block.rstrip(b"\0"), expected.read(len(block))
+                if not (wanted.startswith(found) or (found.startswith(wanted) and not was_finished)):
+                    return True
+        return False
+
+    def _refusal(self, cause: str) -> InputError:
+        return InputError(f"{self._name}: cannot be resumed, because {cause}")
 
 
 @contextlib.contextmanager
-def open_journal(path: Path, settings: dict[str, Any], resume: bool) -> Iterator[Journal]:
-    """Start the results file `path` afresh or, if `resume` and it exists, cut it back to its last finished input."""
-    log_path = path.with_name(f".{path.name}.journal")
-    header = json.dumps(settings).encode() + b"\n"
-    entries = np.zeros((0, 3), np.uint64)
+def open_journal(path: Path, settings: dict[str, Any], resume: bool, render: Render) -> Iterator[Journal]:
+    """The journal of the results file `path`, which continues the earlier one if `resume` and the file exists."""
+    existed = path.exists()
     path.parent.mkdir(parents=True, exist_ok=True)
-    with open(log_path, "a+b") as log, open(path, "ab") as results:
-        _lock(log, path)
-        if resume and path.stat().st_size > 0:
-            log.seek(0)
-            entries = _finished_entries(path, log.read(), settings)
-        if len(entries):
-            log.seek(0)
-            log.truncate(len(log.readline()) + len(entries) * _ENTRY.size)
-        else:
-            log.truncate(0)
-            log.write(header)
-            log.flush()
-        results.seek(results.truncate(int(entries[-1, 1]) if len(entries) else 0))
-        journal = Journal(results, log, entries)
+    with open(path, "a+b") as results:
+        if not lock(results, wait=False):  # two runs on one file would double its lines
+            raise InputError(f"{path}: another run is writing to it")
+        journal, finished = Journal(results, path, settings), False
         try:
+            if resume and existed:
+                journal.resume(render)
             yield journal
+            finished = True
         finally:
-            try:
-                results.close()
-            except OSError:  # a full disk, which has taken a part of a line
-                os.truncate(path, journal.length)
-                raise
+            journal.close(finished)
 
 
-def _finished_entries(path: Path, journal: bytes, settings: dict[str, Any]) -> np.ndarray:
-    try:
-        header, _, body = journal.partition(b"\n")
-        earlier = dict(json.loads(header))
-    except (ValueError, TypeError):
-        raise InputError(
-            f"{path}: cannot be resumed, because the journal that --results keeps beside it is missing"
-        ) from None
-    if changed := [name for name, value in json.loads(json.dumps(settings)).items() if earlier.get(name) != value]:
-        raise InputError(f"{path}: cannot be resumed, because it was begun with another {', '.join(changed)}")
-    entries = np.frombuffer(body, "<u8", len(body) // _ENTRY.size * 3).reshape(-1, 3)
-    # After a power cut, either file may have lost its end or had it filled with zeros.
-    sound = (entries[:, 0] != 0) & (entries[:, 1] <= path.stat().st_size)
-    return entries[np.logical_and.accumulate(sound)]
+def _frame_line(frame: Frame) -> bytes:
+    return _line([frame.width, frame.height, [face.to_dict() for face in frame.faces], frame.number, frame.time])
 
 
-def _lock(log: IO[bytes], path: Path) -> None:
-    """Two runs on one file would double its lines."""
-    if os.name == "posix":
-        import fcntl
-
-        try:
-            fcntl.lockf(log, fcntl.LOCK_EX | fcntl.LOCK_NB)  # which, unlike flock, forked workers do not inherit
-        except (BlockingIOError, PermissionError):
-            raise InputError(f"{path}: another run is writing to it") from None
-        except OSError:  # a network file system without locks
-            pass
+def _entry_line(entry: Entry) -> bytes:
+    return _line({"name": entry.name, "stamp": entry.stamp, "outputs": entry.outputs, "failed": entry.failed})
 
 
-def _key(item: Input) -> int:
-    return text_key(os.path.normpath(item.path))
+def _line(record: Any) -> bytes:
+    return json.dumps(record).encode() + b"\n"

@@ -13,22 +13,11 @@ def text_key(text: str) -> int:
 
 
 class Keys:
-    """A multiset of 64-bit keys."""
+    """A set of 64-bit keys."""
 
     def __init__(self, keys: Iterable[int]) -> None:
         self._keys = np.sort(np.fromiter(keys, np.uint64))
-        self._taken = np.zeros(len(self._keys), bool)
 
     def __contains__(self, key: int) -> bool:
-        return self._find(key) is not None
-
-    def take(self, key: int) -> bool:
-        """Remove one copy of `key`, and say whether there was one."""
-        index = self._find(key)
-        if index is not None:
-            self._taken[index] = True
-        return index is not None
-
-    def _find(self, key: int) -> int | None:
-        start, stop = (self._keys.searchsorted(np.uint64(key), side) for side in ("left", "right"))
-        return next((index for index in range(start, stop) if not self._taken[index]), None)
+        index = self._keys.searchsorted(np.uint64(key))
+        return index < len(self._keys) and int(self._keys[index]) == key

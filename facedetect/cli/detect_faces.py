@@ -10,19 +10,30 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 
 from facedetect.cli.common import command
-from facedetect.cli.printing import FORMATS
-from facedetect.defaults import CROP_MARGIN, HIDING_MARGIN, HIDING_STYLES, HIDING_THRESHOLD, THRESHOLD
-from facedetect.media.suffixes import has_media_suffix, suffix
+from facedetect.cli.printing import FORMATS, LABEL_FORMATS
+from facedetect.defaults import CROP_MARGIN, HIDING_MARGIN, HIDING_SHAPES, HIDING_STYLES, HIDING_THRESHOLD, THRESHOLD
+from facedetect.media.suffixes import IMAGE_FORMATS, has_media_suffix, suffix
 
 _EXAMPLES = """\
 examples:
   detect-faces photo.jpg -o boxed.jpg
   detect-faces photos/ --results faces.jsonl --resume
-  detect-faces photos/ clip.mp4 --blur -o safe/
+  detect-faces photos/ clip.mp4 --blur -o safe/ --report check.html
+  detect-faces photos/ clip.mp4 --blur -o safe/ --faces faces.json
+  detect-faces photos/ --thumbnail 320x180 -o small/
+  detect-faces photos/ --format coco --results labels.json
   detect-faces photos/ --biggest --crop faces/ --crop-size 256 --align
   detect-faces --camera 0 --fast
 
-exit status: 0 done, 1 an input failed, 2 bad usage, 3 no face (only with --quiet)"""
+exit status: 0 done, 1 an input failed, 2 bad usage, 3 no face (only with --quiet)
+--version prints the version"""
+_RESULTS_FORMATS = {
+    **dict.fromkeys(("", ".txt", ".text", ".log", ".out"), "text"),
+    **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
+    ".json": "json",
+    ".csv": "csv",
+}
+_CROP_FORMATS = ("jpg", "png", "webp", "avif", "heic", "tif", "bmp")
 
 
 @command
@@ -59,10 +70,17 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     args = parser.parse_intermixed_args(words[:end])
     args.inputs = args.inputs + words[end + 1 :]
     live, listed = args.camera is not None, args.files_from is not None
-    batch_options = (args.inputs, listed, args.crop, args.results, args.scheduler, args.quiet)
+    batch_options = [args.inputs, listed, args.crop, args.results, args.scheduler, args.quiet]
+    batch_options += [args.faces, args.report, args.thumbnail, args.quality, args.format in LABEL_FORMATS]
+    search_options = (args.model, args.threshold is not None, args.min_size, args.max_size, args.fast)
+    crop_options = {"--crop-size": args.crop_size, "--crop-format": args.crop_format, "--align": args.align}
+    crop_options |= {"--arcface": args.arcface, "--best-crop": args.best_crop}
+    ending = suffix(args.results or "")
+    ending = "" if ending[1:].isdecimal() else ending  # faces.2024 names no kind of file
     mistakes = {
         "give a photo, a video or a folder, or --files-from or --camera": not (args.inputs or listed or live),
-        "--camera goes with no inputs, --crop, --results, --scheduler or --quiet": live and any(batch_options),
+        "--camera goes with no inputs, and with no option for results or pictures in files": live
+        and any(batch_options),
         "with --camera, -o is the folder for saved pictures": live and has_media_suffix(args.output or ""),
         "standard input can be read only once": [*args.inputs, args.files_from].count("-") > 1,
         "--min-size is larger than --max-size": (args.min_size or 0) > (args.max_size or math.inf),
@@ -70,21 +88,39 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         f"--biggest with --{args.hide} would leave the other faces visible": args.hide and args.biggest,
         "--margin needs --crop, --blur, --pixelate or --fill": args.margin is not None
         and not (args.crop or args.hide or live),
-        "--crop-size needs --crop": args.crop_size and not args.crop,
-        "--align needs --crop": args.align and not args.crop,
+        "--shape needs --blur, --pixelate or --fill": args.shape and not (args.hide or live),
+        **{f"{option} needs --crop": value and not args.crop for option, value in crop_options.items()},
+        "--arcface crops are square": args.arcface and len(set(args.crop_size or ())) > 1,
+        "--arcface sets the margin itself": args.arcface and args.margin is not None and not args.hide,
+        "--thumbnail needs -o, to say where it goes": args.thumbnail and not args.output,
+        "a thumbnail is a still image": args.thumbnail
+        and has_media_suffix(args.output or "")
+        and suffix(args.output) not in IMAGE_FORMATS,
+        "--quality needs --crop or -o": args.quality and not (args.crop or args.output),
+        "--faces takes the place of the search, so it goes with none of the options for detection": args.faces
+        and (any(search_options) or args.all_rotations),
+        "standard input has no name by which --faces or a label file could know it": "-" in args.inputs
+        and (args.faces or args.format in LABEL_FORMATS),
+        "--report writes a web page; name it FILE.html": args.report and suffix(args.report) not in (".html", ".htm"),
+        "--report and --results need a file each": args.report and args.report == args.results,
+        f"--format {args.format} cannot be resumed; resume in jsonl, and convert that with --faces": args.resume
+        and args.format in LABEL_FORMATS,
         "--null needs --files-from": args.null and not listed,
         "--resume needs --results FILE, the file to continue": args.resume and not args.results,
         "-o is for pictures; write results with --results FILE": args.output == "-"
         or suffix(args.output or "") in (".json", ".jsonl", ".csv", ".txt"),
         "--results is for text; write pictures with -o": has_media_suffix(args.results or ""),
-        "a path is empty": "" in (*args.inputs, args.output, args.crop, args.results, args.files_from, args.model),
+        f"--results does not write {ending} files; choose .txt, .json, .jsonl or .csv, or give --format": (
+            args.format is None and ending not in _RESULTS_FORMATS
+        ),
+        "a path is empty": ""
+        in (*args.inputs, args.output, args.crop, args.results, args.files_from, args.model, args.faces, args.report),
     }
     for message, mistaken in mistakes.items():
         if mistaken:
             parser.error(message)
     if args.format is None and not live:
-        ending = suffix(args.results or "")[1:]
-        args.format = ending if ending in FORMATS else "text"
+        args.format = _RESULTS_FORMATS[ending]
     return args
 
 
@@ -105,7 +141,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--camera", metavar="N", help="show camera N live in a window; a video file can stand in for it")
 
     add = parser.add_argument_group("detection").add_argument
-    add("--model", metavar="FILE", help="a trained .npz model or an OpenCV .xml cascade (default: the face model)")
+    text = "a trained .npz model, an OpenCV cascade, or 'stumps' for the face model without networks"
+    add("--model", metavar="FILE", help=f"{text} (default: the face model)")
     add(
         "--threshold",
         type=_number(float, 0, 1),
@@ -121,10 +158,12 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--all-rotations", action="store_true", help="also find faces on their side or upside down; 4 times the work")
     add("--biggest", action="store_true", help="keep only the largest face of each picture")
+    add("--faces", metavar="FILE", help="do not search: take the faces from results or labels, perhaps corrected")
 
     add = parser.add_argument_group("results").add_argument
-    add("--format", choices=FORMATS, help="(default: text, or by the extension of --results)")
-    add("--results", metavar="FILE", help="write the results to FILE instead of stdout")
+    add("--format", choices=FORMATS + LABEL_FORMATS, help="(default: text, or by the extension of --results)")
+    add("--results", metavar="FILE", help="write the results to FILE instead of stdout; labels, to this folder")
+    add("--report", metavar="FILE.html", help="write a page on which to check the run, and to correct its boxes")
     add("--resume", action="store_true", help="continue --results FILE, skipping the inputs that it already has")
     add(
         "-q", "--quiet", action="store_true", help="print only errors; exit 0 if there is a face and 3 if there is none"
@@ -140,9 +179,17 @@ def _parser() -> argparse.ArgumentParser:
         hiding.add_argument(
             f"--{style}", dest="hide", action="store_const", const=style, help=f"in the copy, hide faces {how} instead"
         )
+    add("--shape", choices=HIDING_SHAPES, help=f"what hides a face (default: {HIDING_SHAPES[0]})")
+    add("--thumbnail", type=_crop_size, metavar="W[xH]", help="make each copy a thumbnail in which faces stay whole")
     add("--crop", metavar="FOLDER", help="write each face to a file of its own")
     add("--crop-size", type=_crop_size, metavar="W[xH]", help="scale each crop to this many pixels")
-    add("--align", action="store_true", help="turn each crop upright, with every face at one size and place")
+    add("--crop-format", choices=_CROP_FORMATS, help="(default: the input's, or jpg for a video)")
+    align = pictures.add_mutually_exclusive_group().add_argument
+    align("--align", action="store_true", help="turn each crop upright, with every face at one size and place")
+    align("--arcface", action="store_true", help="align each crop as face recognisers expect, in 112x112 pixels")
+    add("--best-crop", action="store_true", help="in a video, crop each face once, from the frame that shows it best")
+    add("--quality", type=_number(int, 1, 100), metavar="N", help="of JPEG, WebP, AVIF and HEIC images, from 1 to 100")
+    add("--overwrite", action="store_true", help="in output folders, also replace files that are not earlier outputs")
     add(
         "--margin",
         type=_number(float, 0, 10),

@@ -10,7 +10,7 @@ from typing import Any
 
 from facedetect.cli.common import command, printable
 from facedetect.cli.printing import counted
-from facedetect.cli.progress import Progress
+from facedetect.cli.progress import ProgressBars
 from facedetect.defaults import THRESHOLD
 from facedetect.errors import InputError
 
@@ -68,7 +68,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     wider = wider_subsets.find_subsets(args.annotations)
     for folder in filter(None, (args.plots, args.sheets)):
         _prepare(folder, images, args.backgrounds)
-    progress = Progress(True, True, lambda: len(images))
+    progress = ProgressBars(True, True, lambda: len(images))
     try:
         for path in filter(Path.is_dir, args.annotations):
             for labels in find_label_sets(path, "val"):

@@ -9,18 +9,19 @@ from facedetect.cli.common import csv_text, printable
 from facedetect.face import LANDMARK_COLUMNS, Face, Frame
 
 FORMATS = ("text", "json", "jsonl", "csv")
+LABEL_FORMATS = ("coco", "yolo", "voc", "labelme", "xmp")
 CSV_COLUMNS = ("image", "x", "y", "width", "height", "score", "frame", "time", "id", *LANDMARK_COLUMNS)
 
 
 class Report:
-    """Writes UTF-8 to `stream`. A `continued` report already has its beginning and at least one record."""
+    """Writes UTF-8 to `stream`."""
 
-    def __init__(self, stream: IO[bytes], format_name: str, continued: bool = False) -> None:
+    def __init__(self, stream: IO[bytes], format_name: str) -> None:
         self.stream = stream
         self._format = format_name
-        self._separator = ",\n" if continued else "\n"
-        if not continued:
-            self._write({"json": "[", "csv": ",".join(CSV_COLUMNS) + "\n"}.get(format_name, ""))
+        self.on_terminal = stream.isatty()
+        self._separator = "\n"
+        self._write({"json": "[", "csv": ",".join(CSV_COLUMNS) + "\n"}.get(format_name, ""))
 
     def add(self, name: str, frame: Frame) -> None:
         if self._format == "text":
@@ -28,9 +29,9 @@ class Report:
         elif self._format == "csv":
             self._write(_csv(name, frame))
         elif self._format == "jsonl":
-            self._write(json.dumps(_record(name, frame)) + "\n")
+            self._write(json.dumps(json_record(name, frame)) + "\n")
         else:
-            self._write(self._separator + json.dumps(_record(name, frame)))
+            self._write(self._separator + json.dumps(json_record(name, frame)))
             self._separator = ",\n"
 
     def close(self) -> None:
@@ -46,22 +47,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}" + "s" * (count != 1)
 
 
-def _face_fields(face: Face) -> dict[str, Any]:
-    fields = {"x": face.x, "y": face.y, "width": face.width, "height": face.height, "score": round(face.score, 6)}
-    return fields if face.id is None else fields | {"id": face.id}
-
-
-def _landmarks(face: Face) -> list[list[float]]:
-    return [[round(x, 1), round(y, 1)] for x, y in face.landmarks or ()]
-
-
 def _position(frame: Frame) -> dict[str, Any]:
     position: dict[str, Any] = {} if frame.number is None else {"frame": frame.number}
     return position if frame.time is None else position | {"time": round(frame.time, 6)}
 
 
-def _record(name: str, frame: Frame) -> dict[str, Any]:
-    faces = [_face_fields(face) | ({"landmarks": _landmarks(face)} if face.landmarks else {}) for face in frame.faces]
+def json_record(name: str, frame: Frame) -> dict[str, Any]:
+    faces = [face.to_dict() for face in frame.faces]
     return {"image": name, **_position(frame), "width": frame.width, "height": frame.height, "faces": faces}
 
 
@@ -70,7 +62,9 @@ def _text(name: str, frame: Frame) -> str:
     place += "" if frame.time is None else f" at {frame.time:.3f} s"
     lines = [f"{printable(name)}{place}: {counted(len(frame.faces), 'face')}\n"]
     for face in frame.faces:
-        fields = _face_fields(face) | {"score": f"{face.score:.3f}"}
+        fields = face.to_dict()
+        fields["score"] = f"{fields['score']:.3f}"
+        fields.pop("landmarks", None)
         lines.append("  " + " ".join(f"{key}={value}" for key, value in fields.items()) + "\n")
     return "".join(lines)
 
@@ -86,5 +80,6 @@ def _csv(name: str, frame: Frame) -> str:
 
 
 def _csv_fields(face: Face) -> dict[str, Any]:
-    coordinates = (value for point in _landmarks(face) for value in point)
-    return _face_fields(face) | dict(zip(LANDMARK_COLUMNS, coordinates, strict=False))
+    fields = face.to_dict()
+    coordinates = [value for point in fields.pop("landmarks", ()) for value in point]
+    return fields | dict(zip(LANDMARK_COLUMNS, coordinates, strict=False))

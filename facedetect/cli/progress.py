@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 
-class Progress:
+class ProgressBars:
     """A bar for files and one for the frames of the current video. `count_files` may be slow, and runs aside."""
 
     def __init__(self, enabled: bool, many_files: bool, count_files: Callable[[], int] | None) -> None:

@@ -58,14 +58,13 @@ def painted(picture: Image.Image, faces: Iterable[Face], style: Style) -> Image.
             picture = picture.convert(picture.mode.replace("L", "RGB"))
     elif picture.mode in ("LA", "RGBA"):  # what lies under transparent pixels was not searched, so it must not stay
         picture.paste(0, mask=picture.getchannel("A").point(lambda alpha: 0 if alpha else 255))
-    style.paint(_PictureCanvas(picture, opaque=not style.hides), faces)
+    style.paint(_PictureCanvas(picture), faces)
     return picture
 
 
 @dataclass(frozen=True)
 class _PictureCanvas:
     picture: Image.Image
-    opaque: bool  # whether paint also shows where the picture is transparent
 
     @property
     def size(self) -> tuple[int, int]:
@@ -83,7 +82,7 @@ class _PictureCanvas:
             yield Patch(pixels[:, :, :3], (0, 0, 0), INK)
         else:
             yield Patch(pixels[:, :, :1], (0,), (255,))
-        if self.opaque and mode.endswith("A"):
-            pixels[:, :, -1] = 255
+        if mode.endswith("A"):  # which can hold a face too
+            yield Patch(pixels[:, :, -1:], (255,), (255,))
         region.frombytes(pixels.tobytes())
         self.picture.paste(region, edges)

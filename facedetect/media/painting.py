@@ -4,12 +4,12 @@ import functools
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from PIL import Image
 
-from facedetect.defaults import HIDING_MARGIN
+from facedetect.defaults import HIDING_MARGIN, HIDING_SHAPES
 from facedetect.errors import InputError
 from facedetect.face import Face
 
@@ -18,7 +18,8 @@ Edges = tuple[int, int, int, int]  # left, top, right, bottom
 INK = (0, 230, 64)
 # Cells across a face. Only their means survive, so unlike a Gaussian blur this cannot be inverted.
 _CELLS = {"blur": 3, "pixelate": 4}
-_FOREHEAD = 0.15  # of a face's height: hair and forehead lie above the box
+_FOREHEAD = 0.1  # face sizes: hair and forehead lie above the box
+_SOFT_EDGE = 0.05  # face sizes over which an oval fades out
 
 
 @dataclass(frozen=True)
@@ -57,13 +58,16 @@ class ArrayCanvas:
 
 @dataclass(frozen=True)
 class Style:
-    """What to do to faces: "box", or "blur", "pixelate" or "fill" out to `margin` face sizes on each side."""
+    """What to do to faces: "box", or "blur", "pixelate" or "fill" an "oval" or a "box" `margin` face sizes larger."""
 
     name: str = "box"
     margin: float = HIDING_MARGIN
+    shape: str = HIDING_SHAPES[0]
 
     def __post_init__(self) -> None:
         check_margin(self.margin)
+        if self.shape not in HIDING_SHAPES:
+            raise InputError(f"shape must be one of {', '.join(HIDING_SHAPES)}, not {self.shape!r}")
 
     @property
     def hides(self) -> bool:
@@ -82,11 +86,51 @@ def check_margin(margin: float) -> None:
         raise InputError(f"margin is in face sizes, from 0 to 10, not {margin!r}")
 
 
-def hidden_area(face: Face, margin: float, size: tuple[int, int]) -> Edges:
-    """What hiding `face` covers in a picture of `size`."""
+class _Mask(NamedTuple):
+    """An oval or a box round a face, which hides all inside it. Outside, it fades over `soft_edge` pixels."""
+
+    x: float  # of the centre
+    y: float
+    half_width: float
+    half_height: float
+    soft_edge: float
+
+    def edges(self, size: tuple[int, int]) -> Edges:
+        """What it touches in a picture of `size`."""
+        across, down = self.half_width + self.soft_edge, self.half_height + self.soft_edge
+        left, top = math.floor(self.x - across), math.floor(self.y - down)
+        return _inside((left, top, math.ceil(self.x + across), math.ceil(self.y + down)), size)
+
+    def oval_cover(self, edges: Edges, n_rows: int, n_columns: int) -> np.ndarray:
+        """For a grid of pixels that spans `edges`, how much of each the oval hides, from 0 to 1."""
+        left, top, right, bottom = edges
+        across = (np.arange(0.5, n_columns, dtype=np.float32) * ((right - left) / n_columns) + (left - self.x)) ** 2
+        down = (np.arange(0.5, n_rows, dtype=np.float32) * ((bottom - top) / n_rows) + (top - self.y)) ** 2
+        radius = np.sqrt(across / self.half_width**2 + down[:, None] / self.half_height**2)
+        fade = self.soft_edge / max(self.half_width, self.half_height)
+        return np.clip((1 + fade - radius) / fade, 0, 1)
+
+
+def _head_mask(face: Face, style: Style) -> _Mask:
+    """The face's box with its margin, and with more on the side of the forehead. An oval still holds the whole box."""
     side = max(face.width, face.height)  # the border may have cut the other one short
-    pad, lift = math.ceil(margin * side), math.ceil(min(margin, _FOREHEAD) * side)
-    return _inside((face.x - pad, face.y - pad - lift, face.x + face.width + pad, face.y + face.height + pad), size)
+    shift = _upward(face) * min(style.margin, _FOREHEAD) * side / 2
+    corner_x, corner_y = face.width / 2 + abs(shift.real), face.height / 2 + abs(shift.imag)
+    half_width, half_height = corner_x + style.margin * side, corner_y + style.margin * side
+    x, y = face.x + face.width / 2 + shift.real, face.y + face.height / 2 + shift.imag
+    if style.shape == "box":
+        return _Mask(x, y, half_width, half_height, 0)
+    growth = max(1, math.hypot(corner_x / half_width, corner_y / half_height))
+    return _Mask(x, y, growth * half_width, growth * half_height, max(1, _SOFT_EDGE * side))
+
+
+def _upward(face: Face) -> complex:
+    """The direction from the mouth to the eyes, as x + iy of length 1."""
+    if face.landmarks is None:
+        return -1j
+    left_eye, right_eye, _, mouth_left, mouth_right = (complex(*point) for point in face.landmarks)
+    up = left_eye + right_eye - mouth_left - mouth_right
+    return up / abs(up) if up else -1j
 
 
 def write_text(canvas: Canvas, text: str, left: int, top: int, height: int) -> None:
@@ -101,20 +145,44 @@ def write_text(canvas: Canvas, text: str, left: int, top: int, height: int) -> N
 
 
 def _hide(canvas: Canvas, face: Face, style: Style) -> None:
-    left, top, right, bottom = edges = hidden_area(face, style.margin, canvas.size)
+    if min(face.width, face.height) <= 0:
+        return
+    mask = _head_mask(face, style)
+    left, top, right, bottom = edges = mask.edges(canvas.size)
     if right <= left or bottom <= top:
         return
     for patch in canvas.patches(edges):
         if style.name == "fill":
-            patch.pixels[:] = patch.black
-            continue
-        cell = max(face.width, face.height) / _CELLS[style.name]
-        cells = max(1, round((right - left) / cell)), max(1, round((bottom - top) / cell))
-        resampling = Image.Resampling.BICUBIC if style.name == "blur" else Image.Resampling.NEAREST
-        for plane in np.moveaxis(patch.pixels, 2, 0):
-            image = Image.fromarray(plane if plane.dtype == np.uint8 else np.nan_to_num(plane.astype(np.float32)))
-            means = image.resize(cells, Image.Resampling.BOX)
-            plane[:] = np.clip(np.asarray(means.resize(image.size, resampling)), *means.getextrema())
+            hidden = np.broadcast_to(np.array(patch.black, patch.pixels.dtype), patch.pixels.shape)
+        else:
+            cell = max(face.width, face.height) / _CELLS[style.name]
+            cells = max(1, round((right - left) / cell)), max(1, round((bottom - top) / cell))
+            hidden = _cell_means(patch.pixels, cells, smooth=style.name == "blur")
+        if style.shape == "box":
+            patch.pixels[:] = hidden
+        else:
+            _blend(patch.pixels, hidden, mask.oval_cover(edges, *patch.pixels.shape[:2]))
+
+
+def _cell_means(pixels: np.ndarray, cells: tuple[int, int], smooth: bool) -> np.ndarray:
+    """`pixels` with nothing left but the means of a grid of `cells`, which are spread out again."""
+    resampling = Image.Resampling.BICUBIC if smooth else Image.Resampling.NEAREST
+    result = np.empty_like(pixels)
+    for index, plane in enumerate(np.moveaxis(pixels, 2, 0)):
+        image = Image.fromarray(plane if plane.dtype == np.uint8 else np.nan_to_num(plane.astype(np.float32)))
+        means = image.resize(cells, Image.Resampling.BOX)
+        result[:, :, index] = np.clip(np.asarray(means.resize(image.size, resampling)), *means.getextrema())
+    return result
+
+
+def _blend(pixels: np.ndarray, paint: np.ndarray, cover: np.ndarray) -> None:
+    """Lay `paint` over `pixels`. Where the cover is whole, no arithmetic lets a trace of them through."""
+    solid = cover == 1
+    for channel in range(pixels.shape[2]):
+        np.copyto(pixels[:, :, channel], paint[:, :, channel], where=solid)
+    rim = np.nonzero((cover > 0) & ~solid)
+    mixed = pixels[rim] + cover[rim][:, None] * (paint[rim].astype(float) - pixels[rim])
+    pixels[rim] = mixed if pixels.dtype.kind == "f" else np.rint(mixed)
 
 
 def _draw(canvas: Canvas, face: Face) -> None:

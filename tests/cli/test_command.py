@@ -38,7 +38,9 @@ def test_the_formats_agree_with_each_other_and_with_python(cli, photo):
     ]
     text = cli(*inputs)
     assert "x={} y={} width={} height={} ".format(*box_of(faces[0])) in text.out
-    assert text.out.endswith("blank.png: 0 faces\n") and (text.status, text.err) == (0, "")
+    assert text.out.endswith("blank.png: 0 faces\n") and text.status == 0
+    assert text.err.endswith(f": 2 files, {len(faces)} face, 1 file without a face, 0 files failed\n")
+    assert [face.to_dict() for face in facedetect.detect("photo.jpg")] == faces and cli("photo.jpg").err == ""
 
 
 def test_a_bad_file_gets_one_line_and_the_run_goes_on(cli, photo):
@@ -140,6 +142,15 @@ def test_biggest_and_quiet(cli):
         "a.jpg --resume",
         "a.jpg -o faces.json",
         "a.jpg --results b.jpg",
+        "a.jpg --results r.xlsx",
+        "a.jpg --results r.DOCX",
+        "a.jpg --results r.xml",
+        "a.jpg --report r.pdf",
+        "a.jpg --faces f.json --min-size 30",
+        "a.jpg --thumbnail 64",
+        "a.jpg --arcface",
+        "a.jpg --crop out --arcface --crop-size 90x100",
+        "a.jpg --format coco --results r.json --resume",
         "a.jpg --crop out --crop-size 0",
         "a.jpg --camera 0",
         "- --files-from -",
@@ -148,6 +159,15 @@ def test_biggest_and_quiet(cli):
 def test_bad_usage_exits_2(cli, arguments):
     ran = cli(*arguments.split())
     assert (ran.status, ran.out) == (2, "") and "error:" in ran.err
+
+
+def test_the_extension_of_the_results_chooses_their_format_unless_one_is_given(cli, photo):
+    for name, options, start in (
+        ("r.ndjson", [], "{"),
+        ("r.2024", [], "photo"),
+        ("r.xlsx", ["--format", "csv"], "image,"),
+    ):
+        assert cli(photo(), "--results", name, *options).status == 0 and Path(name).read_text().startswith(start)
 
 
 def test_any_number_of_threads_prints_the_same(cli, album):

@@ -83,6 +83,6 @@ def test_damaged_pictures(seed):
     failed = collections.Counter(line.split(": ")[1] for line in lines)
     done = {json.loads(line)["image"] for line in out.splitlines()}
     assert done | set(failed) == set(names) and set(failed.values()) == {1}
-    assert summary.endswith(f": {len(failed)} files failed") and min(len(done), len(failed)) > 10
+    assert summary.endswith(f", {len(failed)} files failed") and min(len(done), len(failed)) > 10
     assert not list(Path().rglob(".partial*"))
     shutil.rmtree("out")

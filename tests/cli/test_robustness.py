@@ -92,7 +92,7 @@ def test_a_kill_while_writing_leaves_the_old_file(ending):
     write_clip("in.mkv", [Image.open("a.png")] * 200, codec="mpeg4")
     Path("out").mkdir()
     Path("out/in.mkv").write_bytes(b"old")
-    with start_command("in.mkv", "-o", "out", "--min-size", 200, "--threads", 1) as process:
+    with start_command("in.mkv", "-o", "out", "--overwrite", "--min-size", 200, "--threads", 1) as process:
         wait_until(lambda: len(os.listdir("out")) > 1)
         process.send_signal(getattr(signal, ending))
         assert process.communicate()[1] == b""

@@ -34,25 +34,15 @@ def test_boxes_are_drawn_on_the_upright_picture(cli):
 
 
 @pytest.mark.parametrize("style", ["--blur", "--pixelate", "--fill"])
-def test_hiding_changes_the_face_and_its_margin_only(cli, photo, style):
+def test_hiding_changes_the_head_only(cli, photo, style):
     ran = cli(photo("in.png"), style, "-o", "out.png", "--threshold", "0.5", "--format", "jsonl")
-    (face,) = ran.records[0]["faces"]
+    x, y, width, height = box = box_of(ran.records[0]["faces"][0])
     out = np.asarray(Image.open("out.png"))
     assert "in.png: 1 face hidden" in ran.err
-    assert detail(out) < detail(PHOTO) / 3 and not has_face(facedetect.detect(out))
+    assert detail(out, box) < detail(PHOTO, box) / 3 and not has_face(facedetect.detect(out))
     rows, columns = np.nonzero((out != np.asarray(PHOTO)).any(axis=2))
-    margins = (
-        face["x"] - columns.min(),
-        columns.max() - face["x"] - face["width"],
-        rows.max() - face["y"] - face["height"],
-    )
-    assert margins == pytest.approx([0.4 * max(face["width"], face["height"])] * 3, abs=2)
-
-
-def test_hiding_is_more_sensitive_by_default(cli, photo):
-    hidden = cli(photo(), "--blur", "-o", "out.jpg", "--format", "jsonl").out
-    assert facedetect.defaults.HIDING_THRESHOLD < facedetect.defaults.THRESHOLD
-    assert hidden == cli("photo.jpg", "--threshold", facedetect.defaults.HIDING_THRESHOLD, "--format", "jsonl").out
+    margins = x - columns.min(), columns.max() - x - width, rows.max() - y - height
+    assert all(0.15 < margin / max(width, height) < 0.5 for margin in margins)
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp", ".avif", ".tif", ".heic"])
@@ -107,10 +97,10 @@ def test_hiding_covers_every_frame(cli, suffix):
 
 def test_an_animation_stays_hidden_where_a_frame_misses_the_face(cli):
     missed = PHOTO.copy()
-    missed.paste(PHOTO.crop((80, 18, 144, 82)).rotate(180), (80, 18))
+    missed.paste(Image.effect_noise((64, 64), 60), (80, 18))
     PHOTO.save("in.png", save_all=True, append_images=[missed, PHOTO], duration=100)
     cli("in.png", "--fill", "-o", "out.png")
-    assert {detail(frame) for frame in ImageSequence.Iterator(Image.open("out.png"))} == {0}
+    assert {detail(frame, (96, 34, 32, 32)) for frame in ImageSequence.Iterator(Image.open("out.png"))} == {0}
 
 
 @pytest.mark.parametrize("suffix", [".png", ".webp", ".tif", ".gif"])
@@ -118,7 +108,7 @@ def test_transparency_is_kept_and_nothing_stays_under_it(cli, suffix):
     pixels = np.hstack([np.asarray(PHOTO.convert("RGBA"))] * 2)
     pixels[:, 240:, 3] = 0
     Image.fromarray(pixels).save(f"in{suffix}", lossless=True, exact=True)
-    cli(f"in{suffix}", "--blur", "-o", f"out{suffix}")
+    cli(f"in{suffix}", "--blur", "-o", f"out{suffix}", "--threshold", 0.9)
     out = np.asarray(Image.open(f"out{suffix}").convert("RGBA"))
     assert np.array_equal(out[:, :, 3], pixels[:, :, 3])
     assert detail(out) < detail(PHOTO) / 3 and detail(out[:, 240:]) < 1

@@ -1,0 +1,93 @@
+"""Faces that a file gives in place of a search, and checking that they belong to the pictures."""
+
+import dataclasses
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from facedetect.batch.inputs import Input
+from facedetect.batch.keys import text_key
+from facedetect.errors import InputError
+from facedetect.face import Face, Frame, clipped_face
+
+_HEADING = re.compile(r"(?P<name>.+?)(?: frame (?P<number>\d{1,9})(?: at \d+\.\d+ s)?)?: \d+ faces?\s*")
+_FACE = re.compile(
+    r"\s*x=(-?\d{1,9})\s+y=(-?\d{1,9})\s+width=(\d{1,9})\s+height=(\d{1,9})"
+    r"(?:\s+score=(?P<score>[01](?:\.\d*)?))?(?:\s+id=(?P<id>\d{1,9}))?\s*"
+)
+_TIME_SLACK = 0.02  # seconds: a spreadsheet may round the times
+
+
+class GivenFaces:
+    """What a file of results or labels says of each picture."""
+
+    def __init__(self, path: str) -> None:
+        from facedetect.annotations.text import read_head
+        from facedetect.training.readers import read_faces
+
+        self.name = path
+        is_text = os.path.isfile(path) and _HEADING.fullmatch(read_head(Path(path)).lstrip().partition("\n")[0])
+        self._frames = _read_text_results(Path(path)) if is_text else read_faces(path)
+
+    def key(self) -> int:
+        """The same for the same faces, wherever their pictures have moved."""
+        return text_key(repr([(path.name, frames) for path, frames in self._frames.items()]))
+
+    def check_some_are_listed(self, inputs: Iterable[Input]) -> None:
+        if not any(item.given for item in self.attached(inputs)):
+            example = next((f"; it lists others, such as {path}" for path in self._frames), "")
+            raise InputError(f"{self.name}: it lists none of the inputs{example}")
+
+    def attached(self, inputs: Iterable[Input]) -> Iterator[Input]:
+        """Each input with its frames, so that a worker is sent only those."""
+        for item in inputs:
+            yield dataclasses.replace(item, given=self._frames.get(Path(os.path.realpath(item.path)), ()))
+
+
+def fitted(given: Sequence[Frame], actual: Sequence[Frame]) -> list[Frame]:
+    """The `actual` frames of a file with the faces `given` for them, or InputError if those are another file's.
+
+    A frame may be left out, but not the last: a list that was cut short would leave the rest of a video showing.
+    """
+    if not given:
+        raise InputError("--faces does not list it; list a picture without faces too, with no box")
+    last = max(frame.number or 0 for frame in given)
+    if last != len(actual) - 1:
+        raise InputError(f"its last frame is number {len(actual) - 1}, but the last in --faces is number {last}")
+    frames = [dataclasses.replace(frame, faces=[]) for frame in actual]
+    for stated in given:
+        frame = frames[stated.number or 0]
+        if stated.width and (stated.width, stated.height) != (frame.width, frame.height):
+            raise InputError(f"it is {frame.width}x{frame.height}, but in --faces {stated.width}x{stated.height}")
+        if stated.time is not None and frame.time is not None and abs(stated.time - frame.time) > _TIME_SLACK:
+            raise InputError(f"frame {frame.number} is at {frame.time:.3f} s, but in --faces at {stated.time:.3f} s")
+        frame.faces.extend(_inside(face, frame) for face in stated.faces)
+        frame.faces.sort(key=lambda face: -face.score)
+    return frames
+
+
+def _inside(face: Face, frame: Frame) -> Face:
+    clipped = clipped_face(face.box, face.score, face.landmarks or (), frame.width, frame.height, face.id)
+    if clipped is None:
+        raise InputError(f"it is {frame.width}x{frame.height}, and no pixel of it is in the box {face.box} of --faces")
+    return clipped
+
+
+def _read_text_results(path: Path) -> dict[Path, list[Frame]]:
+    """The command's text format, which states no sizes. Names start from the current folder, or else the file's."""
+    from facedetect.annotations.text import read_text
+
+    frames: dict[Path, list[Frame]] = {}
+    faces: list[Face] = []
+    for index, line in enumerate(read_text(path).split("\n"), 1):
+        if face := _FACE.fullmatch(line):
+            x, y, width, height = map(int, face.groups()[:4])
+            faces.append(Face(x, y, width, height, float(face["score"] or 1), None, face["id"] and int(face["id"])))
+        elif heading := _HEADING.fullmatch(line):
+            name, faces = heading["name"], []
+            picture = Path(os.path.realpath(name if os.path.exists(name) else path.parent / name))
+            frames.setdefault(picture, []).append(Frame(0, 0, faces, heading["number"] and int(heading["number"])))
+        elif line.strip():
+            raise InputError(f"{path}, line {index}: neither a picture's name nor a face, as detect-faces prints them")
+    return frames

@@ -1,0 +1,104 @@
+"""The search for faces to hide, in which a miss costs far more than a false alarm.
+
+All four quarter turns of a picture are searched for large faces. Those that are found vote on which way is up. Small
+faces cost most of the time, so they are searched for upright, and in each turn that the vote has not ruled out.
+
+A harder search never uncovers a face. The scans are the same whatever the settings, which only choose among the scans
+and among their detections, and a detection gives way only to one whose mask covers it.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from facedetect.boxes import best_first, sizes, touching_pairs
+from facedetect.defaults import HIDING_MIN_SIZE, HIDING_TURNED_SIZE, HIDING_TURNED_THRESHOLD, THRESHOLD
+from facedetect.models import Model
+from facedetect.planes import Planes
+from facedetect.rotations import QUARTER_TURNS, UPRIGHT, find_in_turn
+
+_SIZE_SLACK = 1.25  # by which a box, which is an estimate, may pass a size limit
+_CLEAR_LEAD = 0.8  # in votes, of which a sure face casts nearly 1
+
+
+@dataclass(frozen=True)
+class HidingSearch:
+    """The settings are those of `Detector`, but `fast` leaves out the small faces, and `all_rotations` the vote."""
+
+    model: Model
+    threshold: float
+    min_size: int | None = None
+    max_size: int | None = None
+    threads: int | None = None
+    fast: bool = False
+    all_rotations: bool = False
+    small_size: int = HIDING_MIN_SIZE
+    turned_size: int = HIDING_TURNED_SIZE
+    turned_threshold: float = HIDING_TURNED_THRESHOLD
+
+    def find(self, views: Iterable[Planes]) -> np.ndarray:
+        """The `DETECTION` records to hide, best first. `views` are ways in which one picture can be seen."""
+        found = np.concatenate([self._find_in_view(view) for view in views])
+        size = sizes(found["box"])
+        wanted = found["score"] >= self.threshold
+        wanted &= size * _SIZE_SLACK >= (self.min_size or self.small_size)
+        wanted &= size <= (self.max_size or math.inf) * _SIZE_SLACK
+        return _without_doubles(best_first(found[wanted]))
+
+    def _find_in_view(self, planes: Planes) -> np.ndarray:
+        found: dict[int, list[np.ndarray]] = {turn: [] for turn in QUARTER_TURNS}
+        votes = dict.fromkeys(QUARTER_TURNS, 0.0)
+        likely = set(QUARTER_TURNS) if self.all_rotations else {UPRIGHT}
+        for smallest, largest in self._bands():
+            for turn in likely | _not_ruled_out(votes):
+                scan = self._scan(planes, turn, smallest, largest)
+                found[turn].append(scan)
+                votes[turn] += scan["score"][scan["score"] >= THRESHOLD].sum()
+            likely |= {turn for turn in QUARTER_TURNS if 2 * votes[turn] >= max(votes.values()) > 0}
+        return np.concatenate(
+            [
+                scan if turn in likely else scan[scan["score"] >= self.turned_threshold]
+                for turn, scans in found.items()
+                for scan in scans
+            ]
+        )
+
+    def _bands(self) -> list[tuple[int, int | None]]:
+        """The smallest and largest size of each scan, from large faces down to the smallest that are wanted."""
+        least = math.ceil(self.model.least_size)
+        bands: list[tuple[int, int | None]] = [(max(self.turned_size, least), None)]
+        for smallest in () if self.fast else (max(self.small_size, least), least):
+            largest = bands[-1][0]
+            if smallest < largest and (self.min_size or self.small_size) < largest:
+                bands.append((smallest, largest))
+        return bands
+
+    def _scan(self, planes: Planes, turn: int, smallest: int, largest: int | None) -> np.ndarray:
+        def find(turned: Planes) -> np.ndarray:
+            return self.model.find(turned, min(self.threshold, THRESHOLD), smallest, largest, self.threads)
+
+        return find_in_turn(find, planes, turn, self.threads)
+
+
+def _not_ruled_out(votes: dict[int, float]) -> set[int]:
+    return {turn for turn in votes if max(votes.values()) < 2 * votes[turn] + _CLEAR_LEAD}
+
+
+def _without_doubles(found: np.ndarray) -> np.ndarray:
+    """Less each face that lies inside the least mask of a better one of about its size. `found` is best first.
+
+    A face is the oval inside its box, and the least mask is the oval through the corners of a box.
+    """
+    boxes = found["box"]
+    centres, radii = boxes[:, :2] + boxes[:, 2:] / 2, boxes[:, 2:] / 2
+    better, worse = touching_pairs(boxes, boxes).T
+    mask = math.sqrt(2) * radii[better]
+    scale = (radii[worse] / mask).max(axis=1)
+    covered = np.hypot(*((centres[worse] - centres[better]) / mask).T) + scale <= 1
+    doubles = (better < worse) & covered & (scale > 1 / 3)
+    kept = np.ones(len(found), bool)
+    for index, double in sorted(zip(better[doubles].tolist(), worse[doubles].tolist(), strict=True)):
+        kept[double] &= not kept[index]
+    return found[kept]

@@ -1,0 +1,102 @@
+"""Folders of copies and crops: whose files are replaced, and that hidden and showing faces are never mixed."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from facedetect.batch.job import Job
+from tests.media.helpers import portrait, write_clip
+
+pytestmark = pytest.mark.usefixtures("scratch")
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).rglob("[!.]*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    ("options", "name"),
+    [
+        (["-o"], "0000.jpg"),
+        (["--blur", "-o"], "0000.jpg"),
+        (["--thumbnail", "32", "-o"], "0000.jpg"),
+        (["-o"], "clip.mkv"),
+        (["--crop"], "0000_face1.jpg"),
+        (["--crop"], "clip.mkv_face1_frame000001.jpg"),
+    ],
+)
+def test_only_our_own_outputs_are_replaced(cli, album, options, name):
+    album(2)
+    if "clip" in name:
+        write_clip("album/clip.mkv", [portrait()] * 2)
+    theirs = Path("out", name)
+    theirs.parent.mkdir()
+    theirs.write_bytes(b"another photo")
+    ran = cli("album", *options, "out")
+    assert ran.status == 1 and f"{name} is kept" in ran.err and "1 file failed" in ran.err
+    assert theirs.read_bytes() == b"another photo" and len(contents("out")) > 1
+    assert cli("album", *options, "out", "--overwrite").status == 0 and theirs.read_bytes() != b"another photo"
+
+    shutil.copytree("out", "moved", copy_function=shutil.copy)
+    assert cli("album", *options, "moved", "--threshold", 0.4).status == 0
+    retouched = Path("moved", name)
+    retouched.write_bytes(edited := retouched.read_bytes()[:-1] + b"!")
+    assert cli("album", *options, "moved").status == 1 and retouched.read_bytes() == edited
+
+
+def test_a_file_that_is_listed_twice_is_no_stranger(cli, photo):
+    assert cli(photo(), "photo.jpg", "-o", "out", "--threads", 1).status == 0
+
+
+@pytest.mark.parametrize("earlier", [[], ["--blur", "--margin", "0"]])
+def test_a_file_that_fails_to_be_hidden_leaves_no_earlier_copy(cli, album, earlier):
+    names = album(2)
+    cli("album", "-o", "out", *earlier)
+    Path(names[0]).write_text("damaged")
+    assert cli("album", "--fill", "-o", "out").status == 1
+    assert list(contents("out")) == ["0001.jpg"]
+
+
+@pytest.mark.parametrize(("first", "second"), [([], ["--fill"]), (["--fill"], [])])
+def test_a_run_that_is_stopped_leaves_no_mixture(cli, album, monkeypatch, first, second):
+    def stop_at_the_second(job, item, threads, run=Job.run):
+        if item.name.endswith("1.jpg"):
+            raise KeyboardInterrupt
+        return run(job, item, threads)
+
+    album(3)
+    cli("album", "-o", "out", *first)
+    before = contents("out")
+    monkeypatch.setattr(Job, "run", stop_at_the_second)
+    assert cli("album", "-o", "out", *second, "--threads", 1).status == 130
+    assert list(after := contents("out")) == ["0000.jpg"] and after["0000.jpg"] != before["0000.jpg"]
+
+
+@pytest.mark.parametrize("earlier", ["-o", "--crop"])
+def test_hidden_copies_do_not_join_others_that_show_faces(cli, album, earlier):
+    names = album(2)
+    cli("album", earlier, "out")
+    before = contents("out")
+    ran = cli(names[0], "--fill", "-o", "out")
+    assert ran.status == 1 and "faces showing" in ran.err and contents("out") == before
+    for name in before:
+        os.remove(f"out/{name}")
+    assert cli(names[0], "--fill", "-o", "out").status == cli(names[1], "--blur", "-o", "out").status == 0
+
+
+def test_overwriting_clears_unknown_copies_first_and_spares_other_files(cli, album):
+    names = album(2)
+    Path("album/notes.txt").write_text("mine")
+    shutil.copytree("album", "out")
+    Path(names[0]).write_text("damaged")
+    assert cli("album", "--fill", "-o", "out", "--overwrite").status == 1
+    assert sorted(contents("out")) == ["0001.jpg", "notes.txt"]
+    assert cli(names[1], "--fill", "-o", "album", "--overwrite").status == 1 and Path(names[1]).exists()
+
+
+def test_a_named_copy_that_could_not_be_hidden_is_pointed_out(cli, photo):
+    cli(photo(), "-o", "safe.jpg")
+    Path("photo.jpg").write_text("damaged")
+    assert "safe.jpg is as it was, and may show faces" in cli("photo.jpg", "--fill", "-o", "safe.jpg").err
