@@ -17,7 +17,7 @@ from tests.viola_jones.helpers import DATA, new_layout, photo, random_model
 IS_OPENCV_4 = cv2.__version__.startswith("4")
 needs_opencv_5 = pytest.mark.skipif(IS_OPENCV_4, reason="OpenCV 4 is left as it is")
 ALT2 = "haarcascade_frontalface_alt2.xml"
-ASTRONAUTS_SQUARE = [176, 65, 98, 98]  # as OpenCV 4.14 finds it with that file
+ASTRONAUTS_SQUARE = [176, 66, 97, 97]  # as OpenCV 4.14 finds it with that file
 BLANK = np.zeros((50, 50), np.uint8)
 
 

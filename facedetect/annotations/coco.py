@@ -128,6 +128,8 @@ def _box(place: str, record: Record, categories: dict[str, _Category]) -> Box:
 def _landmarks(keypoints: object, names: list[object]) -> tuple[float, ...]:
     if not (isinstance(keypoints, list) and len(keypoints) == 3 * len(LANDMARKS)):
         return ()
+    if any(value is None or value != value for value in keypoints):  # null or NaN, for a point that is not marked
+        return ()
     if len(names) == len(LANDMARKS) and all(name in names for name in LANDMARKS):
         keypoints = [keypoints[3 * names.index(name) + axis] for name in LANDMARKS for axis in range(3)]
     return from_keypoints([number("a keypoint", str(value)) for value in keypoints])

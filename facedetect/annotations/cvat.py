@@ -31,7 +31,8 @@ def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
         boxes = _boxes(node)
         with at(node.place):
             width, height = (number(name, node.get(name, "0")) for name in ("width", "height"))
-            yield Entry(node.place, finder(node.get("subset", "")).find(node.get("name", "")), boxes, (width, height))
+            subset = node.get("subset", "")
+            yield Entry(node.place, finder(subset).find(node.get("name", "")), boxes, (width, height), subset=subset)
     for track in root.children("track"):
         for shape in track.children("*"):
             with at(shape.place):
@@ -40,7 +41,7 @@ def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
                     frames[track.get("subset", ""), frame].append(_box(shape, track.get("label", "")))
     for (subset, frame), boxes in sorted(frames.items()):
         with at(boxes[0].place):
-            yield Entry(boxes[0].place, finder(subset).find(f"frame_{frame:06}"), boxes)
+            yield Entry(boxes[0].place, finder(subset).find(f"frame_{frame:06}"), boxes, subset=subset)
 
 
 def _boxes(image: Node) -> list[Box]:

@@ -20,7 +20,7 @@ FACE = "face"
 """The class of the boxes in a format that holds nothing else."""
 IGNORE_FLAGS = ("ignore", "difficult", "iscrowd", "invalid")
 
-_DECIMAL_COMMA = re.compile(r",(?!\d{3}$)")  # 1,234 could be either a fraction or a thousand, and is refused
+_DECIMAL_COMMA = re.compile(r",(?!\d{3}$)|(?<=^0),")  # 1,234 could be either a fraction or a thousand, and is refused
 _FLAGS = {"": False, "0": False, "0.0": False, "false": False, "no": False}
 _FLAGS |= {"1": True, "1.0": True, "true": True, "yes": True}
 
@@ -54,6 +54,7 @@ class Entry(NamedTuple):
     lenient: bool = False  # a box outside the image is ignored, not refused
     frame: int | None = None  # these two as in `facedetect.face.Frame`
     time: float | None = None
+    subset: str = ""  # the name of its split, in a file that holds several
 
 
 @contextlib.contextmanager

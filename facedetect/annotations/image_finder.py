@@ -82,17 +82,19 @@ class ImageFinder:
 
     def find(self, *names: str) -> Path:
         """The image under the first of these names that there is, or a ValueError."""
-        for name in filter(None, names):
+        names = tuple(filter(None, names))
+        for name in names:
             if path := self._found.get(name) or self._search(name.replace("\\", "/")):
                 self._found[name] = path
                 return path
-        if not names[0]:
+        if not names:
             raise ValueError("the image is blank")
         places = " or ".join(map(str, self._bases[:3]))
         raise ValueError(f"there is no {self._noun} {quoted(names[0])} in {places}")
 
     def find_pair(self, file: Path, stated: str) -> Path:
         """The image of a label file. Renaming the two leaves the old name inside, so the file's own counts for more."""
+        stated = "" if suffix(stated) in LABEL_SUFFIXES else stated  # LabelMe may name its own file
         name = PureWindowsPath(stated)
         agree = file.stem in (name.stem, name.name)
         image = self.find(stated, name.name, file.stem) if agree else self.find(file.stem, stated, name.name)

@@ -19,6 +19,7 @@ from .json_records import Record, parse_json, points, records, stated_size, word
 from .text import MAX_BYTES, read_text
 
 _VERSION = "5.5.0"
+_IGNORED_REGION, _BACKGROUND = "__ignore__", "_background_"  # labels with a meaning of their own
 _OUTLINES = ("polygon", "mask")
 _WITHOUT_AREA = ("point", "points", "line", "linestrip")
 
@@ -76,14 +77,16 @@ def _shape(place: str, record: Record) -> _Shape:
         corners = [x - radius, y - radius, x + radius, y + radius]
     flags = record | (record["flags"] if isinstance(record.get("flags"), dict) else {})
     ignore = any(flag(name, word(flags, name, "")) for name in IGNORE_FLAGS)
-    return _Shape(place, kind, word(record, "label"), corners, ignore, number("score", word(record, "score", "1")))
+    if (label := word(record, "label")) == _IGNORED_REGION:
+        label, ignore = "", True  # for every class
+    return _Shape(place, kind, label, corners, ignore, number("score", word(record, "score", "1")))
 
 
 def _boxes(shapes: list[_Shape], are_grouped: bool) -> list[Box]:
     """Rectangles are never joined: one that was copied in the editor keeps the group of the first."""
     objects: dict[str | int, list[_Shape]] = defaultdict(list)
     for index, shape in enumerate(shapes):
-        if shape.kind not in _WITHOUT_AREA:
+        if shape.kind not in _WITHOUT_AREA and shape.label != _BACKGROUND:
             objects[shape.label if are_grouped and shape.kind in _OUTLINES else index].append(shape)
     boxes = []
     for first, *others in objects.values():

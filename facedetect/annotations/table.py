@@ -35,7 +35,7 @@ def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
             boxes = [_box(place, row, columns, is_ours)] if any(map(row.get, columns)) else []
             entry = Entry(place, finder.find(row["image"], name), boxes, _image_size(row, columns, boxes))
             if is_ours:
-                time = number("time", row["time"]) if row["time"] else None
+                time = number("time", row["time"].replace(",", ".")) if row["time"] else None
                 entry = entry._replace(frame=whole("frame", row["frame"]), time=time)
             yield entry
     if finder is None:
@@ -53,7 +53,7 @@ def find_header(lines: Sequence[str]) -> tuple[int, str, list[str]] | None:
     for index, text in enumerate(lines[:20]):
         for delimiter in ",;\t|":
             cells = next(csv.reader([text[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True), [])
-            names = [cell.strip().lower() for cell in cells]
+            names = ["_".join(cell.lower().replace("-", " ").split()) for cell in cells]
             for side in "width", "height":  # beside a w and an h, a width and a height are the image's
                 if own := next((name for name in (f"box_{side}", f"bbox_{side}", side[0]) if name in names), None):
                     names = [{own: side, side: f"image_{side}"}.get(name, name) for name in names]

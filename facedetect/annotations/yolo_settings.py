@@ -1,5 +1,6 @@
 """What stands round YOLO's labels: data.yaml, Darknet's obj.data and obj.names, or classes.txt."""
 
+import contextlib
 import json
 import os
 import re
@@ -28,16 +29,18 @@ class Settings(NamedTuple):
 
     def part(self, split: Split) -> list[Path]:
         """The folders or lists of images that make up a split, or the nearest that the dataset has."""
-        keys = [
-            key for key in _PARTS["train" if split == "train" else "val"] if self.values.get(key, "") not in _NOTHING
-        ]
+        keys = [key for key in _PARTS["val" if split == "val" else "train"] if self.values.get(key, "") not in _NOTHING]
         if not keys:
             raise InputError(f"{self.path}: it names no train, val or test images")
-        parts = []
-        for key in keys if split == "all" else keys[:1]:
-            value = self.values[key]
-            parts += [self.locate(key, name) for name in (value if isinstance(value, list) else [value])]
+        parts = self._located(keys[0])
+        for key in keys if split == "all" else ():
+            with contextlib.suppress(InputError):  # Roboflow names all three, even those that it leaves out
+                parts += self._located(key)
         return list(dict.fromkeys(parts))
+
+    def _located(self, key: str) -> list[Path]:
+        value = self.values[key]
+        return [self.locate(key, name) for name in (value if isinstance(value, list) else [value])]
 
     @property
     def image_folder(self) -> str | None:

@@ -73,6 +73,12 @@ ONE_BOX = {
         "a.json",
         labelme(("polygon", [[8, 16], [9, 30], [20, 20]], GROUP), ("polygon", [[40, 36], [48, 30], [41, 20]], GROUP)),
     ),
+    "LabelMe's own labels": (
+        "a.json",
+        labelme(*(("rectangle", [[8, 16], [48, 36]], {"label": name}) for name in ("x", "__ignore__", "_background_"))),
+    ),
+    "unmarked keypoints": ("a.json", coco({"bbox": [8, 16, 40, 20], "keypoints": [None, np.nan, 0] * 5})),
+    "a spreadsheet's": ("a.csv", "Image Name;X;Y;Width;Height;Score;Frame;Time;Id", "a.png;8,0;16;40;20;0,875;;;"),
     "a rotated box": ("b.xml", cvat('<box label="x" xtl="18" ytl="6" xbr="38" ybr="46" rotation="270"/><tag/>')),
     "an ellipse": ("b.xml", cvat('<ellipse label="x" cx="28" cy="26" rx="20" ry="10"/>')),
     "a polygon": ("b.xml", cvat('<polygon label="x" points="8,16;48,20;9,36"/><polyline points="0,0;9,9"/>')),
@@ -185,6 +191,16 @@ def test_a_cvat_track_labels_the_frames_in_which_it_is_in_view():
     assert boxes(read("b.xml", '<annotations><track label="x">', *shapes, "</track></annotations>")) == [
         (8, 16, 40, 20)
     ]
+
+
+def test_a_cvat_project_keeps_its_held_out_subset_apart():
+    subsets = "Train", "Default", "Test"
+    for subset in subsets:
+        Path("images", subset).mkdir(parents=True)
+        Image.new("L", (9, 9)).save(f"images/{subset}/a.png")
+    write(Path("b.xml"), ["<annotations>", *(f'<image name="a.png" subset="{s}"/>' for s in subsets), "</annotations>"])
+    for split, expected in ("train", subsets[:2]), ("val", subsets[2:]), ("all", subsets):
+        assert tuple(image.parent.name for image in read_annotations("b.xml", split=split)) == expected
 
 
 @pytest.mark.parametrize("name", ["a&b.png", "it's.png", "a&amp;b.png"])

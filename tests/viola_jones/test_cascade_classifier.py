@@ -113,7 +113,7 @@ def test_a_cascade_sees_grey_and_our_model_sees_colour(xml):
 def test_boxes_stay_inside_the_image(xml):
     grey = photo()[:203, :177]
     boxes = CascadeClassifier(xml).detectMultiScale(grey, 1.02, 0)
-    assert boxes.min() >= 0 and (boxes[:, :2] + boxes[:, 2:]).max(axis=0).tolist() <= [177, 203]
+    assert boxes.min() >= 0 and (boxes[:, :2] + boxes[:, 2:] <= (177, 203)).all()
 
 
 @pytest.mark.parametrize(

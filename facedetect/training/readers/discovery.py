@@ -58,7 +58,8 @@ class LabelSet(NamedTuple):
     def read(self, split: Split, images: Sequence[Path] = ()) -> Iterator[Entry]:
         if self.format == YOLO:
             return yolo.read(absolute(self.path), split, images)
-        return _READERS[self.format](self.path if self.format == CSV else absolute(self.path), images)
+        entries = _READERS[self.format](self.path if self.format == CSV else absolute(self.path), images)
+        return _of_split(list(entries), split) if self.format == CVAT and split != "all" else entries
 
     def is_ours(self) -> bool:
         """Whether these are the results of detect-faces."""
@@ -211,6 +212,14 @@ def _one_set(folder: Path, chosen: list[LabelSet]) -> list[LabelSet]:
         listing = ", ".join(f"{path} ({kind})" for kind, path in chosen[:8]) + ", ..." * (len(chosen) > 8)
         raise InputError(f"{folder}: it holds several sets of annotations; give the one you mean: {listing}")
     return chosen
+
+
+def _of_split(entries: list[Entry], split: Split) -> Iterator[Entry]:
+    """The entries of one part, in a file that says which part each is in."""
+    splits = {subset: _split_of(Path(subset)) for subset in {entry.subset for entry in entries}}
+    chosen = next((name for name in _PREFERENCE[split] if name in splits.values()), "")
+    wanted = {"train", ""} if chosen == "train" else {chosen}
+    return (entry for entry in entries if splits[entry.subset] in wanted)
 
 
 def _split_of(path: Path) -> str:
