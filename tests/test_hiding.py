@@ -125,9 +125,13 @@ def test_a_video_that_lies_on_its_side_is_hidden_and_has_one_face(cli):
     assert max(frame[mask].max() for frame in read_clip("out.mkv")[1]) < 10
 
 
-def test_scraps_of_tracks_are_not_counted_as_faces():
+def test_scraps_of_tracks_and_second_boxes_on_a_head_are_not_counted_as_faces():
     count = FaceCount(sure=0.5)
     for number in range(30):
         scraps = [Face(0, 0, 9, 9, 0.1, id=2), *[Face(0, 0, 9, 9, 0.8, id=3)] * (number == 7)]
-        count.add(Frame(99, 99, [Face(50, 50, 20, 20, 0.9, id=1), *scraps], number, number / 25))
+        count.add(
+            Frame(
+                99, 99, [Face(50, 50, 20, 20, 0.9, id=1), Face(46, 48, 30, 26, 0.7, id=4), *scraps], number, number / 25
+            )
+        )
     assert (count.n_faces, count.n_doubtful) == (1, 2)

@@ -3,8 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from facedetect.boxes import touching_pairs
 from facedetect.cli.printing import counted
-from facedetect.face import Frame
+from facedetect.face import Face, Frame
 
 NO_FACE = 3
 _LEAST_SIGHTINGS = 3  # of a track that counts as a face
@@ -22,12 +25,23 @@ class FaceCount:
 
     def add(self, frame: Frame) -> None:
         self.n_frames += 1
-        for face in frame.faces:
+        faces = self._one_for_each_head(frame.faces) if self.sure and len(frame.faces) > 1 else frame.faces
+        for face in faces:
             if face.id is not None:
                 self._sightings[face.id] += face.score >= self.sure
-        untracked = [face.score >= self.sure for face in frame.faces if face.id is None]
+        untracked = [face.score >= self.sure for face in faces if face.id is None]
         combine = sum if frame.time is None else max  # pages add up, but an animation shows the same faces again
         self._n_sure, self._n_all = combine((self._n_sure, sum(untracked))), combine((self._n_all, len(untracked)))
+
+    def _one_for_each_head(self, faces: list[Face]) -> list[Face]:
+        """Hiding keeps a second box on a head if it covers more. Of such, the older track or the better face counts."""
+        faces = sorted(faces, key=lambda face: (face.score < self.sure, face.id or 0))
+        boxes = np.array([face.box for face in faces], float)
+        centres = boxes[:, :2] + boxes[:, 2:] / 2
+        first, second = touching_pairs(boxes, boxes).T
+        reach = np.minimum(boxes[first, 2:], boxes[second, 2:]) / 2
+        doubles = set(second[(first < second) & (abs(centres[first] - centres[second]) < reach).all(axis=1)].tolist())
+        return [face for index, face in enumerate(faces) if index not in doubles]
 
     @property
     def n_faces(self) -> int:
