@@ -82,4 +82,4 @@ if __name__ == "__main__":
         results = {name: CHECKS[name]() for name in sys.argv[1:] or CHECKS}
     system = f"{platform.system()} {platform.machine()}, Python {platform.python_version()}, NumPy {np.__version__}"
     report = {"system": f"{system}, Numba {fence.numba_version()}", "imported_numba": "numba" in sys.modules}
-    print(json.dumps(report | {"uses_internals": fence.may_use_internals(), "results": results}))
+    print(json.dumps(report | {"results": results}))

@@ -157,8 +157,8 @@ def main() -> None:
         warm = run_checks(python, ["detector"])  # now from the cache, by the other way of running a kernel
         for report in cold, warm:
             compare(target, report["results"], expected)
-        if warm["uses_internals"] and warm["imported_numba"] and "detector" in args.only:
-            raise SystemExit(f"{target}: a warm run had to import Numba")
+        if target.startswith("numba-") and warm["imported_numba"]:
+            raise SystemExit(f"{target}: a warm run imports Numba; is this release in classifiers/runtime/fence.py?")
         print(
             f"{target} ({cold['system']}): {', '.join(args.only)} passed in {time.monotonic() - start:.0f} s",
             flush=True,
