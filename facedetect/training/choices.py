@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from facedetect.annotations.header import read_header
+
 from .data.dataset import PHOTO_PIXELS
 from .data.listing import Source
-from .readers.placing import read_header
 from .recipe import OBJECT_SIZES, Recipe, View
 
 _MEASURED = 100  # images whose sizes stand for the rest
@@ -61,5 +62,5 @@ def choose_recipe(sources: Sequence[Source], given: Mapping[str, Any]) -> Recipe
 def _image_sizes(sources: Sequence[Source]) -> np.ndarray:
     """The width and height of a few, evenly spread."""
     images = [source.image for source in sources[:: len(sources) // _MEASURED + 1]]
-    sizes = [image.shape[::-1] if isinstance(image, np.ndarray) else read_header(image)[:2] for image in images]
+    sizes = [image.shape[::-1] if isinstance(image, np.ndarray) else read_header(image).size for image in images]
     return np.array(sizes, float).reshape(-1, 2)
