@@ -1,9 +1,11 @@
-"""The JSON and JSON Lines of detect-faces: an object for each image or frame, with its size and its faces."""
+"""The JSON, JSON Lines and text of detect-faces: each image or frame, with its faces."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from facedetect.errors import InputError
 from facedetect.face import LANDMARK_COLUMNS
 
 from .entries import FACE, Box, Entry, at, number, quoted, rectangle, whole
@@ -12,6 +14,7 @@ from .json_records import Record, parse_json, points, records, stated_size, word
 from .text import read_text
 
 MAX_BYTES = 1 << 30
+_HEADING = re.compile(r"(?P<image>.{1,4096}?)(?: frame (?P<frame>\d+)(?: at (?P<time>[\d.]+) s)?)?: \d+ faces?\s*")
 
 
 def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
@@ -27,9 +30,18 @@ def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
             yield Entry(place, finder.find(name), boxes, stated_size(record), frame=frame, time=time)
 
 
+def is_results(head: str) -> bool:
+    """Whether a file that starts so is one of these."""
+    if _HEADING.fullmatch(head.lstrip().partition("\n")[0]):
+        return True
+    return all(re.search(pattern, head) for pattern in (r"\A\s*[\[{]", r'"image"\s*:', r'"faces"\s*:\s*\['))
+
+
 def _records(path: Path) -> Iterator[tuple[str, object]]:
     text = read_text(path, MAX_BYTES)
-    if text.lstrip().startswith("["):
+    if _HEADING.fullmatch(text.lstrip().partition("\n")[0]):
+        yield from _text_records(path, text)
+    elif text.lstrip().startswith("["):
         yield from records(path, {"images": parse_json(text, path)}, "images")
     elif text.lstrip().startswith("{\n"):  # one image's line, laid out by an editor
         yield os.fspath(path), parse_json(text, path)
@@ -37,6 +49,21 @@ def _records(path: Path) -> Iterator[tuple[str, object]]:
         for index, line in enumerate(text.split("\n"), 1):
             if line.strip():
                 yield f"{path}, line {index}", parse_json(line, path, index)
+
+
+def _text_records(path: Path, text: str) -> list[tuple[str, Record]]:
+    """The count in a heading is not checked, so that a face can be removed by deleting its line."""
+    found: list[tuple[str, Record]] = []
+    faces: list[Record] = []
+    for index, line in enumerate(text.split("\n"), 1):
+        if heading := _HEADING.fullmatch(line):
+            faces = []
+            found.append((f"{path}, line {index}", heading.groupdict() | {"faces": faces}))
+        elif not all(field.count("=") == 1 for field in line.split()):
+            raise InputError(f"{path}, line {index}: neither a picture's name nor a face, as detect-faces prints them")
+        elif line.strip():
+            faces.append(dict(field.split("=") for field in line.split()))
+    return found
 
 
 def _box(place: str, face: Record) -> Box:

@@ -274,6 +274,16 @@ def test_results_are_not_taken_for_those_of_the_copies_beside_them(format):
         read_annotations(path)
 
 
+def test_the_text_results_read_back_with_a_face_deleted():
+    path = Path(
+        results("r.txt", "text", [("a.png", Frame(64, 64, [Face(40, 8, 16, 16, 0.75), Face(1, 1, 5, 5, 0.5)]))])
+    )
+    lines = path.read_text().splitlines()[:-1]
+    assert boxes(read(path, *lines)) == [(40, 8, 16, 16)]
+    with pytest.raises(InputError, match="line 3: neither"):
+        read(path, *lines, "a note")
+
+
 def test_results_for_a_picture_of_another_size_are_refused():
     with pytest.raises(InputError, match=r"line 1: .* 128 x 128"):
         read_faces(results("r.jsonl", "jsonl", [("a.png", Frame(128, 128, []))]))

@@ -37,7 +37,7 @@ def test_a_warm_run_imports_nothing_that_it_does_not_need(cli, photo):
 def test_the_same_faces_without_vector_instructions(cli):
     arguments = [*PHOTOS, "--threshold", 0.001, "--format", "jsonl"]
     with start_command(*arguments, env=os.environ | {"NUMBA_CPU_NAME": "generic"}, text=True) as process:
-        assert process.communicate()[0] == cli(*arguments).out
+        assert process.communicate()[0] == cli(*arguments).out != ""
 
 
 def test_the_same_faces_from_eight_threads_that_load_the_kernels_at_once():

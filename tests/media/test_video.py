@@ -85,8 +85,10 @@ def test_other_codecs_and_containers(cli, name, codec, pix_fmt, audio, output):
 def test_rotation_is_applied_to_the_search_and_kept_in_the_copy(cli, degrees, mirror, orientation):
     stored = PHOTO.transpose(TO_STORED[orientation])
     write_clip("in.mp4", [stored] * 3, prepare=lambda _, stream: stream.set_display_rotation(degrees, hflip=mirror))
-    for record in cli("in.mp4", "--fill", "-o", "out.mp4", "--crop", "crops", "--format", "jsonl").records:
-        assert (record["width"], record["height"]) == PHOTO.size and has_face(record["faces"])
+    records = cli("in.mp4", "--fill", "-o", "out.mp4", "--crop", "crops", "--format", "jsonl").records
+    assert [(record["width"], record["height"], has_face(record["faces"])) for record in records] == [
+        (*PHOTO.size, True)
+    ] * 3
     before, after = (next(av.open(name).decode(video=0)) for name in ("in.mp4", "out.mp4"))
     assert bytes(after.side_data["DISPLAYMATRIX"]) == bytes(before.side_data["DISPLAYMATRIX"])
     mask = Image.new("1", PHOTO.size)

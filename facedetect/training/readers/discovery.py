@@ -19,7 +19,7 @@ from facedetect.media.suffixes import suffix
 CSV, WIDER, FDDB, VOC, COCO, YOLO, DLIB, INFO = (
     "CSV", "WIDER FACE", "FDDB", "Pascal VOC", "COCO", "YOLO", "dlib XML", "OpenCV info"
 )  # fmt: skip
-LABELME, CVAT, XMP, RESULTS = "LabelMe", "CVAT", "XMP", "JSON results"
+LABELME, CVAT, XMP, RESULTS = "LabelMe", "CVAT", "XMP", "results"
 _READERS: dict[str, Callable[[Path, Sequence[Path]], Iterator[Entry]]] = {
     CSV: table.read,
     WIDER: wider.read,
@@ -104,7 +104,7 @@ def _format_of(path: Path) -> str | None:
         return root and _XML_ROOTS[root[1].lower()]
     if suffix(path) == ".xmp":
         return XMP if xmp.has_regions(path) else None
-    if re.match(r"\s*[\[{]", head) and re.search(r'"faces"\s*:\s*\[', head) and re.search(r'"image"\s*:', head):
+    if results.is_results(head):
         return RESULTS
     if suffix(path) == ".json":
         if re.search(r'"(shapes|imagePath|imageData)"\s*:', head):
