@@ -61,7 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("tune: try other settings, on training photos").add_argument
     add("--boxes", type=Path, metavar="CSV", help="WIDER FACE train, with the columns ignore, blur and occlusion")
     add("--thresholds", type=float, nargs="+", default=[0.005, 0.01, 0.02, 0.05, 0.1, 0.2])
-    add("--margins", type=float, nargs="+", default=[0.1, 0.2, 0.3])
+    add("--margins", type=float, nargs="+", default=[0.2, 0.3, 0.4])
     add("--small-size", type=int, default=defaults.HIDING_MIN_SIZE)
     add("--turned-size", type=int, default=defaults.HIDING_TURNED_SIZE)
     add("--turned-threshold", type=float, default=defaults.HIDING_TURNED_THRESHOLD)
