@@ -167,6 +167,9 @@ def _hide(canvas: Canvas, face: Face, style: Style) -> None:
 def _cell_means(pixels: np.ndarray, cells: tuple[int, int], smooth: bool) -> np.ndarray:
     """`pixels` with nothing left but the means of a grid of `cells`, which are spread out again."""
     resampling = Image.Resampling.BICUBIC if smooth else Image.Resampling.NEAREST
+    if pixels.dtype == np.uint8 and pixels.shape[2] == 3:  # Pillow does these three at once
+        image = Image.fromarray(pixels)
+        return np.asarray(image.resize(cells, Image.Resampling.BOX).resize(image.size, resampling))
     result = np.empty_like(pixels)
     for index, plane in enumerate(np.moveaxis(pixels, 2, 0)):
         image = Image.fromarray(plane if plane.dtype == np.uint8 else np.nan_to_num(plane.astype(np.float32)))
