@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -11,11 +10,6 @@ from facedetect.batch.keys import text_key
 from facedetect.errors import InputError
 from facedetect.face import Face, Frame, clipped_face
 
-_HEADING = re.compile(r"(?P<name>.+?)(?: frame (?P<number>\d{1,9})(?: at \d+\.\d+ s)?)?: \d+ faces?\s*")
-_FACE = re.compile(
-    r"\s*x=(-?\d{1,9})\s+y=(-?\d{1,9})\s+width=(\d{1,9})\s+height=(\d{1,9})"
-    r"(?:\s+score=(?P<score>[01](?:\.\d*)?))?(?:\s+id=(?P<id>\d{1,9}))?\s*"
-)
 _TIME_SLACK = 0.02  # seconds: a spreadsheet may round the times
 
 
@@ -23,12 +17,9 @@ class GivenFaces:
     """What a file of results or labels says of each picture."""
 
     def __init__(self, path: str) -> None:
-        from facedetect.annotations.text import read_head
-        from facedetect.training.readers import read_faces
+        from facedetect.training.readers import read_faces  # here, as most runs have no use for the readers
 
-        self.name = path
-        is_text = os.path.isfile(path) and _HEADING.fullmatch(read_head(Path(path)).lstrip().partition("\n")[0])
-        self._frames = _read_text_results(Path(path)) if is_text else read_faces(path)
+        self.name, self._frames = path, read_faces(path)
 
     def key(self) -> int:
         """The same for the same faces, wherever their pictures have moved."""
@@ -72,22 +63,3 @@ def _inside(face: Face, frame: Frame) -> Face:
     if clipped is None:
         raise InputError(f"it is {frame.width}x{frame.height}, and no pixel of it is in the box {face.box} of --faces")
     return clipped
-
-
-def _read_text_results(path: Path) -> dict[Path, list[Frame]]:
-    """The command's text format, which states no sizes. Names start from the current folder, or else the file's."""
-    from facedetect.annotations.text import read_text
-
-    frames: dict[Path, list[Frame]] = {}
-    faces: list[Face] = []
-    for index, line in enumerate(read_text(path).split("\n"), 1):
-        if face := _FACE.fullmatch(line):
-            x, y, width, height = map(int, face.groups()[:4])
-            faces.append(Face(x, y, width, height, float(face["score"] or 1), None, face["id"] and int(face["id"])))
-        elif heading := _HEADING.fullmatch(line):
-            name, faces = heading["name"], []
-            picture = Path(os.path.realpath(name if os.path.exists(name) else path.parent / name))
-            frames.setdefault(picture, []).append(Frame(0, 0, faces, heading["number"] and int(heading["number"])))
-        elif line.strip():
-            raise InputError(f"{path}, line {index}: neither a picture's name nor a face, as detect-faces prints them")
-    return frames
