@@ -1,7 +1,7 @@
 """Textbook classifiers, written from scratch on NumPy and Numba.
 
 A model's module is imported when the model is first used, so that programs which need only `classifiers.runtime`
-start quickly. The tools are in `metrics`, `cross_validation`, `bias_variance` and `plots`.
+start quickly. The tools are in `metrics`, `cross_validation`, `scoring`, `bias_variance` and `plots`.
 """
 
 import importlib

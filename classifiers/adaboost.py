@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from classifiers.boosting import add_discrete_margins, discrete_vote, example_weights, gentle_leaves
-from classifiers.decision_stump import DecisionStump
+from classifiers.decision_stump import MOST_BINS, DecisionStump
 from classifiers.impurity import TIE
 from classifiers.solvers.stumps import StumpChooser, Stumps, add_stump_margins, label_sides
 from classifiers.support.base import TrainingSet, clone, model
@@ -20,6 +20,7 @@ from classifiers.support.validation import (
     check_choice,
     check_count,
     check_number,
+    class_weights,
     random_generator,
 )
 
@@ -28,25 +29,60 @@ from classifiers.support.validation import (
 class AdaBoost(CategoricalInput, ProbabilisticClassifier):
     """A weighted vote of weak learners, each fitted with more weight on the mistakes of those before it.
 
-    "discrete" is the textbook's algorithm, in its SAMME form for ``K`` classes. Each round fits a learner to the
-    weights ``w``, finds its weighted error ``e``, gives it the vote ``a = ln((1 - e) / e) + ln(K - 1)``, and
-    multiplies the weights of its mistakes by ``exp(a)``. It stops early at a learner that is flawless or no better
-    than guessing. `estimator` is any model whose `fit` takes `sample_weight`; None means a `DecisionStump`.
+    "discrete" is the textbook's algorithm exactly. Each round takes the stump with the least weighted error ``e``,
+    gives it the vote ``a = ln((1 - e) / e)``, and multiplies the weights of its mistakes by ``exp(a)``. With ``K``
+    classes the vote gains ``ln(K - 1)`` (SAMME). It stops early at a learner that is flawless or no better than
+    guessing. Books that write the vote with a factor of 1/2 have the same weights and the same predictions.
 
-    "gentle" is Gentle AdaBoost (Friedman, Hastie and Tibshirani 2000), on stumps only. Each side of a stump outputs
-    the weighted mean ``f`` of its labels ``y = +1 or -1``, and ``w`` is multiplied by ``exp(-y f)``. With more than
-    two classes, each round adds one stump for each class against the rest.
+    "gentle" is Gentle AdaBoost, on stumps only. Each side of a stump outputs the weighted mean ``f`` of its labels
+    ``y = +1 or -1``, and the weights are multiplied by ``exp(-y f)``. With more than two classes, each round adds one
+    stump for each class against the rest. It tries up to 512 thresholds a feature, or 256 with four classes or more.
 
-    `learning_rate` scales the votes and outputs; `random_state` seeds the weak learners. Learns, for each round,
-    ``estimators_``, ``estimator_errors_`` and the votes ``estimator_weights_``. See also `example_weights`.
+    Parameters
+    ----------
+    estimator : model, optional
+        The weak learner: any model whose `fit` takes `sample_weight`. By default, a stump.
+    n_estimators : int
+        The number of rounds.
+    learning_rate : float
+        A factor on the votes and outputs.
+    algorithm : "discrete" or "gentle", optional
+        By default "gentle", which is the more accurate, or "discrete" if there is an `estimator`.
+    random_state : int or Generator, optional
+        Seeds the weak learners.
+    threads : int, optional
+    categorical_features : list of column numbers or names, optional
+        Columns that the stumps take as categorical although they hold numbers.
+
+    Attributes
+    ----------
+    estimators_ : list of models
+    estimator_errors_, estimator_weights_ : ndarrays of shape (n_learners,)
+        Each learner's weighted error and its vote. See also `example_weights`.
+
+    References
+    ----------
+    Freund and Schapire, "A decision-theoretic generalization of on-line learning and an application to boosting", 1997.
+    Friedman, Hastie and Tibshirani, "Additive logistic regression", 2000. Zhu and others, "Multi-class AdaBoost", 2009.
+
+    Examples
+    --------
+    >>> X, y = [[x] for x in range(10)], [1, 1, 1, -1, -1, -1, 1, 1, 1, -1]
+    >>> book = AdaBoost(n_estimators=3, algorithm="discrete").fit(X, y)
+    >>> for stump, error in zip(book.estimators_, book.estimator_errors_):
+    ...     print(stump, f"(error {error:.3f})")
+    if x[0] > 2.5 then -1 else 1 (error 0.300)
+    if x[0] > 8.5 then -1 else 1 (error 0.214)
+    if x[0] > 5.5 then 1 else -1 (error 0.182)
     """
 
     estimator: Any = None
     n_estimators: int = 50
     learning_rate: float = 1.0
-    algorithm: str = "discrete"
+    algorithm: str | None = None
     random_state: Any = None
     threads: int | None = None
+    categorical_features: Any = None
 
     @property
     def estimators_(self) -> list[Any]:
@@ -56,12 +92,18 @@ class AdaBoost(CategoricalInput, ProbabilisticClassifier):
             return self.learners_
         stumps = [clone(self._stump()) for _ in self.learners_]
         for index, (stump, found) in enumerate(zip(stumps, self.learners_, strict=True)):
-            for name in {"classes_", "categories_", "n_features_in_", "feature_names_in_"} & vars(self).keys():
+            for name in {"classes_", "categories_", "is_categorical_", "n_features_in_", "feature_names_in_"} & vars(
+                self
+            ).keys():
                 setattr(stump, name, getattr(self, name))
             if self._stumps_a_round() > 1:
                 stump.classes_ = np.array([f"not {(name := self.classes_[index % len(self.classes_)])}", f"{name}"])
             stump._adopt(*found)
         return stumps
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class of each row of `X` (n_samples, n_features), of shape (n_samples,)."""
+        return self._decide(self._total(self._samples(X)))
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """The predictions after each round."""
@@ -74,12 +116,15 @@ class AdaBoost(CategoricalInput, ProbabilisticClassifier):
         """
         X = self._samples(X)
         members = as_labels(y, X.shape[0])[:, None] == self.classes_
+        given = as_weights(sample_weight, X.shape[0])
+        if self.class_weight is not None:
+            given *= class_weights(self.class_weight, as_labels(y), given)
         with np.errstate(divide="ignore"):
-            start = -np.log(as_weights(sample_weight, X.shape[0]))
+            start = -np.log(given)
         margins, weights = np.tile(start, (self._stumps_a_round(), 1)), []
         for vote, scores in zip(self.estimator_weights_[:: len(margins)], self._round_scores(X), strict=True):
             weights += [example_weights(row) for row in margins]
-            if self.algorithm == "gentle":
+            if self._is_gentle():
                 margins += (np.where(members[:, -len(margins) :], 0.5, -0.5) * scores.reshape(X.shape[0], -1)).T
             else:
                 add_discrete_margins(margins[0], self._decide(scores) == as_labels(y), vote)
@@ -87,31 +132,47 @@ class AdaBoost(CategoricalInput, ProbabilisticClassifier):
 
     @property
     def _takes_sparse(self) -> bool:  # type: ignore[override]
-        return getattr(self.estimator, "_takes_sparse", self.estimator is not None)  # other libraries' learners decide
+        return getattr(self.estimator, "_takes_sparse", True)  # other libraries' learners decide
 
     def _stump(self) -> Any:
         """The weak learner if it is our stump, which can share one sorting of the features between all rounds."""
         if self.estimator is None:
-            return DecisionStump()
+            return DecisionStump("gini" if self._is_gentle() else "error")
         return self.estimator if type(self.estimator) is DecisionStump else None
 
+    def _is_gentle(self) -> bool:
+        return self.estimator is None if self.algorithm is None else self.algorithm == "gentle"
+
     def _stumps_a_round(self) -> int:
-        return len(self.classes_) if self.algorithm == "gentle" and len(self.classes_) > 2 else 1
+        return len(self.classes_) if self._is_gentle() and len(self.classes_) > 2 else 1
+
+    def _n_outputs(self) -> int:
+        return len(self.classes_) if len(self.classes_) > 2 else 1
+
+    def _table(self, X: Any) -> Any:
+        table = super()._table(X)
+        return X if hasattr(X, "iloc") and not self._stump() else table  # other learners need its types and names
+
+    def _declared_categorical(self) -> Any:
+        own = self.categorical_features
+        return self._stump().categorical_features if own is None else own
 
     def _learn_encoding(self, table: Any) -> None:
         if self._stump():
             super()._learn_encoding(table)
+        elif self.categorical_features is not None:
+            raise ValueError("categorical_features is for stumps; give it to the weak learner instead")
 
     def _encode(self, table: Any) -> Any:
         return super()._encode(table) if hasattr(self, "categories_") else table  # other learners read it themselves
 
     def _fit(self, data: TrainingSet) -> None:
-        check_choice("algorithm", self.algorithm, ("discrete", "gentle"))
+        check_choice("algorithm", self.algorithm, (None, "discrete", "gentle"))
         check_count("n_estimators", self.n_estimators)
         check_number("learning_rate", self.learning_rate)
         self.learners_: list[Any] = []
         self.stumps_: Stumps | None = None
-        if self.algorithm == "gentle":
+        if self._is_gentle():
             self._boost_gently(data)
         elif self._stump():
             self._boost_stumps(data)
@@ -152,11 +213,8 @@ class AdaBoost(CategoricalInput, ProbabilisticClassifier):
 
         self._boost(fit_learner, data.weights)
 
-    def _bin(self, data: TrainingSet) -> Any:
-        return self._stump()._bin(data, self._is_categorical(), max(256, 1024 // data.n_classes), self.threads)
-
     def _boost_stumps(self, data: TrainingSet) -> None:
-        binned = self._bin(data)
+        binned = self._stump()._bin(data, self.is_categorical_, MOST_BINS, self.threads)
         chooser = StumpChooser(binned, binned.labels, data.n_classes, self._stump().criterion, self.threads)
         winners, correct = [], np.empty(len(data.labels), bool)
 
@@ -169,26 +227,28 @@ class AdaBoost(CategoricalInput, ProbabilisticClassifier):
 
         self._boost(fit_stump, data.weights[binned.order])
         chosen = np.array(winners[: len(self.learners_)], np.intp).reshape(-1, 2)
-        leaves = self._ballots()[chosen] * self.estimator_weights_[:, None, None]
-        self.stumps_ = Stumps.from_tests([test for test, _, _ in self.learners_], leaves)
+        votes = np.repeat(self.estimator_weights_[:, None], 2, axis=1)
+        leaves, outputs = (votes, chosen) if data.n_classes > 2 else (votes * (2 * chosen - 1), 0 * chosen)
+        self.stumps_ = Stumps.from_tests([test for test, _, _ in self.learners_], leaves, outputs)
 
     def _boost_gently(self, data: TrainingSet) -> None:
         if not self._stump():
             raise ValueError("Gentle AdaBoost boosts stumps; leave estimator as None or give a DecisionStump")
-        binned = self._bin(data)
+        binned = self._stump()._bin(data, self.is_categorical_, max(256, 1024 // data.n_classes), self.threads)
         all_signs = data.signs()[:, binned.order].copy()
         choosers = [StumpChooser(binned, signs > 0, 2, "squared", self.threads) for signs in all_signs]
         margins = np.tile(-np.log(data.weights[binned.order]), (len(all_signs), 1))
-        leaves = np.zeros((self.n_estimators * len(all_signs), 2, len(all_signs)))
+        leaves = np.zeros((self.n_estimators * len(all_signs), 2))
         for index in range(len(leaves)):
             output = index % len(all_signs)
             chooser, signs, weights = choosers[output], all_signs[output], example_weights(margins[output])
             test, gain, goes_right = chooser.choose(weights)
             left, right = gentle_leaves(goes_right, signs, weights, self.learning_rate)
             add_stump_margins(margins[output], signs, goes_right, left, right)
-            leaves[index, :, output] = 2 * left, 2 * right  # boosting estimates half the log-odds
+            leaves[index] = 2 * left, 2 * right  # boosting estimates half the log-odds
             self.learners_.append((test, gain, chooser.class_weights(goes_right, weights)))
-        self.stumps_ = Stumps.from_tests([test for test, _, _ in self.learners_], leaves)
+        outputs = np.repeat(np.arange(len(leaves)) % len(all_signs), 2)
+        self.stumps_ = Stumps.from_tests([test for test, _, _ in self.learners_], leaves, outputs)
         self.estimator_errors_ = np.array([sides for _, _, sides in self.learners_]).min(axis=2).sum(axis=1)
         self.estimator_weights_ = np.full(len(leaves), float(self.learning_rate))
 
@@ -201,7 +261,7 @@ class AdaBoost(CategoricalInput, ProbabilisticClassifier):
         step = self._stumps_a_round()
         for index in range(0, len(self.learners_), step):
             if self.stumps_ is not None:
-                yield _squeezed(self.stumps_.part(index, index + step).total(X, self.threads))
+                yield _squeezed(self.stumps_.part(index, index + step).total(X, self._n_outputs(), self.threads))
             else:
                 chosen = np.searchsorted(self.classes_, self.learners_[index].predict(X))
                 yield _squeezed(self._ballots()[chosen] * self.estimator_weights_[index])
@@ -211,12 +271,13 @@ class AdaBoost(CategoricalInput, ProbabilisticClassifier):
         for scores in self._round_scores(X):
             yield (total := total + scores)
 
-    def _scores(self, X: Any) -> np.ndarray:
+    def _total(self, X: Any) -> np.ndarray:
         if self.stumps_ is None:
-            nothing = _squeezed(np.zeros((X.shape[0], self._ballots().shape[1])))
-            return sum(self._round_scores(X), nothing)
-        scores = _squeezed(self.stumps_.total(X, self.threads))
-        return log_sigmoid(scores) if self._stumps_a_round() > 1 else scores
+            return sum(self._round_scores(X), _squeezed(np.zeros((X.shape[0], self._n_outputs()))))
+        return _squeezed(self.stumps_.total(X, self._n_outputs(), self.threads))
+
+    def _scores(self, X: Any) -> np.ndarray:
+        return log_sigmoid(self._total(X)) if self._stumps_a_round() > 1 else self._total(X)
 
 
 def _squeezed(scores: np.ndarray) -> np.ndarray:

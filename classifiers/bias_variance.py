@@ -6,7 +6,7 @@ import numpy as np
 
 from classifiers.support.arrays import take_rows
 from classifiers.support.base import clone
-from classifiers.support.validation import as_labels, as_table, check_count, encode_labels, random_generator
+from classifiers.support.validation import as_labels, as_samples, check_count, encode_labels, random_generator
 
 
 class BiasVariance(NamedTuple):
@@ -24,10 +24,20 @@ class BiasVariance(NamedTuple):
 def bias_variance(
     estimator: Any, X_train: Any, y_train: Any, X_test: Any, y_test: Any, *, n_rounds: int = 50, random_state: Any = 0
 ) -> BiasVariance:
-    """Fit `n_rounds` copies of `estimator` to bootstrap samples, drawn class by class, and compare them."""
-    table = as_table(X_train, allow_sparse=True)
-    X_train, y_train = X_train if hasattr(X_train, "iloc") else table, as_labels(y_train, table.shape[0])
-    y_test = as_labels(y_test, as_table(X_test, allow_sparse=True).shape[0])
+    """Fit `n_rounds` copies of `estimator` to bootstrap samples, drawn class by class, and compare them.
+
+    References
+    ----------
+    Domingos, "A unified bias-variance decomposition and its applications", 2000.
+
+    Examples
+    --------
+    >>> from classifiers import MinimumDistance
+    >>> bias_variance(MinimumDistance(), [[0], [1], [8], [9]], [0, 0, 1, 1], [[2], [3]], [0, 1])
+    BiasVariance(error=0.5, bias=0.5, variance=0.0, net_variance=0.0)
+    """
+    X_train, n_samples = as_samples(X_train)
+    y_train, y_test = as_labels(y_train, n_samples), as_labels(y_test, as_samples(X_test)[1])
     (classes, labels), random = encode_labels(y_train), random_generator(random_state)
     truth = y_test[:, None] == classes
     if not truth.any():

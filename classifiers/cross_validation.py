@@ -1,15 +1,14 @@
 """Judging a model on samples that it was not fitted to."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from classifiers.scoring import Scorer, as_scorer
 from classifiers.support.arrays import take_rows
 from classifiers.support.base import clone
-from classifiers.support.validation import as_labels, as_table, check_count, encode_labels, random_generator
-
-Scorer = Callable[[Any, Any, Any], float]
+from classifiers.support.validation import as_labels, as_samples, check_count, encode_labels, random_generator
 
 
 class LearningCurve(NamedTuple):
@@ -26,6 +25,11 @@ def stratified_folds(
     """(train, test) row numbers for each fold. Each sample is tested once, and each fold gets its share of each class.
 
     Samples with the same value in `groups`, such as faces from one photo, stay in one fold.
+
+    Examples
+    --------
+    >>> [test.tolist() for train, test in stratified_folds(["a", "a", "b", "b"], 2)]
+    [[1, 3], [0, 2]]
     """
     classes, labels = encode_labels(as_labels(y))
     random = random_generator(random_state)
@@ -53,13 +57,37 @@ def _deal_groups(counts: np.ndarray, n_folds: int, random: np.random.Generator) 
 
 
 def cross_val_score(
-    estimator: Any, X: Any, y: Any, *, cv: Any = 5, groups: Any = None, scoring: Scorer | None = None
+    estimator: Any, X: Any, y: Any, *, cv: Any = 5, groups: Any = None, scoring: str | Scorer | None = None
 ) -> np.ndarray:
     """The score on each fold of a copy of `estimator` that was fitted to the other folds.
 
-    `cv` is a number of `stratified_folds` or a list of (train, test) row numbers. `scoring` is a function of
-    (model, X, y); None means accuracy.
+    Parameters
+    ----------
+    estimator : model or pipeline
+    X : table, or any sequence of samples that `estimator` takes, such as a list of texts
+    y : array of shape (n_samples,)
+    cv : int, splitter, or list of (train, test) row numbers
+        A number means so many `stratified_folds`. A splitter has a method ``split``, as scikit-learn's `KFold` has.
+    groups : array of shape (n_samples,), optional
+        Samples of one group stay in one fold.
+    scoring : str or function, optional
+        A name in `classifiers.scoring.SCORERS`, or a function of (model, X, y). By default, accuracy.
+
+    Returns
+    -------
+    ndarray of shape (n_folds,)
+
+    References
+    ----------
+    Stone, "Cross-validatory choice and assessment of statistical predictions", 1974.
+
+    Examples
+    --------
+    >>> from classifiers import MinimumDistance
+    >>> cross_val_score(MinimumDistance(), [[0], [1], [8], [9]], [0, 0, 1, 1], cv=2, scoring="f1")
+    array([1., 1.])
     """
+    scoring = as_scorer(scoring)
     X, y, folds = _prepare(X, y, cv, groups)
     return np.array([_score(_fitted(estimator, X, y, train), X, y, test, scoring) for train, test in folds])
 
@@ -72,10 +100,22 @@ def learning_curve(
     train_sizes: Sequence[float] = (0.1, 0.25, 0.5, 0.75, 1.0),
     cv: Any = 5,
     groups: Any = None,
-    scoring: Scorer | None = None,
+    scoring: str | Scorer | None = None,
     random_state: Any = 0,
 ) -> LearningCurve:
-    """Training and held-out scores as the training set grows. `train_sizes` are shares of it, or whole counts."""
+    """Training and held-out scores as the training set grows.
+
+    `train_sizes` are shares of it, or whole counts. The other parameters are those of `cross_val_score`.
+
+    Examples
+    --------
+    >>> from classifiers import MinimumDistance
+    >>> X, y = np.arange(40)[:, None], np.arange(40) >= 20
+    >>> curve = learning_curve(MinimumDistance(), X, y, train_sizes=[4, 30], cv=4)
+    >>> curve.sizes, curve.test_scores.shape
+    (array([ 4, 30]), (2, 4))
+    """
+    scoring = as_scorer(scoring)
     X, y, folds = _prepare(X, y, cv, groups)
     (classes, labels), random = encode_labels(y), random_generator(random_state)
     most, given = min(len(train) for train, _ in folds), np.asarray(train_sizes)
@@ -97,18 +137,23 @@ def learning_curve(
 
 
 def _prepare(X: Any, y: Any, cv: Any, groups: Any) -> tuple[Any, np.ndarray, list[Any]]:
-    table = as_table(X, allow_sparse=True)
-    y = as_labels(y, table.shape[0])
-    if groups is not None and not np.isscalar(cv):
-        raise ValueError("groups apply only when cv is a number of folds")
-    folds = stratified_folds(y, cv, groups=groups) if np.isscalar(cv) else list(cv)  # type: ignore[arg-type]
-    return X if hasattr(X, "iloc") else table, y, folds
+    X, n_samples = as_samples(X)
+    y = as_labels(y, n_samples)
+    if hasattr(cv, "split") and not isinstance(cv, str):
+        folds = cv.split(X, y, groups)
+    elif isinstance(cv, Iterable) and not isinstance(cv, str):
+        if groups is not None:
+            raise ValueError("groups apply only when cv is a number of folds or a splitter")
+        folds = cv
+    else:
+        folds = stratified_folds(y, check_count("cv", 5 if cv is None else cv, 2), groups=groups)
+    rows = np.arange(n_samples)
+    return X, y, [(rows[train], rows[test]) for train, test in folds]
 
 
 def _fitted(estimator: Any, X: Any, y: np.ndarray, rows: np.ndarray) -> Any:
     return clone(estimator).fit(take_rows(X, rows), y[rows])
 
 
-def _score(fitted: Any, X: Any, y: np.ndarray, rows: np.ndarray, scoring: Scorer | None) -> float:
-    X, y = take_rows(X, rows), y[rows]
-    return fitted.score(X, y) if scoring is None else scoring(fitted, X, y)
+def _score(fitted: Any, X: Any, y: np.ndarray, rows: np.ndarray, scoring: Scorer) -> float:
+    return scoring(fitted, take_rows(X, rows), y[rows])

@@ -1,43 +1,76 @@
 """The decision stump: a tree with one test."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from classifiers.impurity import CRITERIA
 from classifiers.solvers.binning import BinnedFeatures
-from classifiers.solvers.stumps import StumpChooser, Stumps
+from classifiers.solvers.sparse_stumps import SparseBins
+from classifiers.solvers.stumps import Bins, StumpChooser, Stumps
+from classifiers.support.arrays import is_sparse
 from classifiers.support.base import TrainingSet, model
 from classifiers.support.categories import CategoricalInput
 from classifiers.support.validation import check_choice, check_count
 
-_MOST_BINS = 65_536
+MOST_BINS = 65_536
 
 
 @model
 class DecisionStump(CategoricalInput):
     """One test, ``x[feature] > threshold`` or ``x[feature] == category``, and the heaviest class on each side of it.
 
-    It takes the test with the highest gain, ``I(all) - P(left) I(left) - P(right) I(right)``, where the impurity ``I``
-    is "gini", "entropy" or the weighted "error" (see `classifiers.impurity`). A column of strings is categorical.
+    It takes the test with the highest gain, ``I(all) - P(left) I(left) - P(right) I(right)``. Among equal gains the
+    first feature wins, and then the lowest threshold.
 
-    `max_bins` limits the thresholds tried on a feature. None means 65,536, and in `AdaBoost` 512 for two classes,
-    falling to 256 for four or more. Learns ``feature_``, ``threshold_`` or ``category_``, and ``gain_``.
+    Parameters
+    ----------
+    criterion : "gini", "entropy" or "error"
+        The impurity ``I``; see `classifiers.impurity`. "error" gives the stump with the least weighted error.
+    max_bins : int, optional
+        The most thresholds to try on a feature; by default 65,536.
+    threads : int, optional
+    categorical_features : list of column numbers or names, optional
+        Columns that are categorical although they hold numbers.
+
+    Attributes
+    ----------
+    feature_ : int
+    threshold_, category_
+        The test's value. The one that does not apply is None.
+    gain_ : float
+
+    References
+    ----------
+    Iba and Langley, "Induction of one-level decision trees", 1992.
+
+    Examples
+    --------
+    >>> print(DecisionStump().fit([[7, 1], [7, 2], [7, 4]], ["a", "a", "b"]))
+    if x[1] > 3 then b else a
     """
 
     criterion: str = "gini"
     max_bins: int | None = None
     threads: int | None = None
+    categorical_features: Any = None
+
+    _takes_sparse: ClassVar[bool] = True
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each class's share of the training weight on the sample's side of the test."""
         return self._scores(self._samples(X))
 
+    def predict(self, X: Any) -> np.ndarray:
+        """The class of each row of `X` (n_samples, n_features), of shape (n_samples,)."""
+        sides = self._sides(self._samples(X))
+        return self._decide(self.shares_).take(sides)
+
     def to_text(self, feature_names: Any = None) -> str:
         """The stump as one line."""
         name = self._feature_names(feature_names)[self.feature_]
         test = f"> {self.threshold_:.6g}" if self.category_ is None else f"= {self.category_}"
-        left, right = self._decide(self.stump_.leaves[0])
+        left, right = self._decide(self.shares_)
         return f"if {name} {test} then {right} else {left}"
 
     def __str__(self) -> str:
@@ -49,17 +82,17 @@ class DecisionStump(CategoricalInput):
         return tags
 
     def _fit(self, data: TrainingSet) -> None:
-        binned = self._bin(data, self._is_categorical(), _MOST_BINS, self.threads)
+        binned = self._bin(data, self.is_categorical_, MOST_BINS, self.threads)
         chooser = StumpChooser(binned, binned.labels, data.n_classes, self.criterion, self.threads)
         weights = data.weights[binned.order]
         test, gain, goes_right = chooser.choose(weights)
         self._adopt(test, gain, chooser.class_weights(goes_right, weights))
 
-    def _bin(
-        self, data: TrainingSet, categorical: np.ndarray, default_bins: int, threads: int | None
-    ) -> BinnedFeatures:
+    def _bin(self, data: TrainingSet, categorical: np.ndarray, default_bins: int, threads: int | None) -> Bins:
         check_choice("criterion", self.criterion, CRITERIA)
-        max_bins = default_bins if self.max_bins is None else check_count("max_bins", self.max_bins, 2, _MOST_BINS)
+        max_bins = default_bins if self.max_bins is None else check_count("max_bins", self.max_bins, 2, MOST_BINS)
+        if is_sparse(data.X):
+            return SparseBins(data.X, data.labels, max_bins)
         return BinnedFeatures(data.X, data.labels, categorical, max_bins, threads)
 
     def _adopt(self, test: tuple[int, float, float], gain: float, class_weights: np.ndarray) -> None:
@@ -68,7 +101,10 @@ class DecisionStump(CategoricalInput):
         self.threshold_ = float(low) if high == np.inf else None
         self.category_ = None if high == np.inf else self.categories_[feature][int(high)]
         sides = np.where(class_weights.any(axis=1, keepdims=True), class_weights, class_weights.sum(axis=0))
-        self.stump_ = Stumps.from_tests([test], (sides / sides.sum(axis=1, keepdims=True))[None])
+        self.stump_, self.shares_ = Stumps.from_tests([test], [0, 1], [0, 0]), sides / sides.sum(axis=1, keepdims=True)
 
-    def _scores(self, X: np.ndarray) -> np.ndarray:
-        return self.stump_.total(X, self.threads)
+    def _sides(self, X: Any) -> np.ndarray:
+        return self.stump_.total(X, 1, self.threads)[:, 0] > 0
+
+    def _scores(self, X: Any) -> np.ndarray:
+        return self.shares_.take(self._sides(X), axis=0)

@@ -2,15 +2,15 @@
 
 import math
 from dataclasses import field
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from classifiers.impurity import CRITERIA
-from classifiers.runtime.kernel import kernel
-from classifiers.runtime.threads import thread_ranges
+from classifiers.solvers.sparse_growing import grow_sparse
+from classifiers.solvers.tree_descent import final_nodes
 from classifiers.solvers.tree_growing import Limits, Tree, grow
-from classifiers.support.arrays import frozen
+from classifiers.support.arrays import is_sparse
 from classifiers.support.base import TrainingSet, model
 from classifiers.support.categories import CategoricalInput
 from classifiers.support.validation import as_labels, as_weights, check_choice, check_count, check_number
@@ -20,16 +20,43 @@ from classifiers.support.validation import as_labels, as_weights, check_choice, 
 class DecisionTree(CategoricalInput):
     """Splits the samples on the attribute with the highest gain, and then each part, until the parts are pure.
 
-    ``gain = I(node) - sum_child P(child) I(child)``, where ``I`` is the "entropy" in bits or the "gini" impurity.
-    A real attribute splits in two at a threshold. A categorical one (a column of strings, or one that is listed in
-    `categorical_features`) gets a branch for each value; a value without a branch gets the node's own majority.
-    Among equal gains the first attribute wins.
+    ``gain = I(node) - sum_child P(child) I(child)``. A real attribute splits in two at a threshold. A categorical one
+    gets a branch for each value; a value without a branch gets the node's own majority. Among equal gains the first
+    attribute wins. ``print(tree)`` shows it, and `prune` prunes it against held-out samples.
 
-    `max_depth`, `min_samples_split`, `min_samples_leaf` and `min_impurity_decrease` (on the gain times the node's
-    share of all weight) stop growth early. `ccp_alpha` prunes to the subtree with the least ``impurity + ccp_alpha *
-    leaves``, and `prune` prunes against held-out samples. ``print(tree)`` shows it.
+    Parameters
+    ----------
+    criterion : "entropy" or "gini"
+        The impurity ``I``. Entropy is in bits.
+    max_depth : int, optional
+    min_samples_split, min_samples_leaf : int
+    min_impurity_decrease : float
+        The least gain, times the node's share of all weight, that is worth a split.
+    ccp_alpha : float
+        Prunes to the subtree with the least ``impurity + ccp_alpha * leaves``.
+    categorical_features : list of column numbers or names, optional
+        Columns that are categorical although they hold numbers.
+    threads : int, optional
 
-    Learns ``tree_`` (see `Tree`), ``feature_importances_``, and ``root_gains_``: each attribute's gain at the root.
+    Attributes
+    ----------
+    tree_ : Tree
+        Arrays with an entry for each node.
+    root_gains_, feature_importances_ : ndarrays of shape (n_features,)
+        Each attribute's gain at the root, and its share of all the impurity that the tree removes.
+
+    References
+    ----------
+    Quinlan, "Induction of decision trees", 1986. Breiman and others, "Classification and regression trees", 1984.
+
+    Examples
+    --------
+    >>> days = [["sun", 30], ["sun", 20], ["rain", 20], ["rain", 15]]
+    >>> print(DecisionTree().fit(days, ["no", "yes", "no", "no"]).to_text(["sky", "heat"]))
+    sky = rain: no (2 of 2)
+    sky = sun
+    |   heat <= 25: yes (1 of 1)
+    |   heat > 25: no (1 of 1)
     """
 
     criterion: str = "entropy"
@@ -40,6 +67,8 @@ class DecisionTree(CategoricalInput):
     ccp_alpha: float = 0.0
     categorical_features: Any = None
     threads: int | None = None
+
+    _takes_sparse: ClassVar[bool] = True
 
     if TYPE_CHECKING:
         tree_: Tree = field(init=False)
@@ -52,6 +81,11 @@ class DecisionTree(CategoricalInput):
         removed = np.bincount(tree.feature + 1, tree.gain * tree.class_weights.sum(axis=1), self.n_features_in_ + 1)[1:]
         return removed / (removed.sum() or 1)
 
+    def predict(self, X: Any) -> np.ndarray:
+        """The class of each row of `X` (n_samples, n_features), of shape (n_samples,)."""
+        nodes, weights = self.apply(X), self.tree_.class_weights
+        return self._decide(weights)[nodes] if len(nodes) > len(weights) else self._decide(weights[nodes])
+
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each class's share of the training weight in the node that each sample ends in."""
         weights = self._scores(self._samples(X))
@@ -59,7 +93,8 @@ class DecisionTree(CategoricalInput):
 
     def apply(self, X: Any) -> np.ndarray:
         """The node that each sample ends in."""
-        return self._final_nodes(self._samples(X))
+        X = self._samples(X)
+        return final_nodes(self.tree_, X, self.threads)
 
     def prune(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Reduced-error pruning: make a leaf of each node whose subtree does no better on these held-out samples."""
@@ -81,6 +116,7 @@ class DecisionTree(CategoricalInput):
         return max(depth for _, _, depth in self.walk())
 
     def get_n_leaves(self) -> int:
+        """The number of leaves."""
         self._check_fitted()
         return int((self.tree_.n_children == 0).sum())
 
@@ -120,26 +156,23 @@ class DecisionTree(CategoricalInput):
     def __str__(self) -> str:
         return self.to_text() if hasattr(self, "tree_") else repr(self)
 
-    def _final_nodes(self, X: np.ndarray) -> np.ndarray:
-        X, tree, nodes = frozen(X, order="K"), [frozen(array) for array in self.tree_[:5]], np.zeros(len(X), np.intp)
-        thread_ranges(lambda a, b: _descend(X[a:b], *tree, nodes[a:b]), len(X), self.threads, grain=10_000)
-        return nodes
-
-    def _scores(self, X: np.ndarray) -> np.ndarray:
-        return self.tree_.class_weights.take(self._final_nodes(X), axis=0)
+    def _scores(self, X: Any) -> np.ndarray:
+        return self.tree_.class_weights.take(final_nodes(self.tree_, X, self.threads), axis=0)
 
     def _fit(self, data: TrainingSet) -> None:
         check_choice("criterion", self.criterion, ("entropy", "gini"))
         ccp_alpha, total = check_number("ccp_alpha", self.ccp_alpha, zero=True), float(data.weights.sum())
         limits = Limits(
-            len(data.X) if self.max_depth is None else check_count("max_depth", self.max_depth),
+            len(data.labels) if self.max_depth is None else check_count("max_depth", self.max_depth),
             check_count("min_samples_split", self.min_samples_split, 2),
             check_count("min_samples_leaf", self.min_samples_leaf),
             check_number("min_impurity_decrease", self.min_impurity_decrease, zero=True) * total,
         )
-        self.tree_, self.root_gains_ = grow(
-            data, self._is_categorical(), CRITERIA[self.criterion], limits, self.threads
-        )
+        criterion = CRITERIA[self.criterion]
+        if is_sparse(data.X):
+            self.tree_, self.root_gains_ = grow_sparse(data, criterion, limits)
+        else:
+            self.tree_, self.root_gains_ = grow(data, self.is_categorical_, criterion, limits, self.threads)
         if ccp_alpha:
             costs = self.tree_.impurity * self.tree_.class_weights.sum(axis=1) / total + ccp_alpha
             self.tree_ = _pruned(self.tree_, costs, np.zeros(len(costs)))
@@ -167,42 +200,3 @@ def _pruned(tree: Tree, leaf_costs: np.ndarray, test_costs: np.ndarray) -> Tree:
         gain=tree.gain * splits,
     )
     return Tree(*(array[kept] for array in cut))
-
-
-@kernel
-def _descend(
-    X: np.ndarray,
-    feature: np.ndarray,
-    threshold: np.ndarray,
-    first_child: np.ndarray,
-    n_children: np.ndarray,
-    category: np.ndarray,
-    nodes: np.ndarray,
-) -> float:
-    """Fill in `nodes`. The result means nothing: it keeps the compiler from dropping the reads that warm the cache."""
-    touched, n_touched = 0.0, X.shape[1] if 32 < X.shape[1] <= 256 and len(feature) > 1000 else 0
-    moving = np.empty(128, np.uint64)  # many samples step down in turn, so that their waits for memory overlap
-    for start in range(0, len(X) if feature[0] >= 0 else 0, len(moving)):
-        n_moving = min(len(moving), len(X) - start)
-        for k in range(n_moving):
-            moving[k] = start + k
-            for j in range(0, n_touched, 8):  # memory delivers whole rows in order sooner than scattered values
-                touched += X[start + k, j]
-        while n_moving:
-            n_before, n_moving = n_moving, 0
-            for k in range(n_before):
-                i = moving[k]
-                node = np.uint64(nodes[i])
-                value, child = X[i, np.uint64(feature[node])], first_child[node]
-                if math.isnan(threshold[node]):
-                    last = child + n_children[node] - 1
-                    while child < last:  # bisect the siblings' codes
-                        middle = (child + last) // 2
-                        child, last = (middle + 1, last) if category[middle] < value else (child, middle)
-                    if category[child] != value:
-                        continue
-                else:
-                    child += value > threshold[node]
-                nodes[i], moving[np.uint64(n_moving)] = child, i
-                n_moving += feature[np.uint64(child)] >= 0
-    return touched

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from classifiers.support.validation import as_labels, as_weights
+from classifiers.support.validation import as_labels, as_weights, check_spacing
 
 
 class ClassScores(NamedTuple):
@@ -28,18 +28,36 @@ class RocCurve(NamedTuple):
 
 
 def accuracy_score(y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
-    """The share of the predictions that are right."""
+    """The share of the predictions that are right.
+
+    Examples
+    --------
+    >>> accuracy_score(["a", "a", "b", "b"], ["a", "b", "b", "b"])
+    0.75
+    """
     truth, predicted = _label_pair(y_true, y_pred)
     return float(np.average(truth == predicted, weights=as_weights(sample_weight, len(truth))))
 
 
 def confusion_matrix(y_true: Any, y_pred: Any, sample_weight: Any = None) -> np.ndarray:
-    """Entry (i, j) counts the samples of the i-th class that were called the j-th, with the classes sorted."""
+    """Entry (i, j) counts the samples of the i-th class that were called the j-th, with the classes sorted.
+
+    Examples
+    --------
+    >>> confusion_matrix(["a", "a", "b", "b"], ["a", "b", "b", "b"]).tolist()
+    [[1, 1], [0, 2]]
+    """
     return _confusion(y_true, y_pred, sample_weight)[1]
 
 
 def precision_recall_f1(y_true: Any, y_pred: Any, sample_weight: Any = None) -> ClassScores:
-    """For each class, ``precision = hits / called``, ``recall = hits / present``, and their harmonic mean."""
+    """For each class, ``precision = hits / called``, ``recall = hits / present``, and their harmonic mean.
+
+    Examples
+    --------
+    >>> precision_recall_f1(["a", "a", "b", "b"], ["a", "b", "b", "b"]).recall
+    array([0.5, 1. ])
+    """
     classes, matrix = _confusion(y_true, y_pred, sample_weight)
     called, present = matrix.sum(axis=0), matrix.sum(axis=1)
     wholes = called, present, (called + present) / 2
@@ -47,7 +65,13 @@ def precision_recall_f1(y_true: Any, y_pred: Any, sample_weight: Any = None) -> 
 
 
 def roc_curve(y_true: Any, scores: Any, *, pos_label: Any = None, sample_weight: Any = None) -> RocCurve:
-    """The false-alarm rate and the recall at every distinct score."""
+    """The false-alarm rate and the recall at every distinct score.
+
+    Examples
+    --------
+    >>> roc_curve([0, 1, 0, 1], [0.1, 0.3, 0.4, 0.8]).recalls
+    array([0. , 0.5, 0.5, 1. , 1. ])
+    """
     scores = np.asarray(scores, np.float64)
     if scores.ndim != 1 or np.isnan(scores).any():
         raise ValueError("scores must be one number for each sample, none of them NaN")
@@ -67,7 +91,13 @@ def roc_curve(y_true: Any, scores: Any, *, pos_label: Any = None, sample_weight:
 
 
 def roc_auc_score(y_true: Any, scores: Any, *, pos_label: Any = None, sample_weight: Any = None) -> float:
-    """The area under the ROC curve: the chance that a positive outscores a negative, with ties counting half."""
+    """The area under the ROC curve: the chance that a positive outscores a negative, with ties counting half.
+
+    Examples
+    --------
+    >>> roc_auc_score([0, 1, 0, 1], [0.1, 0.3, 0.4, 0.8])
+    0.75
+    """
     rates, recalls, _ = roc_curve(y_true, scores, pos_label=pos_label, sample_weight=sample_weight)
     return float(np.diff(rates) @ (recalls[1:] + recalls[:-1]) / 2)
 
@@ -75,7 +105,13 @@ def roc_auc_score(y_true: Any, scores: Any, *, pos_label: Any = None, sample_wei
 def recall_at_false_alarm_rate(
     y_true: Any, scores: Any, rate: float, *, pos_label: Any = None, sample_weight: Any = None
 ) -> float:
-    """The best recall of any threshold that lets through at most the share `rate` of the negatives."""
+    """The best recall of any threshold that lets through at most the share `rate` of the negatives.
+
+    Examples
+    --------
+    >>> recall_at_false_alarm_rate([0, 1, 0, 1], [0.1, 0.3, 0.4, 0.8], 0)
+    0.5
+    """
     if not 0 <= rate <= 1:
         raise ValueError(f"rate must be from 0 to 1, not {rate!r}")
     rates, recalls, _ = roc_curve(y_true, scores, pos_label=pos_label, sample_weight=sample_weight)
@@ -87,6 +123,8 @@ def _label_pair(y_true: Any, y_pred: Any) -> tuple[np.ndarray, np.ndarray]:
     truth = as_labels(y_true, len(predicted))
     if isinstance(truth[0], str) != isinstance(predicted[0], str):
         raise ValueError(f"the true labels (such as {truth[0]!r}) and the predicted ({predicted[0]!r}) differ in type")
+    if isinstance(truth[0], str):
+        check_spacing(np.concatenate((truth, predicted)))
     return truth, predicted
 
 

@@ -1,13 +1,11 @@
 """The minimum-distance classifier, and Rocchio's form of it for text."""
 
-from typing import ClassVar
-
 import numpy as np
 
-from classifiers.support.arrays import row_lengths
 from classifiers.support.base import TrainingSet, model
 from classifiers.support.linear import LinearClassifier
 from classifiers.support.moments import class_sums
+from classifiers.support.rows import row_lengths
 from classifiers.support.validation import check_choice
 
 
@@ -21,12 +19,27 @@ class MinimumDistance(LinearClassifier):
     "cosine" is Rocchio's classifier: ``m`` is the mean of the class's documents, each scaled to length 1, and the
     greatest ``m . x / |m|`` wins, which is the smallest angle. Its hyperplanes pass through the origin.
 
-    `X` may be sparse. Learns ``centroids_``, ``coef_`` and ``intercept_``.
+    Parameters
+    ----------
+    metric : "euclidean" or "cosine"
+
+    Attributes
+    ----------
+    centroids_ : ndarray of shape (n_classes, n_features)
+    coef_, intercept_ : ndarrays of shape (n_hyperplanes, n_features) and (n_hyperplanes,)
+
+    References
+    ----------
+    Rocchio, "Relevance feedback in information retrieval", 1971.
+
+    Examples
+    --------
+    >>> MinimumDistance().fit([[0, 0], [2, 0], [5, 4]], ["a", "a", "b"]).centroids_
+    array([[1., 0.],
+           [5., 4.]])
     """
 
     metric: str = "euclidean"
-
-    _takes_sparse: ClassVar[bool] = True
 
     def _fit(self, data: TrainingSet) -> None:
         check_choice("metric", self.metric, ("euclidean", "cosine"))

@@ -2,15 +2,16 @@
 
 import math
 from numbers import Integral
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from classifiers.runtime.kernel import kernel
-from classifiers.support.arrays import row_blocks
+from classifiers.support.arrays import is_sparse, row_blocks, take_rows
 from classifiers.support.base import TrainingSet, model
 from classifiers.support.errors import ConvergenceWarning, warn
 from classifiers.support.probability import ProbabilisticClassifier, cross_entropy, sigmoid
+from classifiers.support.rows import project, with_values
 from classifiers.support.stopping import Plateau
 from classifiers.support.validation import check_choice, check_count, check_number, random_generator
 
@@ -23,11 +24,42 @@ class MLP(ProbabilisticClassifier):
 
     The last layer is a logistic regression on the one before. With `skip_connections`, each layer's input is the
     features and all earlier layers, in that order. Training descends the cross-entropy plus ``alpha |W|^2 / 2``, in
-    mini-batches and in float32, by "adam" or by "sgd" with `momentum`. Backpropagation gives the gradient: a layer's
-    error is ``delta = g'(a) * (W_next delta_next)``, and the gradient of its weights is ``input delta^T``.
+    mini-batches and in float32. Backpropagation gives the gradient: a layer's error is
+    ``delta = g'(a) * (W_next delta_next)``, and the gradient of its weights is ``input delta^T``.
 
-    It ends when the loss has not fallen by `tol` for `n_iter_no_change` epochs, or after `max_iter`.
-    Learns ``coefs_`` (inputs by units, for each layer), ``intercepts_``, ``loss_curve_`` and ``n_iter_``.
+    Parameters
+    ----------
+    hidden_layer_sizes : int or sequence of ints
+    activation : "relu" or "logistic"
+    skip_connections : bool
+    solver : "adam" or "sgd"
+    alpha : float
+    batch_size : int
+    learning_rate_init : float
+    momentum : float
+        For "sgd".
+    max_iter : int
+        The most epochs.
+    tol : float or None
+        Training ends when the loss has not fallen by this much for `n_iter_no_change` epochs.
+    n_iter_no_change : int
+    random_state : int or Generator, optional
+
+    Attributes
+    ----------
+    coefs_, intercepts_ : lists of ndarrays of shape (n_inputs, n_units) and (n_units,)
+    loss_curve_ : list of floats
+    n_iter_ : int
+
+    References
+    ----------
+    Rumelhart, Hinton and Williams, "Learning representations by back-propagating errors", 1986.
+
+    Examples
+    --------
+    >>> square, either = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
+    >>> MLP(8, learning_rate_init=0.05, tol=None, random_state=0).fit(square, either).predict(square)
+    array([0, 1, 1, 0])
     """
 
     hidden_layer_sizes: Any = (100,)
@@ -43,6 +75,8 @@ class MLP(ProbabilisticClassifier):
     n_iter_no_change: int = 10
     random_state: Any = None
 
+    _takes_sparse: ClassVar[bool] = True
+
     def _fit(self, data: TrainingSet) -> None:
         check_choice("activation", self.activation, ("relu", "logistic", "sigmoid"))
         check_choice("solver", self.solver, ("adam", "sgd"))
@@ -50,28 +84,28 @@ class MLP(ProbabilisticClassifier):
         rate = check_number("learning_rate_init", self.learning_rate_init)
         batch_size, max_iter = check_count("batch_size", self.batch_size), check_count("max_iter", self.max_iter)
         hidden = [self.hidden_layer_sizes] if isinstance(self.hidden_layer_sizes, Integral) else self.hidden_layer_sizes
-        X, signs = np.ascontiguousarray(data.X, np.float32), data.signs().astype(np.float32)
+        X, signs, n_samples = _single_precision(data.X), data.signs().astype(np.float32), len(data.labels)
         weights = (data.weights / data.weights.mean()).astype(np.float32)
         sizes = [X.shape[1], *(check_count("each hidden layer's size", size) for size in hidden), len(signs)]
 
-        random, plateau = random_generator(self.random_state), Plateau(self.tol, self.n_iter_no_change, len(X))
+        random, plateau = random_generator(self.random_state), Plateau(self.tol, self.n_iter_no_change, n_samples)
         network = Network(sizes, self.activation == "relu", bool(self.skip_connections), np.float32)
         network.randomise(random)
         velocity, squares, n_steps = np.zeros_like(network.parameters), np.zeros_like(network.parameters), 0
         self.loss_curve_ = []
         for _ in range(max_iter):
-            order, total = random.permutation(len(X)), 0.0
-            for start in range(0, len(X), batch_size):
+            order, total = random.permutation(n_samples), 0.0
+            for start in range(0, n_samples, batch_size):
                 rows = order[start : start + batch_size]
                 with np.errstate(over="ignore", invalid="ignore"):  # `plateau` reports these
-                    batch = X.take(rows, axis=0), signs.take(rows, axis=1), weights.take(rows) / len(rows)
+                    batch = take_rows(X, rows), signs.take(rows, axis=1), weights.take(rows) / len(rows)
                     total += len(rows) * network.backpropagate(*batch, alpha / len(rows))
                 n_steps += 1
                 if self.solver == "adam":
                     _adam_step(network.parameters, network.gradient, velocity, squares, rate, n_steps)
                 else:
                     _momentum_step(network.parameters, network.gradient, velocity, rate, momentum)
-            self.loss_curve_.append(total / len(X))
+            self.loss_curve_.append(total / n_samples)
             if plateau.reached(self.loss_curve_[-1]):
                 break
         else:
@@ -81,21 +115,38 @@ class MLP(ProbabilisticClassifier):
         self.intercepts_ = [bias.astype(np.float64) for bias in network.biases]
         self.wiring_, self.n_iter_ = (network.relu, network.skips), len(self.loss_curve_)
 
-    def _scores(self, X: np.ndarray) -> np.ndarray:
-        coefs = [coef.astype(X.dtype, copy=False) for coef in self.coefs_]
-        biases = [bias.astype(X.dtype) for bias in self.intercepts_]
-        blocks = row_blocks(len(X), min(max(map(len, biases)), 256), 1 << 16)
-        scores = np.hstack([forward(X[rows], coefs, biases, *self.wiring_)[-1] for rows in blocks], dtype=np.float64)
+    def _scores(self, X: Any) -> np.ndarray:
+        dtype = np.float64 if is_sparse(X) else X.dtype
+        coefs = [coef.astype(dtype, copy=False) for coef in self.coefs_]
+        biases = [bias.astype(dtype) for bias in self.intercepts_]
+        blocks = row_blocks(X.shape[0], min(max(map(len, biases)), 256), 1 << 16)
+        parts = [forward(take_rows(X, rows), coefs, biases, *self.wiring_)[-1] for rows in blocks]
+        scores = np.hstack(parts, dtype=np.float64)
         return scores[0] if len(scores) == 1 else scores.T
 
 
-def forward(
-    X: np.ndarray, coefs: list[np.ndarray], biases: list[np.ndarray], relu: bool, skips: bool
-) -> list[np.ndarray]:
-    """Each layer's input, and then the last layer's scores. All have a row for each unit."""
-    inputs = [X.T]
+def _single_precision(X: Any) -> Any:
+    return with_values(X, X.data.astype(np.float32)) if is_sparse(X) else np.ascontiguousarray(X, np.float32)
+
+
+def _weigh(coef: np.ndarray, X: Any) -> np.ndarray:
+    return project(X, coef.T, np.zeros(coef.shape[1])) if is_sparse(X) and coef.dtype == np.float64 else coef.T @ X.T
+
+
+def forward(X: Any, coefs: list[np.ndarray], biases: list[np.ndarray], relu: bool, skips: bool) -> list[np.ndarray]:
+    """The hidden units that each layer takes in, and then the last layer's scores. All have a row for each unit.
+
+    The features, which may be sparse, are kept apart. The first layer takes them in, and with `skips` all do.
+    """
+    inputs, n_features = [np.empty((0, X.shape[0]), coefs[0].dtype)], X.shape[1]
     for layer, (coef, bias) in enumerate(zip(coefs, biases, strict=True)):
-        units, hidden = coef.T @ inputs[-1], layer < len(coefs) - 1
+        if layer and not skips:
+            units = coef.T @ inputs[-1]
+        else:
+            units = np.ascontiguousarray(_weigh(coef[:n_features], X))
+            if layer:
+                units += coef[n_features:].T @ inputs[-1]
+        hidden = layer < len(coefs) - 1
         _add_bias(units, bias, 0.0 if hidden and relu else -math.inf)
         if hidden and not relu:
             units = sigmoid(units)
@@ -126,16 +177,18 @@ class Network:
             bound = math.sqrt((6 if self.relu else 2) / sum(coef.shape))
             coef[:], bias[:] = random.uniform(-bound, bound, coef.shape), random.uniform(-bound, bound, bias.shape)
 
-    def backpropagate(self, X: np.ndarray, signs: np.ndarray, weights: np.ndarray, penalty: float) -> float:
+    def backpropagate(self, X: Any, signs: np.ndarray, weights: np.ndarray, penalty: float) -> float:
         """Fill in `gradient`, and return the loss: the cross-entropy plus ``penalty |W|^2 / 2``."""
         *inputs, scores = forward(X, self.coefs, self.biases, self.relu, self.skips)
         loss, delta = cross_entropy(scores, signs, weights)
         passed_on = None  # with skips: what later layers ask of the layers before the current one
         for layer in reversed(range(len(self.coefs))):
-            np.dot(inputs[layer], delta.T, out=self._coef_gradients[layer])
+            first = X.shape[1] if self.skips or not layer else 0  # where the weights of the hidden units begin
             np.einsum("ui->u", delta, out=self._bias_gradients[layer])
+            if first:
+                self._coef_gradients[layer][:first] = X.T @ delta.T
             if layer:
-                first = X.shape[1] if self.skips else 0  # the features have no error of their own
+                np.dot(inputs[layer], delta.T, out=self._coef_gradients[layer][first:])
                 errors = np.dot(self.coefs[layer][first:], delta)
                 if self.skips and passed_on is not None:
                     errors += passed_on

@@ -2,20 +2,26 @@
 
 The four models differ only in ``P(x_j | c)``. All work in logs, so that long products cannot underflow, and count
 the prior ``P(c)`` once. It is the class's share of the training weight, unless a parameter gives it.
+
+Without pseudo-counts (``alpha=0``), a value that a class never showed has the probability 0, and rules that class out
+whatever the other features say. If all classes are ruled out the answer is 0 / 0: the model warns, and gives the prior.
 """
 
+import itertools
 from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
 
-from classifiers.runtime.kernel import kernel
-from classifiers.support.arrays import frozen, is_sparse, row_blocks
+from classifiers.solvers import likelihoods
+from classifiers.support.arrays import frozen, is_sparse
 from classifiers.support.base import TrainingSet, model
 from classifiers.support.categories import CategoricalInput
+from classifiers.support.errors import DataConversionWarning, warn
 from classifiers.support.linear import LinearClassifier
 from classifiers.support.moments import class_sums, class_variances
 from classifiers.support.probability import ProbabilisticClassifier
+from classifiers.support.rows import project, with_values, without_duplicates
 from classifiers.support.validation import as_numbers, check_number
 
 _MOST_CODES = 256
@@ -32,20 +38,78 @@ class _NaiveBayes(ProbabilisticClassifier):
                 raise ValueError(f"the prior must be {data.n_classes} probabilities above 0 that sum to 1")
         self.class_log_prior_ = np.log(prior / prior.sum())
 
+    def _settle_impossible(self, scores: np.ndarray) -> np.ndarray:
+        """Give the prior to the samples that every class rules out."""
+        if (impossible := np.isneginf(scores).all(axis=1)).any():
+            count = f"{impossible.sum()} of {len(scores)} samples have"
+            warn(DataConversionWarning, f"{count} probability 0 in every class, and get the prior; use alpha above 0")
+            scores[impossible] = self.class_log_prior_
+        return scores
+
+
+class _LinearNaiveBayes(LinearClassifier, _NaiveBayes):
+    """``ln P(c) + sum_j x_j ln p_cj + (1 - x_j) ln q_cj``, which is linear in ``x``. For counts, ``q`` is 1."""
+
+    def _set_likelihoods(self, log_p: np.ndarray, log_q: np.ndarray) -> None:
+        with np.errstate(invalid="ignore"):
+            self._set_hyperplanes(log_p - log_q, self.class_log_prior_ + log_q.sum(axis=1))
+        self.vetoes_ = None
+        if min(log_p.min(), log_q.min()) == -np.inf:  # 0 ln 0 is 0 but floats make it NaN, so zeros are counted apart
+            no_p, no_q = np.isinf(log_p), np.isinf(log_q)
+            log_p, log_q = np.where(no_p, 0, log_p), np.where(no_q, 0, log_q)
+            finite = log_p - log_q, self.class_log_prior_ + log_q.sum(axis=1)
+            self.vetoes_ = finite, (1.0 * no_p - no_q, no_q.sum(axis=1))
+
+    def _scores(self, X: Any) -> np.ndarray:
+        if self.vetoes_ is None:
+            return super()._scores(X)
+        finite, n_zeros = (project(X, *planes).T for planes in self.vetoes_)
+        scores = self._settle_impossible(np.where(n_zeros > 0, -np.inf, finite))
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+
+def _log_share(counts: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """``ln(counts / totals)``; minus infinity where the count is 0."""
+    with np.errstate(divide="ignore"):
+        return np.log(counts / np.where(totals > 0, totals, 1))
+
 
 @model
-class MultinomialNB(LinearClassifier, _NaiveBayes):
+class MultinomialNB(_LinearNaiveBayes):
     """For counts, as of words: ``P(x | c)`` goes as ``prod_j p_cj ^ x_j``, with ``p_cj = (n_cj + a) / (n_c + a d)``.
 
-    ``n_cj`` counts word ``j`` in class ``c``, ``n_c`` all ``d`` words, and ``a`` is the pseudo-count `alpha`. The log
-    is linear in ``x``, so it has ``coef_`` and ``intercept_``, besides ``feature_log_prob_``. `X` may be sparse.
+    ``n_cj`` counts word ``j`` in class ``c``, and ``n_c`` all ``d`` words.
+
+    Parameters
+    ----------
+    alpha : float
+        The pseudo-count ``a``. It may be 0.
+    fit_prior : bool
+        False makes all classes equally likely.
+    class_prior : array of shape (n_classes,), optional
+
+    Attributes
+    ----------
+    feature_log_prob_ : ndarray of shape (n_classes, n_features)
+    coef_, intercept_ : ndarrays of shape (n_hyperplanes, n_features) and (n_hyperplanes,)
+        The log of the probability is linear in ``x``.
+
+    References
+    ----------
+    McCallum and Nigam, "A comparison of event models for naive Bayes text classification", 1998.
+
+    Examples
+    --------
+    >>> counts, labels = [[3, 0], [1, 2]], ["spam", "ham"]
+    >>> MultinomialNB().fit(counts, labels).predict_proba([[5, 1]]).round(2)
+    array([[0.09, 0.91]])
+    >>> MultinomialNB(alpha=0).fit(counts, labels).predict_proba([[5, 1]])
+    array([[1., 0.]])
     """
 
     alpha: float = 1.0
     fit_prior: bool = True
     class_prior: Any = None
-
-    _takes_sparse: ClassVar[bool] = True
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -57,19 +121,45 @@ class MultinomialNB(LinearClassifier, _NaiveBayes):
             raise ValueError("Negative values in data: MultinomialNB takes counts")
         self._learn_prior(data, self.class_prior, self.fit_prior)
         self.feature_count_ = class_sums(data.X, data.labels, data.weights, data.n_classes)
-        counts = self.feature_count_ + check_number("alpha", self.alpha)
-        self.feature_log_prob_ = np.log(counts) - np.log(counts.sum(axis=1, keepdims=True))
-        self._set_hyperplanes(self.feature_log_prob_, self.class_log_prior_)
+        counts = self.feature_count_ + check_number("alpha", self.alpha, zero=True)
+        self.feature_log_prob_ = _log_share(counts, counts.sum(axis=1, keepdims=True))
+        self._set_likelihoods(self.feature_log_prob_, np.zeros((data.n_classes, 1)))
 
 
 @model
-class BernoulliNB(LinearClassifier, _NaiveBayes):
+class BernoulliNB(_LinearNaiveBayes):
     """For present or absent features: ``P(x_j = 1 | c) = (n_cj + a) / (n_c + a + b)``.
 
     That is the posterior mean under a Beta(a, b) prior, where ``n_cj`` of the class's ``n_c`` samples have feature
-    ``j``. `beta_prior` gives (a, b); without it both are the pseudo-count `alpha`. A value above `binarize` counts as
-    present. The log-odds are linear in the ones and zeros, so it has ``coef_`` and ``intercept_``, besides
-    ``feature_log_prob_``. `X` may be sparse.
+    ``j``.
+
+    Parameters
+    ----------
+    alpha : float
+        The pseudo-count, both ``a`` and ``b``. It may be 0.
+    beta_prior : (float, float), optional
+        ``a`` and ``b``, in place of `alpha`.
+    binarize : float or None
+        A value above it counts as present. None takes `X` as it is.
+    fit_prior : bool
+        False makes all classes equally likely.
+    class_prior : array of shape (n_classes,), optional
+
+    Attributes
+    ----------
+    feature_log_prob_ : ndarray of shape (n_classes, n_features)
+    coef_, intercept_ : ndarrays of shape (n_hyperplanes, n_features) and (n_hyperplanes,)
+        The log of the probability is linear in the ones and zeros.
+
+    References
+    ----------
+    McCallum and Nigam, "A comparison of event models for naive Bayes text classification", 1998.
+
+    Examples
+    --------
+    >>> np.exp(BernoulliNB().fit([[1], [1], [0]], ["a", "a", "b"]).feature_log_prob_).round(2)
+    array([[0.75],
+           [0.33]])
     """
 
     alpha: float = 1.0
@@ -78,15 +168,13 @@ class BernoulliNB(LinearClassifier, _NaiveBayes):
     fit_prior: bool = True
     class_prior: Any = None
 
-    _takes_sparse: ClassVar[bool] = True
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.poor_score = True  # on real values that are all above `binarize`
         return tags
 
     def _encode(self, table: Any) -> Any:
-        X = as_numbers(table)
+        X = without_duplicates(as_numbers(table))
         if self.binarize is None:
             values = X.data if is_sparse(X) else X
             if values.min(initial=0) < 0 or values.max(initial=0) > 1:
@@ -94,30 +182,53 @@ class BernoulliNB(LinearClassifier, _NaiveBayes):
             return X
         if not isinstance(self.binarize, Real) or np.isnan(self.binarize) or (is_sparse(X) and self.binarize < 0):
             raise ValueError("binarize must be a number, and for a sparse matrix not negative")
-        return (self.binarize < X).astype(np.float64 if is_sparse(X) else np.float32)
+        present = (self.binarize < (X.data if is_sparse(X) else X)).astype(np.float32)
+        return with_values(X, present) if is_sparse(X) else present
 
     def _fit(self, data: TrainingSet) -> None:
         if self.beta_prior is None:
-            a = b = check_number("alpha", self.alpha)
+            a = b = check_number("alpha", self.alpha, zero=True)
         elif np.shape(self.beta_prior) == (2,):
-            a, b = (check_number("each part of beta_prior", part) for part in self.beta_prior)
+            a, b = (check_number("each part of beta_prior", part, zero=True) for part in self.beta_prior)
         else:
             raise ValueError(f"beta_prior must be a pair (a, b), not {self.beta_prior!r}")
         self._learn_prior(data, self.class_prior, self.fit_prior)
         self.feature_count_ = class_sums(data.X, data.labels, data.weights, data.n_classes)
         sizes = self.class_count_[:, None]
-        self.feature_log_prob_ = np.log(self.feature_count_ + a) - np.log(sizes + a + b)
-        log_absent = np.log(np.maximum(sizes - self.feature_count_, 0) + b) - np.log(sizes + a + b)
-        self._set_hyperplanes(self.feature_log_prob_ - log_absent, self.class_log_prior_ + log_absent.sum(axis=1))
+        absent = sizes - self.feature_count_
+        self.feature_log_prob_ = _log_share(self.feature_count_ + a, sizes + a + b)
+        self._set_likelihoods(self.feature_log_prob_, _log_share(np.maximum(absent, 0) + b, sizes + a + b))
 
 
 @model
 class CategoricalNB(CategoricalInput, _NaiveBayes):
     """For categories: ``P(x_j = v | c) = (n_cjv + a) / (n_c + a k_j)``, where attribute ``j`` has ``k_j`` values.
 
-    ``a`` is the pseudo-count `alpha`; a value that training never showed has a count of 0. Values are strings or
-    numbers. If all of `X` is whole numbers from 0 to 255, they are taken as codes, and each code up to a column's
-    highest is one of its values. Learns ``categories_``, and ``feature_log_prob_[j]`` of shape (n_classes, k_j).
+    A value that training never showed has a count of 0. Values are strings or numbers. If all of `X` is whole numbers
+    from 0 to 255, they are taken as codes, and each code up to a column's highest is one of its values.
+
+    Parameters
+    ----------
+    alpha : float
+        The pseudo-count ``a``. It may be 0.
+    fit_prior : bool
+        False makes all classes equally likely.
+    class_prior : array of shape (n_classes,), optional
+
+    Attributes
+    ----------
+    categories_ : list of ndarrays of shape (k_j,)
+    feature_log_prob_ : list of ndarrays of shape (n_classes, k_j)
+
+    References
+    ----------
+    Mitchell, "Machine Learning", 1997, chapter 6.
+
+    Examples
+    --------
+    >>> weather, play = [["sun"], ["sun"], ["rain"]], ["yes", "yes", "no"]
+    >>> CategoricalNB().fit(weather, play).predict_proba([["rain"]]).round(2)
+    array([[0.57, 0.43]])
     """
 
     alpha: float = 1.0
@@ -133,99 +244,89 @@ class CategoricalNB(CategoricalInput, _NaiveBayes):
         return range(self.n_features_in_)
 
     def _learn_encoding(self, table: Any) -> None:
-        if table.dtype.kind in "biuf" and table.min() >= 0 and table.max() < _MOST_CODES:
-            codes = table.astype(np.uint8)
-            if table.dtype.kind != "f" or (codes == table).all():
-                self.categories_ = [np.arange(int(highest) + 1) for highest in codes.max(axis=0)]
-                self.takes_codes_ = True
-                return
-        self.takes_codes_ = False
-        super()._learn_encoding(table)
+        self.takes_codes_ = table.dtype.kind in "biuf" and _are_codes(table)
+        if self.takes_codes_:
+            highest = table.max(axis=0)
+        else:
+            super()._learn_encoding(table)
+            self.takes_codes_ = all(values.dtype != object and _are_codes(values) for values in self.categories_)
+            highest = [values[-1] for values in self.categories_]
+        if self.takes_codes_:
+            self.categories_ = [np.arange(int(code) + 1) for code in highest]
+            self.is_categorical_ = np.ones(len(highest), bool)
+        self.first_rows_ = np.cumsum([0] + [len(values) + 1 for values in self.categories_])
 
     def _encode(self, table: Any) -> np.ndarray:
         """Each value's row in the table of all attributes' values, where an attribute's first row is for the unseen."""
-        codes = as_numbers(table) if self.takes_codes_ else super()._encode(table)
+        codes = as_numbers(table) if self.takes_codes_ and table.dtype.kind in "biuf" else super()._encode(table)
         rows = np.empty(table.shape, np.uint32)
-        _look_up(frozen(codes, np.float64), self._first_rows(), rows)
+        likelihoods.look_up(frozen(codes, np.float64), frozen(self.first_rows_), rows)
         return rows
 
-    def _first_rows(self) -> np.ndarray:
-        return np.cumsum([0] + [len(values) + 1 for values in self.categories_])
-
     def _fit(self, data: TrainingSet) -> None:
-        alpha, first_rows = check_number("alpha", self.alpha), self._first_rows()
+        alpha, first_rows = check_number("alpha", self.alpha, zero=True), self.first_rows_
         self._learn_prior(data, self.class_prior, self.fit_prior)
         counts = np.zeros((data.n_classes, first_rows[-1]))
-        _count_values(data.X, data.labels, data.weights, counts)
+        likelihoods.count_values(data.X, data.labels, data.weights, counts)
         n_values = np.repeat(np.diff(first_rows) - 1, np.diff(first_rows))
-        self.log_table_ = np.log(counts + alpha) - np.log(self.class_count_[:, None] + alpha * n_values)
-        self.feature_log_prob_ = [part[:, 1:] for part in np.split(self.log_table_, first_rows[1:-1], axis=1)]
+        table = _log_share(counts + alpha, self.class_count_[:, None] + alpha * n_values)
+        self.feature_log_prob_ = [table[:, start + 1 : stop] for start, stop in itertools.pairwise(first_rows.tolist())]
+        self.log_table_ = np.ascontiguousarray(table.T)
 
     def _scores(self, X: np.ndarray) -> np.ndarray:
-        scores = np.empty((len(X), len(self.classes_)))
-        _add_log_probabilities(X, frozen(self.log_table_), scores)
-        return scores + self.class_log_prior_
+        scores = np.tile(self.class_log_prior_, (len(X), 1))
+        likelihoods.add_log_probabilities(X, frozen(self.log_table_), scores)
+        return scores if self.alpha else self._settle_impossible(scores)
 
 
-@kernel
-def _look_up(codes: np.ndarray, first_rows: np.ndarray, rows: np.ndarray) -> None:
-    for i in range(len(codes)):
-        for j in range(codes.shape[1]):
-            code = min(max(codes[i, j], -1.0), float(first_rows[-1]))
-            row = first_rows[j] + 1 + int(code)
-            rows[i, j] = row if (code == int(code)) & (row < first_rows[j + 1]) else first_rows[j]
-
-
-@kernel
-def _count_values(rows: np.ndarray, labels: np.ndarray, weights: np.ndarray, counts: np.ndarray) -> None:
-    for i in range(len(rows)):
-        for j in range(rows.shape[1]):
-            counts[labels[i], rows[i, j]] += weights[i]
-
-
-@kernel
-def _add_log_probabilities(rows: np.ndarray, log_table: np.ndarray, scores: np.ndarray) -> None:
-    for i in range(len(rows)):
-        for label in range(len(log_table)):
-            total = 0.0
-            for j in range(rows.shape[1]):
-                total += log_table[label, rows[i, j]]
-            scores[i, label] = total
+def _are_codes(values: np.ndarray) -> bool:
+    in_range = values.min() >= 0 and values.max() < _MOST_CODES
+    return bool(in_range and (values.dtype.kind != "f" or (values.astype(np.uint8) == values).all()))
 
 
 @model
 class GaussianNB(_NaiveBayes):
     """For real values: ``P(x_j | c) = exp(-(x_j - m)^2 / (2 v)) / sqrt(2 pi v)``.
 
-    The means ``m`` (``theta_``) and variances ``v`` (``var_``) are those of each feature in each class. So that none
-    is zero, every variance is raised by `var_smoothing` times the largest variance of any feature.
+    The means ``m`` and variances ``v`` are those of each feature in each class.
+
+    Parameters
+    ----------
+    priors : array of shape (n_classes,), optional
+    var_smoothing : float
+        So that none is zero, every variance is raised by this share of the largest variance of any feature.
+
+    Attributes
+    ----------
+    theta_, var_ : ndarrays of shape (n_classes, n_features)
+        The means and the variances.
+
+    References
+    ----------
+    John and Langley, "Estimating continuous distributions in Bayesian classifiers", 1995.
+
+    Examples
+    --------
+    >>> bells = GaussianNB().fit([[0], [2], [4], [8]], ["a", "a", "b", "b"])
+    >>> bells.theta_.ravel(), bells.var_.ravel().round(3)
+    (array([1., 6.]), array([1., 4.]))
     """
 
     priors: Any = None
     var_smoothing: float = 1e-9
 
+    _takes_sparse: ClassVar[bool] = True
+
     def _fit(self, data: TrainingSet) -> None:
         smoothing = check_number("var_smoothing", self.var_smoothing, zero=True)
         self._learn_prior(data, self.priors)
-        X, shares = np.ascontiguousarray(data.X), self.class_count_ / self.class_count_.sum()
+        X, shares = data.X if is_sparse(data.X) else frozen(data.X), self.class_count_ / self.class_count_.sum()
         self.theta_ = class_sums(X, data.labels, data.weights, data.n_classes) / self.class_count_[:, None]
         variances = class_variances(X, data.labels, data.weights, self.theta_)
         overall = shares @ (variances + (self.theta_ - shares @ self.theta_) ** 2)
         rounding = (1e-13 * np.abs(self.theta_).max(axis=0)) ** 2 + 1e-100
         self.var_ = np.maximum(variances + smoothing * overall.max(), rounding)
+        self.bells_ = likelihoods.Bells(self.theta_, self.var_)
 
-    def _scores(self, X: np.ndarray) -> np.ndarray:
-        distances, means, precisions = np.empty((len(X), len(self.classes_))), frozen(self.theta_), 1 / self.var_
-        for rows in row_blocks(*X.shape):
-            _scaled_distances(frozen(X[rows], np.float64), means, precisions, distances[rows])
-        return self.class_log_prior_ - (np.log(2 * np.pi * self.var_).sum(axis=1) + distances) / 2
-
-
-@kernel(fastmath={"reassoc", "nsz", "contract"})
-def _scaled_distances(X: np.ndarray, means: np.ndarray, precisions: np.ndarray, distances: np.ndarray) -> None:
-    for i in range(len(X)):
-        for label in range(len(means)):
-            total = 0.0
-            for j in range(X.shape[1]):
-                total += (X[i, j] - means[label, j]) ** 2 * precisions[label, j]
-            distances[i, label] = total
+    def _scores(self, X: Any) -> np.ndarray:
+        return self.class_log_prior_ + self.bells_.log_densities(without_duplicates(X))

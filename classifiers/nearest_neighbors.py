@@ -1,14 +1,18 @@
 """k-nearest neighbours."""
 
 import math
-from typing import Any, Self
+from collections.abc import Iterator
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from classifiers.solvers.neighbor_search import NeighborSearch
-from classifiers.support.arrays import row_blocks, row_lengths
+from classifiers.solvers.sparse_neighbors import SparseSearch
+from classifiers.support.arrays import is_sparse, row_blocks, take_rows
 from classifiers.support.base import TrainingSet, model
 from classifiers.support.categories import CategoricalInput
+from classifiers.support.moments import feature_variances, weighted_mean
+from classifiers.support.rows import row_lengths, squared_lengths, stored_like, with_values, without_duplicates
 from classifiers.support.validation import check_choice, check_count, check_number
 
 _POWERS = {"euclidean": 2.0, "manhattan": 1.0, "chebyshev": math.inf, "minkowski": None, "cosine": 2.0, "hamming": 1.0}
@@ -20,14 +24,40 @@ _MOST_LEFT_OUT = 5000  # enough to tell the candidates apart, and it keeps the c
 class KNearestNeighbors(CategoricalInput):
     """The commonest class among the `n_neighbors` training samples nearest to ``x``.
 
-    `metric` is "euclidean" ``sqrt(sum d_j^2)``, "manhattan" ``sum d_j``, "chebyshev" ``max d_j``, "minkowski"
-    ``(sum d_j^p)^(1/p)``, "cosine" ``1 - cos(angle)``, or "hamming", the share of attributes that differ.
-    For a real attribute ``d_j = |a_j - b_j|``, after `scaling` it: None, "zscore" ``(x - mean) / deviation``, or
-    "minmax" to [0, 1]. For a categorical one (strings, or listed in `categorical_features`) ``d_j`` is 0 or 1.
-    `weights` is "uniform", or "distance" for votes of ``1 / distance``. A tied vote goes to the first class.
+    For a real attribute the difference is ``d_j = |a_j - b_j|``, and for a categorical one 0 or 1. A tied vote goes to
+    the first class. `class_weight` scales the votes; there is no `sample_weight`.
 
-    With `n_neighbors` "cv" or a list of candidates, leave-one-out cross-validation chooses it.
-    Learns ``n_neighbors_``, and then ``cv_scores_``: the accuracy of each candidate.
+    Parameters
+    ----------
+    n_neighbors : int, list of ints, or "cv"
+        Leave-one-out cross-validation chooses among a list, or for "cv" among odd numbers up to 45.
+    metric : str
+        "euclidean" ``sqrt(sum d_j^2)``, "manhattan" ``sum d_j``, "chebyshev" ``max d_j``, "minkowski"
+        ``(sum d_j^p)^(1/p)``, "cosine" ``1 - cos(angle)``, or "hamming", the share of attributes that differ.
+    p : float
+    weights : "uniform" or "distance"
+        The latter gives votes of ``1 / distance``.
+    scaling : "zscore" or "minmax", optional
+        ``(x - mean) / deviation``, or to [0, 1].
+    categorical_features : list of column numbers or names, optional
+        Columns that are categorical although they hold numbers.
+    threads : int, optional
+
+    Attributes
+    ----------
+    n_neighbors_ : int
+    cv_scores_ : dict
+        If there were candidates, the accuracy of each.
+
+    References
+    ----------
+    Cover and Hart, "Nearest neighbor pattern classification", 1967.
+
+    Examples
+    --------
+    >>> near = KNearestNeighbors(3).fit([[0], [1], [2], [9]], ["a", "a", "b", "b"])
+    >>> near.predict([[3]]), near.kneighbors([[3]])
+    (array(['a'], dtype='<U1'), (array([[1., 2., 3.]]), array([[2, 1, 0]])))
     """
 
     n_neighbors: Any = 5
@@ -38,8 +68,10 @@ class KNearestNeighbors(CategoricalInput):
     categorical_features: Any = None
     threads: int | None = None
 
+    _takes_sparse: ClassVar[bool] = True
+
     def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
-        """Remember `X` and its labels `y`. An unscaled `X` of over 15 features is kept itself, not copied."""
+        """Remember `X` and its labels `y`. Unscaled, a sparse `X` or one of over 15 features is not copied."""
         return super().fit(X, y)
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -49,40 +81,58 @@ class KNearestNeighbors(CategoricalInput):
 
     def kneighbors(self, X: Any, n_neighbors: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The distances to each sample's neighbours and their rows in the training data, nearest first."""
-        points = self._to_points(self._samples(X))
+        X = self._samples(X)
         k = self.n_neighbors_ if n_neighbors is None else check_count("n_neighbors", n_neighbors, 1, len(self.labels_))
-        return self._nearest(points, k)
+        distances, found = zip(*(self._nearest(points, k) for points in self._blocks(X)), strict=True)
+        return np.vstack(distances), np.vstack(found)
 
     def _declared_categorical(self) -> Any:
+        return range(self.n_features_in_) if self.mismatches_ else self.categorical_features
+
+    def _learn_encoding(self, table: Any) -> None:
         check_choice("metric", self.metric, _POWERS)
-        return range(self.n_features_in_) if self.metric == "hamming" else self.categorical_features
+        self.mismatches_ = self.metric == "hamming" and not is_sparse(table)  # `SparseSearch` counts them itself
+        super()._learn_encoding(table)
 
     def _fit(self, data: TrainingSet) -> None:
         check_choice("weights", self.weights, ("uniform", "distance"))
         check_choice("scaling", self.scaling, (None, "zscore", "minmax"))
         self.power_ = _POWERS[self.metric] or check_number("p", self.p, infinity=True)
-        X, categorical = data.X, self._is_categorical()
+        X, categorical = data.X, self.is_categorical_
         if self.metric == "cosine" and categorical.any():
             raise ValueError("the cosine metric takes no categorical attributes")
-        self.offset_ = self.scale_ = None
-        if self.scaling is not None:
-            low, spread = X.min(axis=0), np.ptp(X, axis=0)
-            offset, scale = (low, spread) if self.scaling == "minmax" else (X.mean(0, float), X.std(0, float))
-            self.offset_, self.scale_ = (
-                np.where(categorical, 0, offset),
-                np.where(categorical | (spread == 0), 1, scale),
-            )
+        self.offset_, self.scale_ = self._scaling(X) if self.scaling else (None, None)
+        self.labels_, self.strengths_, self.form_ = data.labels, data.weights, type(X)((1, 1)) if is_sparse(X) else None
         points = self._to_points(X)
-        caps = np.full(points.shape[1], np.inf)
-        caps[np.flatnonzero(categorical)] = 1
-        self.search_, self.labels_ = NeighborSearch(points, self.power_, caps), data.labels
+        self.search_: NeighborSearch | SparseSearch
+        if is_sparse(X):
+            self.search_ = SparseSearch(points, 0.0 if self.metric == "hamming" else self.power_)
+        else:
+            caps = np.full(points.shape[1], np.inf)
+            caps[np.flatnonzero(categorical)] = 1
+            self.search_ = NeighborSearch(points, self.power_, caps)
         if isinstance(self.n_neighbors, str) or np.ndim(self.n_neighbors) == 1:
             self.cv_scores_ = self._leave_one_out()
             self.n_neighbors_ = max(self.cv_scores_, key=self.cv_scores_.__getitem__)
-        elif check_count("n_neighbors", self.n_neighbors) > len(X):
-            raise ValueError(f"n_neighbors is {self.n_neighbors}, but there are only {len(X)} training samples")
+        elif check_count("n_neighbors", self.n_neighbors) > len(data.labels):
+            raise ValueError(
+                f"n_neighbors is {self.n_neighbors}, but there are only {len(data.labels)} training samples"
+            )
         else:
             self.n_neighbors_ = int(self.n_neighbors)
+
+    def _scaling(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """What to take from each feature, and what to divide it by."""
+        low, high = (np.ravel(end.toarray() if is_sparse(X) else end) for end in (X.min(axis=0), X.max(axis=0)))
+        offset, scale = low, high - low
+        if self.scaling == "zscore":
+            offset = weighted_mean(X, ones := np.ones(X.shape[0]))
+            scale = np.sqrt(feature_variances(X, ones, offset))
+        if is_sparse(X):  # a shift changes no distance, but it does change angles
+            if self.metric == "cosine" and offset.any():
+                raise ValueError(f"with the cosine metric, scaling={self.scaling!r} would make a sparse matrix dense")
+            offset = np.zeros(len(offset))
+        return np.where(self.is_categorical_, 0, offset), np.where(self.is_categorical_ | (low == high), 1, scale)
 
     def _leave_one_out(self) -> dict[int, float]:
         """One search for the largest candidate gives the neighbours for all."""
@@ -101,12 +151,13 @@ class KNearestNeighbors(CategoricalInput):
         winners = {k: self._votes(distances[:, :k], found[:, :k]).argmax(axis=1) for k in candidates}
         return {k: float(np.mean(winners[k] == self.labels_[rows])) for k in candidates}
 
-    def _to_points(self, X: np.ndarray) -> np.ndarray:
-        if self.scale_ is not None:
+    def _to_points(self, X: Any) -> Any:
+        X = stored_like(X, self.form_)
+        if self.scale_ is not None and is_sparse(X):
+            X = with_values(X, X.data / self.scale_[X.indices])
+        elif self.scale_ is not None:
             X = (X - self.offset_) / self.scale_
-        if self.metric == "cosine":  # on unit vectors, |a - b|^2 = 2 - 2 cos; zero vectors get a direction of their own
-            X = np.column_stack((X / row_lengths(X)[:, None], ~X.any(axis=1)))
-        return X
+        return _directions(X) if self.metric == "cosine" else X
 
     def _nearest(self, points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         sums, found = self.search_.nearest(points, k, self.threads)
@@ -120,10 +171,30 @@ class KNearestNeighbors(CategoricalInput):
         strengths = np.ones(distances.shape)
         if self.weights == "distance":  # relative to the nearest, so that exact matches alone vote if there are any
             np.divide(distances[:, :1], distances, out=strengths, where=distances > 0)
+        strengths *= self.strengths_[found]
         n_classes = len(self.classes_)
         cells = self.labels_[found] + n_classes * np.arange(len(found))[:, None]
         return np.bincount(cells.ravel(), strengths.ravel(), n_classes * len(found)).reshape(-1, n_classes)
 
-    def _scores(self, X: np.ndarray) -> np.ndarray:
-        blocks = row_blocks(len(X), self.n_neighbors_ + X.shape[1], 1 << 22)
-        return np.vstack([self._votes(*self._nearest(self._to_points(X[rows]), self.n_neighbors_)) for rows in blocks])
+    def _blocks(self, X: Any) -> Iterator[Any]:
+        width = 1 if is_sparse(X) and is_sparse(self.form_) else X.shape[1]
+        for rows in row_blocks(X.shape[0], self.n_neighbors_ + width, 1 << 22):
+            yield self._to_points(take_rows(X, rows))
+
+    def _scores(self, X: Any) -> np.ndarray:
+        return np.vstack([self._votes(*self._nearest(points, self.n_neighbors_)) for points in self._blocks(X)])
+
+
+def _directions(X: Any) -> Any:
+    """Unit vectors, on which ``|a - b|^2 = 2 - 2 cos``. Rows of zeros get a direction of their own, in a new column."""
+    if not is_sparse(X):
+        return np.column_stack((X / row_lengths(X)[:, None], ~X.any(axis=1)))
+    X = without_duplicates(X)
+    empty = squared_lengths(X) == 0
+    values, places = X.data / np.repeat(row_lengths(X), np.diff(X.indptr)), X.indptr[:-1][empty]
+    parts = (
+        np.insert(values, places, 1),
+        np.insert(X.indices, places, X.shape[1]),
+        X.indptr + np.append(0, empty.cumsum()),
+    )
+    return type(X)(parts, shape=(X.shape[0], X.shape[1] + 1))

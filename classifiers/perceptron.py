@@ -1,15 +1,20 @@
-"""The thresholded, error-correcting perceptron (Rosenblatt 1958)."""
+"""The thresholded, error-correcting perceptron."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from classifiers.runtime.kernel import kernel
-from classifiers.support.arrays import frozen
+from classifiers.solvers import separability
 from classifiers.support.base import TrainingSet, model
-from classifiers.support.linear import LinearClassifier, fit_against_the_rest, hyperplane_score, move_hyperplane
+from classifiers.support.errors import ConvergenceWarning, warn
+from classifiers.support.linear import LinearClassifier, fit_against_the_rest
+from classifiers.support.rows import Rows, as_rows, hyperplane_score, move_hyperplane
 from classifiers.support.stopping import Plateau
 from classifiers.support.validation import check_count, check_number
+
+_MOST_WORK = 2 * 10**9  # multiplications, by default: about a second
 
 
 @model
@@ -17,15 +22,48 @@ class Perceptron(LinearClassifier):
     """Whenever ``t (w . x + b) <= 0`` for a target ``t`` of +1 or -1: ``w += eta0 t x`` and ``b += eta0 t``.
 
     On separable data an epoch without mistakes must come, and ends training. On other data the weights never
-    settle, so training ends once the error rate has not fallen by `tol` for `n_iter_no_change` epochs, and keeps the
-    weights of the best epoch (Gallant's pocket). ``tol=None`` is the plain rule: it runs until an epoch has no
-    mistake or `max_iter` have passed, and keeps the last weights. Each class is learnt against the rest.
+    settle. So when the error stops falling, it looks for a proof that the classes cannot be separated. With one, it
+    gives up, warns, and keeps the weights of its best epoch (the pocket). With none, it carries on up to `max_iter`.
+    Each class is learnt against the rest.
 
-    Learns ``coef_``, ``intercept_``, ``n_iter_``, and ``converged_``: whether the classes were separated.
+    Parameters
+    ----------
+    eta0 : float
+        The size of a step.
+    max_iter : int, optional
+        The most epochs. By default, as many as take about a second, and at least 100; with ``tol=None``, 1,000.
+    tol : float or None
+        The error has stopped falling when it has not fallen by this much for `n_iter_no_change` epochs. Beyond 300
+        features no proof is sought, and training goes on while each so many epochs remove a tenth of the error.
+        None is the plain rule, which never gives up early and keeps the last weights.
+    n_iter_no_change : int
+    shuffle : bool
+        Whether the samples come in random order, drawn with `random_state`.
+    random_state : int or Generator, optional
+    threads : int, optional
+
+    Attributes
+    ----------
+    coef_, intercept_ : ndarrays of shape (n_hyperplanes, n_features) and (n_hyperplanes,)
+    converged_ : bool
+        Whether the classes were separated.
+    n_iter_ : int
+
+    References
+    ----------
+    Rosenblatt, "The perceptron", 1958. Novikoff, "On convergence proofs on perceptrons", 1962.
+    Gallant, "Perceptron-based learning algorithms", 1990.
+
+    Examples
+    --------
+    >>> square, both = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 0, 0, 1]
+    >>> gate = Perceptron(shuffle=False).fit(square, both)
+    >>> gate.coef_, gate.intercept_, gate.converged_
+    (array([[3., 2.]]), array([-4.]), True)
     """
 
     eta0: float = 1.0
-    max_iter: int = 1000
+    max_iter: int | None = None
     tol: float | None = 1e-3
     n_iter_no_change: int = 5
     shuffle: bool = True
@@ -33,44 +71,89 @@ class Perceptron(LinearClassifier):
     threads: int | None = None
 
     def _fit(self, data: TrainingSet) -> None:
-        X, max_iter = frozen(data.X), check_count("max_iter", self.max_iter)
-        steps, shares = check_number("eta0", self.eta0) * data.weights, data.weights / data.weights.sum()
+        X, steps = as_rows(data.X), check_number("eta0", self.eta0) * data.weights
+        max_iter, shares = self._most_epochs(data), data.weights / data.weights.sum()
 
-        def learn(signs: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, int, bool]:
-            plane, order = np.zeros(X.shape[1] + 1), np.arange(len(X))
-            kept, plateau = plane, Plateau(self.tol, self.n_iter_no_change, len(X))
-            for epoch in range(1, max_iter + 1):
-                if self.shuffle:
-                    random.shuffle(order)
-                if _correct_mistakes(X, signs, steps, order, plane) == 0:
-                    return plane, epoch, True
-                if self.tol is not None:
-                    error = _error_rate(X, signs, shares, plane)
-                    kept = plane.copy() if error < plateau.lowest else kept
-                    if plateau.reached(error) or error == 0:
-                        return kept, epoch, error == 0
-            return kept, max_iter, False
+        def learn(signs: np.ndarray, random: np.random.Generator) -> _Learner:
+            learner = _Learner(X, signs, steps, shares, random if self.shuffle else None)
+            plateau = Plateau(self.tol, self.n_iter_no_change, len(signs), least_examples=0)
+            while learner.error > 0 and learner.n_epochs < max_iter:
+                learner.train(1)
+                if plateau.reached(learner.error) and self.tol is not None:
+                    break
+            return learner
 
-        planes, epochs, separated = zip(
-            *fit_against_the_rest(learn, data, self.random_state, self.threads), strict=True
-        )
-        self._set_hyperplanes(np.array(planes)[:, :-1], np.array(planes)[:, -1])
-        self.n_iter_, self.converged_ = max(epochs), all(separated)
+        learners = fit_against_the_rest(learn, data, self.random_state, self.threads)
+        for learner in sorted(learners, key=lambda learner: -learner.error):
+            if cause := self._persevere(learner, data.X, max_iter):
+                warn(ConvergenceWarning, f"Perceptron gave up with mistakes left: {cause}")
+                break  # one hopeless class settles it
+        planes = np.array([learner.plane if self.tol is None else learner.pocket for learner in learners])
+        self._set_hyperplanes(planes[:, :-1], planes[:, -1])
+        self.n_iter_, self.converged_ = max(learner.n_epochs for learner in learners), not cause
+
+    def _persevere(self, learner: "_Learner", X: Any, max_iter: int) -> str:
+        """Train on until no mistake is left, or return the reason for giving up."""
+        n_epochs, n_rows = self.n_iter_no_change, 100 + 4 * X.shape[1]
+        provable, before = X.shape[1] <= separability.MOST_FEATURES, math.inf
+        while learner.error > 0:
+            if learner.n_epochs >= max_iter:
+                return f"{max_iter:,} epochs were too few; scale the features or raise max_iter"
+            if provable and separability.proves_inseparable(X, learner.signs, learner.margins, n_rows):
+                return "no hyperplane separates the classes"
+            if not provable and learner.error > 0.9 * before:
+                return "the error has stopped falling; with tol=None it would run for max_iter epochs"
+            before = learner.error
+            learner.train(min(n_epochs, max_iter - learner.n_epochs))
+            if provable:
+                n_epochs, n_rows = 3 * n_epochs, min(2 * n_rows, 10_000)
+        return ""
+
+    def _most_epochs(self, data: TrainingSet) -> int:
+        if self.max_iter is not None:
+            return check_count("max_iter", self.max_iter)
+        return 1000 if self.tol is None else max(100, _MOST_WORK // (data.X.size + 10 * len(data.labels)))
+
+
+class _Learner:
+    """One hyperplane in training. `pocket` is the best that it has been, and `error` the pocket's."""
+
+    def __init__(
+        self, X: Rows, signs: np.ndarray, steps: np.ndarray, shares: np.ndarray, random: np.random.Generator | None
+    ) -> None:
+        self._X, self._steps, self._shares, self._random, self._order = X, steps, shares, random, np.arange(len(signs))
+        self.signs, self.margins, self.plane = signs, np.empty(len(signs), np.float32), np.zeros(X.n_features + 1)
+        self.pocket, self.error, self.n_epochs = self.plane, math.inf, 0
+
+    def train(self, n_epochs: int) -> None:
+        if self._random:
+            self._random.shuffle(self._order)
+        self.n_epochs += _correct_mistakes(self._X, self.signs, self._steps, self._order, n_epochs, self.plane)
+        error = _error_rate(self._X, self.signs, self._shares, self.plane, self.margins)
+        if error < self.error:
+            self.pocket, self.error = self.plane.copy(), error
 
 
 @kernel
-def _correct_mistakes(X: np.ndarray, signs: np.ndarray, steps: np.ndarray, order: np.ndarray, plane: np.ndarray) -> int:
-    n_mistakes = 0
-    for i in order:
-        if signs[i] * hyperplane_score(plane, X, i) <= 0:
-            move_hyperplane(plane, X, i, steps[i] * signs[i])
-            n_mistakes += 1
-    return n_mistakes
+def _correct_mistakes(
+    X: Rows, signs: np.ndarray, steps: np.ndarray, order: np.ndarray, n_epochs: int, plane: np.ndarray
+) -> int:
+    """The perceptron's rule. Returns the number of epochs, which is under `n_epochs` if one had no mistake."""
+    for epoch in range(n_epochs):
+        n_mistakes = 0
+        for i in order:
+            if signs[i] * hyperplane_score(plane, X, i) <= 0:
+                move_hyperplane(plane, X, i, steps[i] * signs[i])
+                n_mistakes += 1
+        if n_mistakes == 0:
+            return epoch + 1
+    return n_epochs
 
 
 @kernel
-def _error_rate(X: np.ndarray, signs: np.ndarray, shares: np.ndarray, plane: np.ndarray) -> float:
+def _error_rate(X: Rows, signs: np.ndarray, shares: np.ndarray, plane: np.ndarray, margins: np.ndarray) -> float:
     error = 0.0
-    for i in range(len(X)):
-        error += shares[i] * (signs[i] * hyperplane_score(plane, X, i) <= 0)
+    for i in range(len(signs)):
+        margins[i] = margin = signs[i] * hyperplane_score(plane, X, i)
+        error += shares[i] * (margin <= 0)
     return error

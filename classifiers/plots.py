@@ -21,7 +21,26 @@ _MOST_LEAVES = 64
 
 
 def plot_decision_boundary(model: Any, X: Any, y: Any, *, ax: Any = None, resolution: int = 300) -> Any:
-    """The region of each class for a model fitted to two features, under the samples. Support vectors are ringed."""
+    """The region of each class for a model fitted to two features, under the samples.
+
+    An SVM's support vectors are ringed. With two classes its margin, ``f = -1`` and ``f = 1``, is dashed, and each
+    sample with slack is joined to its own side of the margin, or with a curved margin is crossed.
+
+    Parameters
+    ----------
+    model : fitted model
+    X, y : arrays of shape (n_samples, 2) and (n_samples,)
+    ax : matplotlib axes, optional
+    resolution : int
+        The number of points along each side at which the model is asked.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from classifiers import SVM
+    >>> X, y = [[0, 0], [1, 0], [2, 3], [3, 3]], ["a", "a", "b", "b"]
+    >>> ax = plot_decision_boundary(SVM(kernel="linear").fit(X, y), X, y, ax=Figure().subplots())
+    """
     points = as_numbers(as_table(X))
     y = as_labels(y, len(points))
     if points.shape[1] != 2:
@@ -31,8 +50,9 @@ def plot_decision_boundary(model: Any, X: Any, y: Any, *, ax: Any = None, resolu
         points.min(axis=0) - border, points.max(axis=0) + border, check_count("resolution", resolution, 2)
     )
     across, up = np.meshgrid(*ticks.T)
-    predicted = model.predict(np.column_stack((across.ravel(), up.ravel()))).reshape(across.shape)
-    ax = _axes(ax)
+    grid = np.column_stack((across.ravel(), up.ravel()))
+    predicted = model.predict(grid).reshape(across.shape)
+    ax = new_axes(ax)
     for index, label in enumerate(model.classes_):
         if (region := predicted == label).any():
             ax.contourf(across, up, region, [0.5, 1.5], colors=[series_colour(index)], alpha=0.22)
@@ -48,10 +68,24 @@ def plot_decision_boundary(model: Any, X: Any, y: Any, *, ax: Any = None, resolu
         )
     if hasattr(model, "support_vectors_"):
         ax.scatter(*model.support_vectors_.T, s=40, facecolors="none", edgecolors="0.25", linewidths=0.5, zorder=3)
+        if len(model.classes_) == 2:
+            values = model.decision_function(grid).reshape(across.shape)
+            ax.contour(across, up, values, [-1, 0, 1], colors="0.25", linewidths=0.8, linestyles=["--", "-", "--"])
+            _draw_slacks(model, points, np.where(y == model.classes_[1], 1, -1), ax)
     if (names := column_names(X)) is not None:
         ax.set(xlabel=plain_text(names[0]), ylabel=plain_text(names[1]))
     ax.set(xlim=ticks[[0, -1], 0], ylim=ticks[[0, -1], 1])
     return ax
+
+
+def _draw_slacks(model: Any, points: np.ndarray, signs: np.ndarray, ax: Any) -> None:
+    slacks = 1 - signs * model.decision_function(points)
+    inside = slacks > 2 * model.tol
+    if hasattr(model, "coef_") and (w := model.coef_[0]).any():
+        ends = points + (signs * slacks)[:, None] * w / (w @ w)
+        ax.plot(*np.stack((points[inside], ends[inside])).transpose(2, 0, 1), color=series_colour(5), linewidth=0.8)
+    else:
+        ax.scatter(*points[inside].T, s=14, marker="x", color="0.25", linewidths=0.5, zorder=3)
 
 
 def plot_tree(tree: DecisionTree, feature_names: Any = None, *, max_depth: int | None = None, ax: Any = None) -> Any:
@@ -70,7 +104,7 @@ def plot_tree(tree: DecisionTree, feature_names: Any = None, *, max_depth: int |
         if node in children:
             places[node] = (places[children[node][0]] + places[children[node][-1]]) / 2
     height = max(depth for _, _, depth in visits)
-    ax = _axes(ax, (1.1 * len(ends) + 1, height + 1.0))
+    ax = new_axes(ax, (1.1 * len(ends) + 1, height + 1.0))
     centred = {"ha": "center", "va": "center", "fontsize": 9}
     for node, parent, depth in visits:
         if node in children:
@@ -91,7 +125,7 @@ def plot_tree(tree: DecisionTree, feature_names: Any = None, *, max_depth: int |
 
 def plot_learning_curve(curve: LearningCurve, *, ax: Any = None) -> Any:
     """The mean scores from `learning_curve`, in a band of one standard deviation over the folds."""
-    ax = _axes(ax)
+    ax = new_axes(ax)
     for index, (name, scores) in enumerate((("training", curve.train_scores), ("held out", curve.test_scores))):
         mean, deviation = scores.mean(axis=1), scores.std(axis=1)
         ax.plot(curve.sizes, mean, marker=_MARKERS[index], color=series_colour(index), label=name)
@@ -105,7 +139,7 @@ def plot_learning_curve(curve: LearningCurve, *, ax: Any = None) -> Any:
 
 def plot_roc(y_true: Any, scores: Any, *, pos_label: Any = None, log: bool = False, ax: Any = None) -> Any:
     """The ROC curve of `scores`, or of each in a dictionary of them by name. `log` spreads out the low rates."""
-    ax, lowest = _axes(ax), 0.1
+    ax, lowest = new_axes(ax), 0.1
     for index, (name, values) in enumerate(scores.items() if isinstance(scores, Mapping) else [("", scores)]):
         rates, recalls, _ = roc_curve(y_true, values, pos_label=pos_label)
         label = f"{name} (AUC {roc_auc_score(y_true, values, pos_label=pos_label):.3f})".strip()
@@ -119,7 +153,8 @@ def plot_roc(y_true: Any, scores: Any, *, pos_label: Any = None, log: bool = Fal
     return ax
 
 
-def _axes(ax: Any, size: tuple[float, float] | None = None) -> Any:
+def new_axes(ax: Any, size: tuple[float, float] | None = None) -> Any:
+    """`ax`, or if that is None, the axes of a new figure."""
     if ax is not None:
         return ax
     try:

@@ -6,31 +6,59 @@ from typing import Any
 import numpy as np
 
 from classifiers.runtime.kernel import kernel
-from classifiers.support.arrays import frozen
 from classifiers.support.base import TrainingSet, model
-from classifiers.support.linear import LinearClassifier, fit_against_the_rest, hyperplane_score, move_hyperplane
+from classifiers.support.linear import LinearClassifier, fit_against_the_rest
+from classifiers.support.rows import Rows, as_rows, hyperplane_score, move_hyperplane, squared_lengths
 from classifiers.support.stopping import Plateau
 from classifiers.support.validation import check_choice, check_count, check_number
+
+_BOLDNESS = 3  # far larger steps can push a rare class to where the sigmoid is flat, and it stays there
 
 
 @model
 class SigmoidPerceptron(LinearClassifier):
     """Outputs ``o = 2 / (1 + exp(-f)) - 1`` for ``f = w . x + b``, and descends the squared error ``(t - o)^2 / 2``.
 
-    For a target ``t`` of +1 or -1, one example's step is ``w += eta0 (t - o) (1 - o^2) / 2 x``. `update` is
-    "incremental" (a step for each example in turn), "stochastic" (the same, in a new random order each epoch) or
-    "batch" (one step an epoch, the mean of all examples' steps). With `eta0` None, the step size follows from the
-    size of the examples. Each class is learnt against the rest.
+    For a target ``t`` of +1 or -1, one example's step is ``w += eta0 (t - o) (1 - o^2) / 2 x``. Each class is learnt
+    against the rest.
 
-    Training ends when the mean error has not fallen by `tol` (in batch mode, whose epochs do less, a tenth of it) for
-    `n_iter_no_change` epochs, or after `max_iter`.
-    Learns ``coef_``, ``intercept_``, ``n_iter_``, and ``loss_curves_``: the error at each epoch for each hyperplane.
+    Parameters
+    ----------
+    update : "stochastic", "incremental" or "batch"
+        A step for each example, in a new random order each epoch or in turn; or one step an epoch, the mean of all.
+    eta0 : float, optional
+        The size of a step. By default it follows from the size of the examples. Except in batch mode, it then starts
+        3 times as large, and falls to that once an epoch fails to lower the error.
+    max_iter : int
+        The most epochs.
+    tol : float or None
+        Training ends when the mean error has not fallen for `n_iter_no_change` epochs by this much, times the variance
+        of the targets, which is small for a rare class. In batch mode, whose epochs do less, a hundredth is enough.
+    n_iter_no_change : int
+    random_state : int or Generator, optional
+    threads : int, optional
+
+    Attributes
+    ----------
+    coef_, intercept_ : ndarrays of shape (n_hyperplanes, n_features) and (n_hyperplanes,)
+    loss_curves_ : list of lists
+        For each hyperplane, the mean error at each epoch.
+    n_iter_ : int
+
+    References
+    ----------
+    Rumelhart, Hinton and Williams, "Learning internal representations by error propagation", 1986.
+
+    Examples
+    --------
+    >>> SigmoidPerceptron().fit([[-1], [1]], ["a", "b"]).output([[-2], [0], [2]]).round().astype(int)
+    array([-1,  0,  1])
     """
 
     update: str = "stochastic"
     eta0: float | None = None
     max_iter: int = 1000
-    tol: float | None = 1e-4
+    tol: float | None = 1e-3
     n_iter_no_change: int = 5
     random_state: Any = 0
     threads: int | None = None
@@ -41,19 +69,22 @@ class SigmoidPerceptron(LinearClassifier):
 
     def _fit(self, data: TrainingSet) -> None:
         check_choice("update", self.update, ("incremental", "stochastic", "batch"))
-        X, weights, batch = frozen(data.X), data.weights / data.weights.mean(), self.update == "batch"
-        max_iter = check_count("max_iter", self.max_iter)
-        rate = _safe_rate(X, weights, batch) if self.eta0 is None else check_number("eta0", self.eta0)
-        tol = self.tol and check_number("tol", self.tol) / (10 if batch else 1)
+        X, weights, batch = as_rows(data.X), data.weights / data.weights.mean(), self.update == "batch"
+        max_iter, n_samples = check_count("max_iter", self.max_iter), len(weights)
+        rate = _safe_rate(data.X, weights, batch) if self.eta0 is None else check_number("eta0", self.eta0)
+        tol = self.tol and check_number("tol", self.tol) / (100 if batch else 1)
 
         def learn(signs: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, list[float]]:
-            plane, order, losses = np.zeros(X.shape[1] + 1), np.arange(len(X)), []
-            plateau = Plateau(tol, self.n_iter_no_change, len(X))
+            plane, order, losses = np.zeros(X.n_features + 1), np.arange(n_samples), []
+            plateau = Plateau(tol and tol * float(signs.var()), self.n_iter_no_change, n_samples)
+            step = rate / n_samples if batch else rate * (_BOLDNESS if self.eta0 is None else 1)
             for _ in range(max_iter):
                 if self.update == "stochastic":
                     random.shuffle(order)
                 before = plane.copy() if batch else plane
-                losses.append(descend(X, signs, weights, order, rate / len(X) if batch else rate, before, plane))
+                losses.append(descend(X, signs, weights, order, step, before, plane))
+                if step > rate and losses[-1] >= plateau.lowest:
+                    step = rate
                 if plateau.reached(losses[-1]):
                     break
             return plane, losses
@@ -63,13 +94,13 @@ class SigmoidPerceptron(LinearClassifier):
         self.loss_curves_, self.n_iter_ = list(curves), max(map(len, curves))
 
 
-def _safe_rate(X: np.ndarray, weights: np.ndarray, batch: bool) -> float:
+def _safe_rate(X: Any, weights: np.ndarray, batch: bool) -> float:
     """Along any direction, the error's curvature is below a third of the examples' mean square along it."""
     if not batch:
-        return 0.5 / (1 + float(np.mean(weights * np.einsum("ij,ij->i", X, X))))
+        return 0.5 / (1 + float(np.mean(weights * squared_lengths(X))))
     direction, largest = np.random.default_rng(0).normal(size=X.shape[1]), 0.0
     for _ in range(20):  # the power method finds the direction in which that is largest
-        direction = (weights * (X @ direction)) @ X / len(X)
+        direction = (weights * (X @ direction)) @ X / len(weights)
         largest = float(np.linalg.norm(direction))
         direction /= largest or 1
     return 5 / (1 + largest)
@@ -77,7 +108,7 @@ def _safe_rate(X: np.ndarray, weights: np.ndarray, batch: bool) -> float:
 
 @kernel
 def descend(
-    X: np.ndarray,
+    X: Rows,
     signs: np.ndarray,
     weights: np.ndarray,
     order: np.ndarray,

@@ -1,22 +1,21 @@
 """The support vector machine. `classifiers.solvers.smo` solves its quadratic programme."""
 
-import itertools
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from classifiers import svm_kernels
-from classifiers.solvers.smo import Dual, Solver
-from classifiers.solvers.smoothed_hinge import starting_alphas
-from classifiers.support.arrays import row_blocks
+from classifiers.solvers.pairs import pair_numbers, solve_pairs, sum_by_pair
+from classifiers.solvers.voting import count_votes, find_winners
+from classifiers.support.arrays import frozen, is_sparse, row_blocks, take_rows
 from classifiers.support.base import Classifier, TrainingSet, model
-from classifiers.support.errors import ConvergenceWarning, warn
-from classifiers.support.linear import project
-from classifiers.support.moments import weighted_mean
+from classifiers.support.moments import feature_variances, weighted_mean
+from classifiers.support.rows import as_rows, combine_rows, project, stored_like
 from classifiers.support.validation import check_choice, check_count, check_number
 
-_MOST_PRIMAL_FEATURES = 1000  # Newton's method takes the cube of their number
+_MOST_COEFFICIENTS = 1 << 25  # of the hyperplanes of sparse samples; beyond it the support vectors are smaller
+_MANY_CLASSES = 24  # from here on, `predict` asks only the machines that matter
 
 
 @model
@@ -24,20 +23,55 @@ class SVM(Classifier):
     """The boundary ``f(x) = sum_i alpha_i y_i K(x_i, x) + b = 0`` with the widest margin ``2 / |w|``.
 
     It minimises ``|w|^2 / 2 + C sum_i weight_i slack_i``, where ``slack_i = max(0, 1 - y_i f(x_i))``. The support
-    vectors are the samples with ``alpha_i > 0``. ``C=math.inf`` is the hard margin, which allows no slack and raises
-    `NotSeparableError` if that is impossible.
-
-    `kernel` is "linear" ``x . z``, "poly" ``(coef0 + gamma x . z)^degree``, "rbf" ``exp(-gamma |x - z|^2)``, or a
-    function that takes two arrays of rows and returns the matrix of their kernel values. `gamma` is a number, "auto"
-    ``1 / n_features``, or "scale", which also divides by the variance of `X`. None means 1 for "poly" and "scale" for
-    "rbf". `tol` bounds the violation of the KKT conditions, and `max_iter` the solver's steps.
-
-    Learns ``support_`` (row numbers), ``support_vectors_``, ``n_support_``, ``dual_coef_`` (``alpha y``),
-    ``intercept_``, ``slacks_``, ``margin_``, ``n_iter_``, and with the linear kernel ``coef_``.
+    vectors are the samples with ``alpha_i > 0``.
 
     With more than two classes, a machine for each pair (0, 1), (0, 2) ... (1, 2) ... votes; its second class is the
-    positive one. ``intercept_``, ``margin_`` and ``coef_`` then have an entry for each pair, and ``dual_coef_`` and
-    ``slacks_`` a row for each of a sample's rival classes.
+    positive one.
+
+    Parameters
+    ----------
+    C : float
+        The price of slack. ``math.inf`` is the hard margin, which raises `NotSeparableError` if there is none.
+    kernel : "rbf", "linear", "poly" or a function
+        ``exp(-gamma |x - z|^2)``, ``x . z`` or ``(coef0 + gamma x . z)^degree``. A function takes two arrays of rows
+        and returns the matrix of their kernel values.
+    degree : int
+    gamma : float, "auto" or "scale", optional
+        "auto" is ``1 / n_features``, and "scale" also divides by the variance of `X`. By default 1 for "poly" and
+        "scale" for "rbf".
+    coef0 : float
+    tol : float
+        The most by which the KKT conditions may be violated.
+    max_iter : int, optional
+        The most steps of the solver.
+    threads : int, optional
+    sigma : float, optional
+        The RBF kernel's width, as in ``exp(-|x - z|^2 / (2 sigma^2))``. It stands for ``gamma = 1 / (2 sigma^2)``.
+
+    Attributes
+    ----------
+    support_, support_vectors_, n_support_
+        The support vectors' row numbers, the vectors themselves, and how many each class has.
+    dual_coef_ : ndarray of shape (n_classes - 1, n_support_vectors)
+        ``alpha y``, in a row for each of a sample's rival classes.
+    slacks_ : ndarray of shape (n_samples,) or (n_classes - 1, n_samples)
+    margin_ : float, or ndarray of shape (n_pairs,)
+    intercept_ : ndarray of shape (n_pairs,)
+    coef_ : ndarray of shape (n_pairs, n_features)
+        For the linear kernel; on a sparse matrix, only if that is at most 33 million numbers.
+    gamma_, sigma_ : float
+        For the RBF kernel.
+    n_iter_ : int
+
+    References
+    ----------
+    Cortes and Vapnik, "Support-vector networks", 1995.
+
+    Examples
+    --------
+    >>> widest = SVM(math.inf, "linear").fit([[0, 0], [3, 4], [6, 9]], ["a", "b", "b"])
+    >>> widest.support_, round(widest.margin_, 2), widest.distance([[0, 0]]).round(2)
+    (array([0, 1]), 5.0, array([-2.5]))
     """
 
     C: float = 1.0
@@ -48,114 +82,136 @@ class SVM(Classifier):
     tol: float = 1e-3
     max_iter: int | None = None
     threads: int | None = None
+    sigma: float | None = None
+
+    _takes_sparse: ClassVar[bool] = True
 
     def decision_function(self, X: Any) -> np.ndarray:
         """``f(x)``. With more than two classes: each class's votes, plus under a third of one for its sum of ``f``."""
-        return self._scores(self._samples(X), grade=True)
+        return self._scores(self._samples(X), graded=True)
+
+    def distance(self, X: Any) -> np.ndarray:
+        """``f(x) / |w|``: how far each sample lies from the hyperplane, in the kernel's feature space.
+
+        The shape is (n_samples,), or with more than two classes (n_samples, n_pairs).
+        """
+        X = self._samples(X)
+        values = np.hstack([self._pair_scores(block) for block in self._blocks(X, len(self.intercept_))]).T
+        return (values[:, 0] if len(self.classes_) == 2 else values) * self.margin_ / 2
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class of each row of `X` (n_samples, n_features), of shape (n_samples,)."""
+        X = self._samples(X)
+        if len(self.classes_) < _MANY_CLASSES:
+            return self._decide(self._scores(X))
+        winners = []
+        for block in self._blocks(X, 1):
+            inputs = block if hasattr(self, "coef_") else self._kernel_values(block)
+            winners.append(np.empty(block.shape[0], np.intp))
+            find_winners(
+                as_rows(inputs), frozen(self.planes_), frozen(self.dual_coef_), frozen(self.starts_), winners[-1]
+            )
+        return self.classes_.take(np.concatenate(winners))
 
     def _fit(self, data: TrainingSet) -> None:
-        costs = check_number("C", self.C, infinity=True) * data.weights
+        costs, tol = check_number("C", self.C, infinity=True) * data.weights, check_number("tol", self.tol)
+        max_steps = None if self.max_iter is None else check_count("max_iter", self.max_iter)
         self.kernel_ = self._make_kernel(data.X)
-        rows, n_rivals = self.kernel_.prepare(data.X), data.n_classes - 1
-        betas, slacks = np.zeros((2, n_rivals, len(rows)))
-        members = [np.flatnonzero(data.labels == label) for label in range(data.n_classes)]
-        intercepts, margins, planes, self.n_iter_ = [], [], [], 0
-        for first, second in itertools.combinations(range(data.n_classes), 2):
-            chosen = np.concatenate((members[first], members[second])) if n_rivals > 1 else np.arange(len(rows))
-            positive = data.labels[chosen] == second
-            signs, rival = positive * 2.0 - 1.0, np.where(positive, first, second - 1)
-            dual = self._solve(rows.take(chosen, axis=0) if n_rivals > 1 else rows, signs, costs[chosen])
-            intercepts.append(dual.intercept())
-            betas[rival, chosen] = dual.beta
-            # Only a sample whose alpha has reached C may have slack; for the others it would be the solver's tolerance.
-            at_bound = dual.beta * signs == costs[chosen]
-            slacks[rival, chosen] = np.maximum(signs * (dual.residual - intercepts[-1]), 0) * at_bound
-            length_squared = dual.length_squared(signs)
-            margins.append(2 / math.sqrt(length_squared) if length_squared > 0 else math.inf)
-            if self.kernel == "linear":
-                planes.append(dual.beta @ dual.rows)
+        rows = self.kernel_.prepare(data.X)
+        machines = solve_pairs(rows, data.labels, costs, self.kernel_, tol, max_steps)
 
-        supports = [indices[betas[:, indices].any(axis=0)] for indices in members]
-        support = np.concatenate(supports)
-        self.support_, self.n_support_ = np.flatnonzero(data.kept)[support], np.array(list(map(len, supports)))
-        self.support_vectors_, self.dual_coef_ = data.X[support], betas[:, support]
-        self.intercept_ = np.array(intercepts)
-        if isinstance(self.kernel_, svm_kernels.Linear):
-            self.coef_ = np.array(planes)
-            self.intercept_ -= self.coef_ @ self.kernel_.centre
-        all_slacks = np.zeros((n_rivals, len(data.kept)))
-        all_slacks[:, data.kept] = slacks
-        self.slacks_: np.ndarray = all_slacks[0] if n_rivals == 1 else all_slacks
-        self.margin_: Any = margins[0] if n_rivals == 1 else np.array(margins)
+        support = np.flatnonzero(machines.betas.any(axis=0))
+        support = support[np.argsort(data.labels[support], kind="stable")]
+        self.support_, self.support_vectors_ = np.flatnonzero(data.kept)[support], data.X[support]
+        self.n_support_ = np.bincount(data.labels[support], minlength=data.n_classes)
+        self.dual_coef_, self.intercept_ = machines.betas.take(support, axis=1), machines.intercepts
+        self.starts_, self.pairs_ = np.append(0, self.n_support_.cumsum()), pair_numbers(data.n_classes)
+        self._keep_for_predicting(take_rows(rows, support))
 
-    def _make_kernel(self, X: np.ndarray) -> svm_kernels.Kernel:
+        slacks = np.zeros((data.n_classes - 1, len(data.kept)))
+        slacks[:, data.kept] = machines.slacks
+        with np.errstate(divide="ignore"):
+            margins = 2 / np.sqrt(np.maximum(machines.squared_lengths, 0))
+        self.slacks_: np.ndarray = slacks[0] if data.n_classes == 2 else slacks
+        self.margin_: Any = float(margins[0]) if data.n_classes == 2 else margins
+        self.n_iter_ = machines.n_steps
+
+    def _keep_for_predicting(self, vectors: Any) -> None:
+        """With the linear kernel, ``w = sum_i alpha_i y_i x_i`` stands for all the support vectors."""
+        n_features, coef = self.n_features_in_, np.empty((len(self.intercept_), 0))
+        if self.kernel == "linear" and not (is_sparse(vectors) and len(coef) * n_features > _MOST_COEFFICIENTS):
+            coef = sum_by_pair(
+                lambda own: combine_rows(self.dual_coef_[:, own], vectors[own]), self.starts_, self.pairs_, n_features
+            )
+            if isinstance(self.kernel_, svm_kernels.Linear):
+                self.intercept_ = self.intercept_ - coef @ self.kernel_.centre
+            self.coef_ = np.asfortranarray(coef)
+        else:
+            self.basis_ = self.kernel_.basis(vectors)
+        if len(self.classes_) >= _MANY_CLASSES:
+            self.planes_ = np.column_stack((coef, self.intercept_))
+
+    def _make_kernel(self, X: Any) -> svm_kernels.Kernel:
+        if self.sigma is not None and (self.gamma is not None or self.kernel != "rbf"):
+            raise ValueError("sigma is for the RBF kernel, in place of gamma")
         if callable(self.kernel):
             return svm_kernels.Custom(self.kernel)
         check_choice("kernel, unless it is a function,", self.kernel, ("linear", "poly", "rbf"))
-        centre = weighted_mean(X, np.ones(len(X)))
+        centre, form = weighted_mean(X, np.ones(X.shape[0])), svm_kernels.LINEAR
+        if self.kernel == "poly":
+            coef0, degree = check_number("coef0", self.coef0, zero=True), check_count("degree", self.degree, 1, 100)
+            form = self._gamma(X, centre, 1.0), coef0, degree
+        elif self.kernel == "rbf":
+            self.gamma_ = self._gamma(X, centre, "scale")
+            self.sigma_, form = 1 / math.sqrt(2 * self.gamma_), (self.gamma_, 0.0, svm_kernels.EXPONENTIAL)
+        if is_sparse(X):
+            return svm_kernels.Sparse(*form)
         if self.kernel == "linear":
             return svm_kernels.Linear(centre, self.threads)
-        gamma = {"poly": 1.0, "rbf": "scale"}[self.kernel] if self.gamma is None else self.gamma
-        if isinstance(gamma, str):
-            check_choice("gamma, unless it is a number,", gamma, ("scale", "auto"))
-            gamma = 1 / X.shape[1] / ((float(X.var(dtype=np.float64)) or 1) if gamma == "scale" else 1)
-        gamma = check_number("gamma", gamma)
         if self.kernel == "rbf":
-            return svm_kernels.Gaussian(gamma, centre, self.threads)
-        coef0 = check_number("coef0", self.coef0, zero=True)
-        return svm_kernels.Polynomial(gamma, coef0, check_count("degree", self.degree, 1, 100), self.threads)
+            return svm_kernels.Gaussian(self.gamma_, centre, self.threads)
+        return svm_kernels.Polynomial(*form, self.threads)
 
-    def _solve(self, rows: np.ndarray, signs: np.ndarray, costs: np.ndarray) -> Dual:
-        tol, hard = check_number("tol", self.tol), math.inf == self.C
-        n_samples, n_features = rows.shape
-        max_steps = max(10**6 if hard else 10**7, 100 * n_samples)
-        max_steps = max_steps if self.max_iter is None else check_count("max_iter", self.max_iter)
-        bounds = costs * signs
-        dual = Dual(rows, np.minimum(bounds, 0), np.maximum(bounds, 0), np.zeros(n_samples), signs.copy())
-        if self.kernel == "linear" and n_features <= min(n_samples, _MOST_PRIMAL_FEATURES):
-            # With few samples a feature SMO tends to be quicker, so it gets about the time that Newton's method takes.
-            if n_samples < 6 * n_features and not hard:
-                trial = Solver(self.kernel_, min(max_steps, n_features**4 // 5000))
-                solved = trial.solve(dual, tol)
-                self.n_iter_ += trial.n_steps
-                if solved:
-                    return dual
-            dual.beta = signs * starting_alphas(rows, signs, costs, tol)
-            dual.residual = signs - self.kernel_.expand(rows, rows, dual.beta[None])[0]
-            self.n_iter_ += 1
-        solver = Solver(self.kernel_, max_steps)
-        if hard:
-            solver.solve_hard_margin(dual, signs, tol)
-        elif not solver.solve(dual, tol):
-            warn(ConvergenceWarning, f"SVM did not converge in {solver.n_steps:,} steps; scale the features or lower C")
-        self.n_iter_ += solver.n_steps
-        return dual
+    def _gamma(self, X: Any, centre: np.ndarray, default: float | str) -> float:
+        if self.sigma is not None:
+            sigma = check_number("sigma", self.sigma)
+            return check_number("1 / (2 sigma^2)", 0.5 / sigma / sigma)
+        gamma = default if self.gamma is None else self.gamma
+        if not isinstance(gamma, str):
+            return check_number("gamma", gamma)
+        check_choice("gamma, unless it is a number,", gamma, ("scale", "auto"))
+        variance = feature_variances(X, np.ones(X.shape[0]), centre).mean() + centre.var() if gamma == "scale" else 1
+        return 1 / X.shape[1] / (float(variance) or 1)
 
-    def _pair_scores(self, X: np.ndarray) -> np.ndarray:
+    def _blocks(self, X: Any, n_outputs: int) -> Any:
+        """Blocks of `X`, whose kernel values and `n_outputs` more numbers a row stay in the cache."""
+        width = n_outputs if is_sparse(X) and is_sparse(self.support_vectors_) else n_outputs + X.shape[1]
+        width += 0 if hasattr(self, "coef_") or len(self.classes_) == 2 else len(self.support_)
+        size = 1 << 18 if len(self.classes_) > 2 else 1 << 20
+        return (take_rows(X, rows) for rows in row_blocks(X.shape[0], width, max(size, 16 * width)))
+
+    def _prepared(self, X: Any) -> Any:
+        return self.kernel_.prepare(stored_like(X, self.support_vectors_))
+
+    def _kernel_values(self, X: Any) -> np.ndarray:
+        return self.kernel_.against(self._prepared(X), self.basis_)
+
+    def _pair_scores(self, X: Any) -> np.ndarray:
         """``f(x)`` for each pair of classes, of shape (n_pairs, n_samples)."""
         if hasattr(self, "coef_"):
             return project(X, self.coef_, self.intercept_)
-        rows, vectors = self.kernel_.prepare(X), self.kernel_.prepare(self.support_vectors_)
-        spans = itertools.pairwise(np.append(0, np.cumsum(self.n_support_)))
-        sums = np.array([self.kernel_.expand(rows, vectors[a:b], self.dual_coef_[:, a:b]) for a, b in spans])
-        first, second = np.triu_indices(len(self.classes_), 1)
-        return sums[first, second - 1] + sums[second, first] + self.intercept_[:, None]
+        if len(self.classes_) == 2:
+            return self.kernel_.expand(self._prepared(X), self.basis_, self.dual_coef_[0])[None] + self.intercept_
+        values = self._kernel_values(X).T
+        sums = sum_by_pair(lambda own: self.dual_coef_[:, own] @ values[own], self.starts_, self.pairs_, X.shape[0])
+        return sums + self.intercept_[:, None]
 
-    def _scores(self, X: np.ndarray, grade: bool = False) -> np.ndarray:
-        n_classes = len(self.classes_)
-        blocks = row_blocks(len(X), n_classes**2 + X.shape[1], 1 << 20)
-        if n_classes == 2:
-            return np.concatenate([self._pair_scores(X[rows])[0] for rows in blocks])
-        pairs = list(itertools.combinations(range(n_classes), 2))
-        scores = np.zeros((n_classes, len(X)))
-        for rows in blocks:
-            votes, sums = scores[:, rows], np.zeros((n_classes, rows.stop - rows.start))
-            for (first, second), values in zip(pairs, self._pair_scores(X[rows]), strict=True):
-                votes[first] += values <= 0
-                votes[second] += values > 0
-                if grade:
-                    sums[first] -= values
-                    sums[second] += values
-            if grade:
-                votes += sums / (3 * (np.abs(sums) + 1))
-        return scores.T
+    def _scores(self, X: Any, graded: bool = False) -> np.ndarray:
+        blocks = map(self._pair_scores, self._blocks(X, len(self.intercept_)))
+        if len(self.classes_) == 2:
+            return np.concatenate([values[0] for values in blocks])
+        votes = []
+        for values in blocks:
+            votes.append(np.zeros((len(self.classes_), values.shape[1])))
+            count_votes(np.ascontiguousarray(values), graded, votes[-1])
+        return np.hstack(votes).T

@@ -7,6 +7,8 @@ import numpy as np
 
 from classifiers.runtime.kernel import inline, kernel
 from classifiers.runtime.threads import thread_map
+from classifiers.solvers.stump_search import StumpSearcher
+from classifiers.solvers.stump_sweep import StumpSweeper
 from classifiers.support.arrays import frozen, row_blocks
 
 _MOST_CATEGORIES = 256  # of one attribute that get a test of their own: the commonest
@@ -74,6 +76,16 @@ class BinnedFeatures:
         if self.n_bins <= 256:
             self.bins = self.bins.astype(np.uint8)
 
+    def searcher(
+        self, labels: np.ndarray, n_classes: int, criterion: str, threads: int | None
+    ) -> StumpSearcher | StumpSweeper:
+        if n_classes > 3 and n_classes * self.n_bins > 4 * len(labels):
+            return StumpSweeper(self.bins, labels, self.n_bins, n_classes, criterion)
+        return StumpSearcher(self.bins, labels, self.n_bins, n_classes, criterion, threads)
+
+    def goes_right(self, row: int, cut: int) -> np.ndarray:
+        return self.bins[row] > cut
+
     def test(self, row: int, cut: int) -> tuple[int, float, float]:
         """A cut as (feature, low, high): a sample goes right when ``low < x[feature] <= high``."""
         feature, code, thresholds = self._features.item(row), self._codes.item(row), self._thresholds[row]
@@ -100,11 +112,7 @@ def _assign_bins(
     max_bins = thresholds.shape[1]
     counts, starts = np.empty(n_rows, np.intp), np.empty(n_samples + 1, np.intp)
     for row in range(n_rows):
-        n_bins = _class_boundaries(values[row], order[row], labels, starts)
-        size = n_samples // max_bins + 1
-        while n_bins > max_bins:
-            n_bins = _merge_bins(starts, n_bins, size)
-            size += size // 4 + 1
+        n_bins = fewer_bins(starts, class_boundaries(values[row], order[row], labels, starts), max_bins)
         for b in range(n_bins):
             for position in range(starts[b], starts[b + 1]):
                 bins[row, places[order[row, position]]] = b
@@ -116,7 +124,7 @@ def _assign_bins(
 
 
 @inline
-def _class_boundaries(values: np.ndarray, order: np.ndarray, labels: np.ndarray, starts: np.ndarray) -> int:
+def class_boundaries(values: np.ndarray, order: np.ndarray, labels: np.ndarray, starts: np.ndarray) -> int:
     """Write where each bin starts in the sorted order, and then the end. Returns the number of bins."""
     n_bins, position, previous = 0, 0, -1
     while position < len(order):
@@ -129,6 +137,16 @@ def _class_boundaries(values: np.ndarray, order: np.ndarray, labels: np.ndarray,
         n_bins += (label < 0) | (label != previous)
         previous = label
     starts[n_bins] = position
+    return n_bins
+
+
+@inline
+def fewer_bins(starts: np.ndarray, n_bins: int, max_bins: int) -> int:
+    """Merge bins to about equal sizes, until at most `max_bins` are left. Returns how many are."""
+    size = starts[n_bins] // max_bins + 1
+    while n_bins > max_bins:
+        n_bins = _merge_bins(starts, n_bins, size)
+        size += size // 4 + 1
     return n_bins
 
 

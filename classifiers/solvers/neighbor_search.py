@@ -15,11 +15,11 @@ from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline, kernel
 from classifiers.runtime.threads import thread_map, thread_ranges
 from classifiers.support.arrays import frozen, row_blocks
-from classifiers.support.products import as_panels, four_products
+from classifiers.support.products import PANEL_ROWS, as_panels, four_products
 
 _MOST_TREE_FEATURES = 15
 _LEAF_SIZE = 32
-_LANES = 32  # points whose products with a query are worked out together
+_PANEL = 2 * PANEL_ROWS
 _START, _STOP, _FIRST_CHILD = range(3)  # the columns of the tree's table of nodes
 
 
@@ -72,15 +72,15 @@ class NeighborSearch:
         safety = 1 - (n_features + 8) * 2 * float(np.finfo(np.float32).eps)
 
         def shrunk(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            values, squares = np.empty(rows.shape, np.float32), np.full(len(rows) + -len(rows) % _LANES, np.inf, "f4")
+            values, squares = np.empty(rows.shape, np.float32), np.full(len(rows) + -len(rows) % _PANEL, np.inf, "f4")
             _shrink(rows, centre, scale, safety, values, squares)
             return values, squares
 
         small_queries, query_squares = shrunk(queries)
-        for rows in row_blocks(len(self.points), 1, _LANES * min(32, 4096 // n_features + 1)):
+        for rows in row_blocks(len(self.points), 1, _PANEL * min(32, max(8, 4096 // n_features))):
             block = frozen(self.points[rows], np.float64)
             small_block, squares = shrunk(block)
-            rough = small_queries, query_squares, as_panels(small_block, _LANES), squares
+            rough = small_queries, query_squares, as_panels(small_block, _PANEL), squares
             tile = np.empty((4, len(squares)), np.float32)
             _search_products(queries, block, rows.start, *rough, tile, scale**2, caps, distances, found)
 
@@ -106,7 +106,7 @@ def _distance(a: np.ndarray, b: np.ndarray, caps: np.ndarray, p: float) -> float
 
 
 @inline
-def _offer(distance: float, index: int, distances: np.ndarray, found: np.ndarray) -> None:
+def offer(distance: float, index: int, distances: np.ndarray, found: np.ndarray) -> None:
     """Put a point in its place among the nearest so far, if it has one."""
     place = len(distances)
     while place and (
@@ -133,7 +133,7 @@ def _search_block(
         for i in range(len(points)):
             distance = _distance(queries[q], points[i], caps, p)
             if distance <= distances[q, -1]:
-                _offer(distance, first + i, distances[q], found[q])
+                offer(distance, first + i, distances[q], found[q])
 
 
 @kernel(fastmath={"reassoc", "nsz"})
@@ -155,8 +155,8 @@ def _rough_distances(
 ) -> None:
     """``|x|^2 - 2 q . x`` for four queries and all the points."""
     for index in range(len(panels)):
-        for q, products in enumerate(four_products(queries, first, panels[index], _LANES)):
-            simd.store(tile[q], index * _LANES, simd.load(squares, index * _LANES, _LANES) - products * 2)
+        for q, products in enumerate(four_products(queries, first, panels[index], _PANEL)):
+            simd.store(tile[q], index * _PANEL, simd.load(squares, index * _PANEL, _PANEL) - products * 2)
 
 
 @kernel(_nrt=False)
@@ -186,21 +186,21 @@ def _search_products(
                 if simd.any_true((simd.load(rough, start, 16) > limit) ^ True):
                     for i in range(start, min(start + 16, len(points))):
                         if not rough[i] > limit and (first > 0 or (rough[i] > likely) != early):
-                            _offer(_distance(queries[q], points[i], caps, 2.0), first + i, distances[q], found[q])
+                            offer(_distance(queries[q], points[i], caps, 2.0), first + i, distances[q], found[q])
                             limit = likely if early else distances[q, -1] * scale - query_squares[q]
 
 
 @inline
 def _low_value(values: np.ndarray, k: int) -> float:
     """A value that a few more than `k` of `values` do not exceed: the k-th lowest of the lanes' minima."""
-    lowest = simd.load(values, 0, _LANES)
-    for start in range(_LANES, len(values), _LANES):
-        lowest = simd.minimum(simd.load(values, start, _LANES), lowest)
-    ranks = simd.full(0, np.int32, _LANES)
-    for lane in range(_LANES):
+    lowest = simd.load(values, 0, _PANEL)
+    for start in range(_PANEL, len(values), _PANEL):
+        lowest = simd.minimum(simd.load(values, start, _PANEL), lowest)
+    ranks = simd.full(0, np.int32, _PANEL)
+    for lane in range(_PANEL):
         ranks += simd.astype(lowest > simd.lane(lowest, lane), np.int32)
     chosen, value = simd.where(ranks < k, lowest, -np.inf), -np.inf
-    for lane in range(_LANES):
+    for lane in range(_PANEL):
         value = max(value, simd.lane(chosen, lane))
     return value
 
@@ -296,4 +296,4 @@ def _visit_nodes(
             for i in range(nodes[node, _START], nodes[node, _STOP]):
                 distance = _distance(query, points[i], caps, p)
                 if distance <= distances[-1]:
-                    _offer(distance, indices[i], distances, found)
+                    offer(distance, indices[i], distances, found)

@@ -11,12 +11,15 @@ needs them. The other residuals are then updated together, by matrix products a 
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from classifiers.solvers.smo_steps import choose_rows, take_steps, take_steps_with_rows
+from classifiers.support.arrays import take_rows
 from classifiers.support.errors import NotSeparableError
-from classifiers.svm_kernels import LANES, Kernel, Polynomial
+from classifiers.support.products import PANEL_ROWS
+from classifiers.svm_kernels import Kernel, Polynomial, Sparse
 
 _WORKING_SET = 1024
 _THINNEST_MARGIN = 1e-6  # as a share of the samples' spread: floats cannot tell a thinner margin from none
@@ -26,14 +29,14 @@ _THINNEST_MARGIN = 1e-6  # as a share of the samples' spread: floats cannot tell
 class Dual:
     """The programme, or a part of it with the other variables held still."""
 
-    rows: np.ndarray
+    rows: Any
     low: np.ndarray
     high: np.ndarray
     beta: np.ndarray
     residual: np.ndarray
 
     def part(self, chosen: np.ndarray) -> "Dual":
-        return Dual(*(array.take(chosen, axis=0) for array in vars(self).values()))
+        return Dual(*(take_rows(array, chosen) for array in vars(self).values()))
 
     def pulls(self) -> tuple[np.ndarray, np.ndarray]:
         """The residuals of the variables that can rise (others: -inf), and of those that can fall (others: inf)."""
@@ -49,12 +52,6 @@ class Dual:
     def length_squared(self, signs: np.ndarray) -> float:
         """``|w|^2 = beta^T K beta``."""
         return float(np.einsum("i,i->", self.beta, signs - self.residual))
-
-    def intercept(self) -> float:
-        """``b``: the residual of the samples on the margin, or without any, the middle of the range that is optimal."""
-        free = (self.low < self.beta) & (self.beta < self.high)
-        rising, falling = self.pulls()
-        return float(self.residual[free].mean() if free.any() else (rising.max() + falling.min()) / 2)
 
 
 class Solver:
@@ -110,11 +107,11 @@ class Solver:
 
     def _improve(self, dual: Dual, chosen: np.ndarray, goal: float) -> np.ndarray:
         """Run SMO on a working set. Returns those of its variables that the next one should keep."""
-        part = dual.part(np.concatenate((chosen, np.zeros(-len(chosen) % LANES, np.intp))))
+        part = dual.part(np.concatenate((chosen, np.zeros(-len(chosen) % PANEL_ROWS, np.intp))))
         for array in part.low, part.high, part.beta:
             array[len(chosen) :] = 0  # the padding can neither rise nor fall
         # A long run stops now and then, to let `solve` set aside the variables that have come to rest.
-        max_steps = min(self._max_steps - self.n_steps, 3000 + 100 * part.rows.shape[1])
+        max_steps = min(self._max_steps - self.n_steps, 3000 + 100 * min(part.rows.shape[1], 1000))
         self.n_steps += max(1, self._take_steps(part, goal, max_steps))
         self._merge(dual, part, chosen)
         beta = dual.beta[chosen]
@@ -122,14 +119,18 @@ class Solver:
 
     def _take_steps(self, part: Dual, goal: float, max_steps: int) -> int:
         function, n = self._kernel, len(part.beta)
-        diagonal, variables = function.diagonal(part.rows), (part.low, part.high, part.beta, part.residual)
+        if isinstance(function, Sparse):  # all at once costs little more than a few rows would
+            known, slots = np.ascontiguousarray(function.matrix(part.rows, part.rows)), np.arange(n)
+            diagonal = known.diagonal().copy()
+        else:  # only the rows that are written take up memory
+            known, slots, diagonal = np.empty((n, n)), np.full(n, -1), function.diagonal(part.rows)
+        variables = part.low, part.high, part.beta, part.residual
         least_curvature = 1e-14 * np.abs(diagonal).max() + 1e-100
         if not least_curvature < 1e200:
             raise ValueError("the kernel overflows; scale the features")
-        known, slots = np.empty((n, n)), np.full(n, -1)  # only the rows that are written take up memory
         state = known, slots, diagonal, variables, least_curvature, goal
         if isinstance(function, Polynomial):
-            return take_steps_with_rows(*state, max_steps, part.rows, function.panels(part.rows), function.form)
+            return take_steps_with_rows(*state, max_steps, part.rows, function.basis(part.rows)[0], function.form)
         batch, n_known, total = np.empty(32, np.intp), 0, 0
         while True:
             n_steps, needed = take_steps(*state, max_steps - total)
@@ -146,9 +147,9 @@ class Solver:
         dual.beta[chosen], dual.residual[chosen] = part.beta[: len(chosen)], part.residual[: len(chosen)]
         if len(chosen) < len(dual.beta):
             moved, others = np.flatnonzero(change), np.delete(np.arange(len(dual.beta)), chosen)
-            dual.residual[others] -= self._kernel.expand(
-                dual.rows.take(others, axis=0), part.rows[moved], change[None, moved]
-            )[0]
+            if len(moved):
+                rows = take_rows(dual.rows, others)
+                dual.residual[others] -= self._kernel.combine(rows, part.rows[moved], change[moved])
 
 
 def _working_set(rising: np.ndarray, falling: np.ndarray, previous: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The inner loop of `smo`: steps on a working set, whose kernel rows are worked out when first needed.
 
 Variable ``i`` has the kernel row ``known[slots[i]]``, or none yet while ``slots[i]`` is -1. The number of variables
-is a multiple of `svm_kernels.LANES`.
+is a multiple of `products.PANEL_ROWS`.
 """
 
 import numpy as np
@@ -10,7 +10,7 @@ from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline, kernel
 from classifiers.svm_kernels import fill_matrix
 
-_LANES = 8
+_VARIABLES = 8  # that are looked at together
 
 Variables = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # low, high, beta, residual
 
@@ -18,7 +18,7 @@ Variables = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # low, high, 
 @inline
 def _best_lane(values: "simd.Vector", indices: "simd.Vector") -> tuple[float, int]:
     best = 0
-    for lane in range(1, _LANES):
+    for lane in range(1, _VARIABLES):
         best = lane if simd.lane(values, lane) > simd.lane(values, best) else best
     return simd.lane(values, best), simd.lane(indices, best)
 
@@ -35,17 +35,17 @@ def take_steps(
 ) -> tuple[int, int]:
     """Take steps until the gap is below `goal`. Returns their number, and the variable that lacks a row or -1."""
     low, high, beta, residual = variables
-    n, lanes, nothing = len(beta), simd.arange(np.int64, _LANES), simd.full(-np.inf, np.float64, _LANES)
+    n, lanes, nothing = len(beta), simd.arange(np.int64, _VARIABLES), simd.full(-np.inf, np.float64, _VARIABLES)
     row_i, row_j, step = 0, 0, 0.0
     for n_steps in range(max_steps + 1):
         # Apply the last step to the residuals. Then i is the variable that most wants to rise.
         best, best_at = nothing, lanes
-        for k in range(0, n, _LANES):
-            r = simd.load(residual, k, _LANES)
+        for k in range(0, n, _VARIABLES):
+            r = simd.load(residual, k, _VARIABLES)
             if n_steps:
-                r -= (simd.load(known, row_i + k, _LANES) - simd.load(known, row_j + k, _LANES)) * step
+                r -= (simd.load(known, row_i + k, _VARIABLES) - simd.load(known, row_j + k, _VARIABLES)) * step
                 simd.store(residual, k, r)
-            r = simd.where(simd.load(beta, k, _LANES) < simd.load(high, k, _LANES), r, nothing)
+            r = simd.where(simd.load(beta, k, _VARIABLES) < simd.load(high, k, _VARIABLES), r, nothing)
             best, best_at = simd.maximum(r, best), simd.where(r > best, lanes + k, best_at)
         top, i = _best_lane(best, best_at)
         if n_steps == max_steps or top == -np.inf:
@@ -56,10 +56,10 @@ def take_steps(
 
         # j is the partner that would raise the objective most: by pull^2 / (2 curvature).
         best, best_at, gaps = nothing, lanes, nothing
-        for k in range(0, n, _LANES):
-            can_fall = simd.load(beta, k, _LANES) > simd.load(low, k, _LANES)
-            pull = simd.where(can_fall, top - simd.load(residual, k, _LANES), nothing)
-            curvatures = diagonal[i] + simd.load(diagonal, k, _LANES) - simd.load(known, row_i + k, _LANES) * 2
+        for k in range(0, n, _VARIABLES):
+            can_fall = simd.load(beta, k, _VARIABLES) > simd.load(low, k, _VARIABLES)
+            pull = simd.where(can_fall, top - simd.load(residual, k, _VARIABLES), nothing)
+            curvatures = diagonal[i] + simd.load(diagonal, k, _VARIABLES) - simd.load(known, row_i + k, _VARIABLES) * 2
             gain = simd.where(pull > 0, pull * pull / simd.maximum(curvatures, least_curvature), nothing)
             best, best_at = simd.maximum(gain, best), simd.where(gain > best, lanes + k, best_at)
             gaps = simd.maximum(pull, gaps)
@@ -85,22 +85,22 @@ def choose_rows(needed: int, slots: np.ndarray, n_known: int, variables: Variabl
     Those are the worst violator without a row in each of several stretches of the variables.
     """
     low, high, beta, residual = variables
-    level, count, stretch = residual[needed], 1, (len(beta) // _LANES // (len(batch) - 1) + 1) * _LANES
+    level, count, stretch = residual[needed], 1, (len(beta) // _VARIABLES // (len(batch) - 1) + 1) * _VARIABLES
     batch[0], slots[needed] = needed, n_known
-    lanes, zeros = simd.arange(np.int64, _LANES), simd.full(0, np.float64, _LANES)
+    lanes, zeros = simd.arange(np.int64, _VARIABLES), simd.full(0, np.float64, _VARIABLES)
     highest, lowest = zeros + level, zeros + level
-    for k in range(0, len(beta), _LANES):
-        b, r = simd.load(beta, k, _LANES), simd.load(residual, k, _LANES)
-        highest = simd.maximum(simd.where(b < simd.load(high, k, _LANES), r, level), highest)
-        lowest = simd.minimum(simd.where(b > simd.load(low, k, _LANES), r, level), lowest)
+    for k in range(0, len(beta), _VARIABLES):
+        b, r = simd.load(beta, k, _VARIABLES), simd.load(residual, k, _VARIABLES)
+        highest = simd.maximum(simd.where(b < simd.load(high, k, _VARIABLES), r, level), highest)
+        lowest = simd.minimum(simd.where(b > simd.load(low, k, _VARIABLES), r, level), lowest)
     top, bottom = _best_lane(highest, lanes)[0], -_best_lane(zeros - lowest, lanes)[0]
     for start in range(0, len(beta), stretch):
         best, best_at = zeros, lanes
-        for k in range(start, min(start + stretch, len(beta)), _LANES):
-            b, r = simd.load(beta, k, _LANES), simd.load(residual, k, _LANES)
-            rise = simd.where(b < simd.load(high, k, _LANES), r - bottom, zeros)
-            fall = simd.where(b > simd.load(low, k, _LANES), top - r, zeros)
-            urge = simd.where(simd.load(slots, k, _LANES) < 0, simd.maximum(rise, fall), zeros)
+        for k in range(start, min(start + stretch, len(beta)), _VARIABLES):
+            b, r = simd.load(beta, k, _VARIABLES), simd.load(residual, k, _VARIABLES)
+            rise = simd.where(b < simd.load(high, k, _VARIABLES), r - bottom, zeros)
+            fall = simd.where(b > simd.load(low, k, _VARIABLES), top - r, zeros)
+            urge = simd.where(simd.load(slots, k, _VARIABLES) < 0, simd.maximum(rise, fall), zeros)
             best, best_at = simd.maximum(urge, best), simd.where(urge > best, lanes + k, best_at)
         worst, i = _best_lane(best, best_at)
         if worst > 0:

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from classifiers.runtime.kernel import kernel
-from classifiers.support.linear import hyperplane_score, move_hyperplane
+from classifiers.support.rows import Rows, as_rows, hyperplane_score, move_hyperplane
 
 _SHRINK = 0.25
 _FULL_STEP = 0.8
@@ -18,8 +18,8 @@ _STEPS_A_STAGE = 100
 _ANY_ORDER = {"reassoc", "nsz", "contract", "arcp"}  # lets sums vectorise
 
 
-def starting_alphas(X: np.ndarray, signs: np.ndarray, costs: np.ndarray, tol: float) -> np.ndarray:
-    """Feasible dual variables, near the optimum, for centred `X` and a ``C`` for each sample."""
+def newton_alphas(X: np.ndarray, signs: np.ndarray, costs: np.ndarray, tol: float) -> np.ndarray:
+    """Dual variables near the optimum, with ``sum alpha y`` near 0, for centred `X` and a ``C`` for each sample."""
     if costs[0] < math.inf:
         return _minimise(X, signs, costs, tol)
     unit = 1 / (np.einsum("ij,ij->", X, X) / len(X) or 1)
@@ -35,35 +35,27 @@ def _minimise(X: np.ndarray, signs: np.ndarray, costs: np.ndarray, tol: float) -
     gradient, band = np.empty(len(plane)), np.empty(len(X), np.intp)
     rows = np.empty((min(len(X), 20 * len(plane) + 1000), len(plane)))
     width, final_width = 2.0, max(tol / 3, 1e-7)
-    last_width = width
+    last_width, samples = width, as_rows(X)
     while True:
         for _ in range(_STEPS_A_STAGE + len(plane)):
             # A stage's first step guesses that the same samples stay on the parabola. Few are on the new one yet.
-            n_band = _gradient(X, signs, costs, plane, slacks, width, last_width, gradient, band)
+            n_band = _gradient(samples, signs, costs, plane, slacks, width, last_width, gradient, band)
             curved = rows[: _hessian_rows(X, costs, width, band[:n_band], rows)]
-            length, n_crossed = _newton_step(X, signs, costs, width, curved.T @ curved, gradient, plane, slacks, falls)
+            hessian = curved.T @ curved
+            length, n_crossed = _newton_step(samples, signs, costs, width, hessian, gradient, plane, slacks, falls)
             near = width > final_width and length > _FULL_STEP and n_crossed <= n_band // 5
             settled = last_width == width and (n_crossed == 0 or near)
             last_width = width
             if settled:
                 break
         if width == final_width:
-            return _balanced(costs * np.clip(slacks / width, 0, 1), signs, costs)
+            return costs * np.clip(slacks / width, 0, 1)
         width = max(width * _SHRINK, final_width)
-
-
-def _balanced(alphas: np.ndarray, signs: np.ndarray, costs: np.ndarray) -> np.ndarray:
-    """Lower the heavier class's alphas, those below their bound first, until ``sum alpha y = 0``."""
-    excess = (alphas * signs).sum()
-    heavy = np.flatnonzero((signs * excess > 0) & (alphas > 0))
-    heavy = heavy[np.argsort(alphas[heavy] == costs[heavy], kind="stable")]
-    alphas[heavy] = np.clip(np.cumsum(alphas[heavy]) - abs(excess), 0, None).clip(None, alphas[heavy])
-    return alphas
 
 
 @kernel(fastmath=_ANY_ORDER)
 def _gradient(
-    X: np.ndarray,
+    X: Rows,
     signs: np.ndarray,
     costs: np.ndarray,
     plane: np.ndarray,
@@ -75,9 +67,9 @@ def _gradient(
 ) -> int:
     """Fill in ``w - sum alpha y x``, and list the samples on the parabola. Returns how many those are."""
     for j in range(len(plane)):
-        gradient[j] = plane[j] * (j < X.shape[1])
+        gradient[j] = plane[j] * (j < X.n_features)
     n_slack = n_band = 0
-    for i in range(len(X)):
+    for i in range(len(signs)):
         band[n_slack] = i
         n_slack += slacks[i] > 0
     for i in band[:n_slack]:
@@ -101,7 +93,7 @@ def _hessian_rows(X: np.ndarray, costs: np.ndarray, width: float, band: np.ndarr
 
 @kernel(fastmath=_ANY_ORDER)
 def _newton_step(
-    X: np.ndarray,
+    X: Rows,
     signs: np.ndarray,
     costs: np.ndarray,
     width: float,
@@ -113,12 +105,12 @@ def _newton_step(
 ) -> tuple[float, int]:
     """Move `plane` and `slacks`. Returns the step's length, and how many samples crossed an end of the parabola."""
     for j in range(len(plane)):
-        hessian[j, j] += 1 if j < X.shape[1] or hessian[j, j] == 0 else 0
+        hessian[j, j] += 1 if j < X.n_features or hessian[j, j] == 0 else 0
     _solve_in_place(hessian, gradient)
     w_slope = w_curvature = 0.0
-    for j in range(X.shape[1]):
+    for j in range(X.n_features):
         w_slope, w_curvature = w_slope - plane[j] * gradient[j], w_curvature + gradient[j] ** 2
-    for i in range(len(X)):
+    for i in range(len(signs)):
         falls[i] = -signs[i] * hyperplane_score(gradient, X, i)
     length = _line_search(slacks, falls, costs, width, w_slope, w_curvature)
     for j in range(len(plane)):

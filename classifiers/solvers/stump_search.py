@@ -17,8 +17,8 @@ from classifiers.runtime.kernel import inline, kernel
 from classifiers.runtime.threads import thread_count, thread_ranges
 from classifiers.support.arrays import frozen
 
-_LANES = 4  # features a pass: they share the load of the weight, and their additions overlap
-_ONE = 2.0**61  # the sum of all weights, in fixed point
+_FEATURES_A_PASS = 4  # they share the load of the weight, and their additions overlap
+ONE = 2.0**61  # the sum of all weights, in fixed point
 _VALUES_A_THREAD = 200_000  # fewer are done before another thread wakes
 _FEATURES_A_THREAD = 8  # fewer take less time than fetching the weights from another core
 
@@ -67,8 +67,7 @@ class StumpSearcher:
         labels = np.asarray(labels, np.intp)
         if labels.size == 0 or labels.min() < 0 or labels.max() >= n_classes:
             raise ValueError(f"labels must be class indices from 0 to {n_classes - 1}, and at least one")
-        starts = np.concatenate(([0], np.flatnonzero(labels[1:] != labels[:-1]) + 1))
-        self.runs = np.column_stack((labels[starts], starts, np.append(starts[1:], len(labels)))).astype(np.uint64)
+        self.runs = class_runs(labels)
         self._bins = frozen(bins)
         self._settings = int(n_bins), int(n_classes), CRITERIA[criterion]
         work = len(bins) * (len(labels) + n_bins * n_classes)
@@ -80,7 +79,7 @@ class StumpSearcher:
         if weights.shape != bins.shape[1:]:
             raise ValueError("there must be one weight for each sample")
         units, totals = np.empty(len(weights), np.int64), np.zeros(self._settings[1], np.int64)
-        _to_fixed_point(weights, self.runs, units, totals)
+        to_fixed_point(weights, self.runs, units, totals)
         gains, cuts = np.empty(len(bins)), np.empty(len(bins), np.intp)
 
         def search_features(start: int, stop: int) -> None:
@@ -93,15 +92,21 @@ class StumpSearcher:
         return StumpSearch(gains, cuts)
 
 
+def class_runs(labels: np.ndarray) -> np.ndarray:
+    """A row of (label, start, stop) for each run of equal labels."""
+    starts = np.concatenate(([0], np.flatnonzero(labels[1:] != labels[:-1]) + 1))
+    return np.column_stack((labels[starts], starts, np.append(starts[1:], len(labels)))).astype(np.uint64)
+
+
 @kernel(fastmath={"reassoc", "nsz"})
-def _to_fixed_point(weights: np.ndarray, runs: np.ndarray, units: np.ndarray, totals: np.ndarray) -> None:
+def to_fixed_point(weights: np.ndarray, runs: np.ndarray, units: np.ndarray, totals: np.ndarray) -> None:
     total = 0.0
     for i in range(len(weights)):
         total += weights[i]
     for run in range(len(runs)):
         run_total = 0
         for i in range(runs[run, 1], runs[run, 2]):
-            units[i] = np.int64(weights[i] / total * _ONE)
+            units[i] = np.int64(weights[i] / total * ONE)
             run_total += units[i]
         totals[runs[run, 0]] += run_total
 
@@ -121,16 +126,16 @@ def _search(
     cuts: np.ndarray,
 ) -> None:
     # Room for any uint8, and a little more so that the histograms do not compete for the same cache sets.
-    histograms = np.empty((_LANES, n_classes, max(n_bins, 256) // 8 * 8 + 24), np.int64)
+    histograms = np.empty((_FEATURES_A_PASS, n_classes, max(n_bins, 256) // 8 * 8 + 24), np.int64)
     sides = np.empty((4, n_bins))
-    for first in range(start, stop, _LANES):
-        n_lanes = min(_LANES, stop - first)
+    for first in range(start, stop, _FEATURES_A_PASS):
+        n_lanes = min(_FEATURES_A_PASS, stop - first)
         for lane in range(n_lanes):
             for label in range(n_classes):
                 for b in range(n_bins):
                     histograms[lane, label, b] = 0
-        if n_lanes == _LANES:
-            _fill_histograms(bins[first:], _LANES, runs, units, histograms)
+        if n_lanes == _FEATURES_A_PASS:
+            _fill_histograms(bins[first:], _FEATURES_A_PASS, runs, units, histograms)
         else:
             for lane in range(n_lanes):
                 _fill_histograms(bins[first + lane :], 1, runs, units, histograms[lane:])
@@ -169,7 +174,7 @@ def _best_cut(histograms: np.ndarray, totals: np.ndarray, criterion: int, sides:
         sums[n_bins - 1] = total
         for b in range(n_bins):
             # Unsigned, because without AVX-512 only those convert to reals a vector at a time.
-            on_left, on_right = np.uint64(sums[b]) / _ONE, np.uint64(total - sums[b]) / _ONE
+            on_left, on_right = np.uint64(sums[b]) / ONE, np.uint64(total - sums[b]) / ONE
             left[b] = (left[b] if label else 0.0) + on_left
             left_terms[b] = add_class(left_terms[b] if label else 0.0, on_left, criterion)
             right_terms[b] = add_class(right_terms[b] if label else 0.0, on_right, criterion)

@@ -1,6 +1,6 @@
 """Stumps as flat arrays: choosing one from the search's results, and adding up the outputs of many."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -8,20 +8,21 @@ from classifiers.impurity import TIE
 from classifiers.runtime.kernel import kernel
 from classifiers.runtime.threads import thread_ranges
 from classifiers.solvers.binning import BinnedFeatures
-from classifiers.solvers.stump_search import StumpSearcher
-from classifiers.support.arrays import frozen
+from classifiers.solvers.sparse_columns import pick_columns
+from classifiers.solvers.sparse_stumps import SparseBins
+from classifiers.support.arrays import frozen, is_sparse, row_blocks
 
 _BLOCK = 128  # samples whose values stay in the cache while every stump reads them
+
+Bins = BinnedFeatures | SparseBins
 
 
 class StumpChooser:
     """Finds the best stump, again and again. `labels` and all weights follow the order of ``binned.order``."""
 
-    def __init__(
-        self, binned: BinnedFeatures, labels: np.ndarray, n_classes: int, criterion: str, threads: int | None
-    ) -> None:
+    def __init__(self, binned: Bins, labels: np.ndarray, n_classes: int, criterion: str, threads: int | None) -> None:
         self._binned, self._n_classes = binned, n_classes
-        self._searcher = StumpSearcher(binned.bins, labels, binned.n_bins, n_classes, criterion, threads)
+        self._searcher = binned.searcher(labels, n_classes, criterion, threads)
         self.runs = self._searcher.runs
 
     def choose(self, weights: np.ndarray) -> tuple[tuple[int, float, float], float, np.ndarray]:
@@ -29,7 +30,7 @@ class StumpChooser:
         gains, cuts = self._searcher.search(weights)
         row = _first_highest(gains)
         cut = int(cuts[row])
-        return self._binned.test(row, cut), gains[row], self._binned.bins[row] > cut
+        return self._binned.test(row, cut), gains[row], self._binned.goes_right(row, cut)
 
     def class_weights(self, goes_right: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The weight of each class on each side, of shape (2, n_classes)."""
@@ -84,25 +85,33 @@ def add_stump_margins(
 
 
 class Stumps(NamedTuple):
-    """Stump ``s`` gives ``leaves[s, 1]`` when ``lows[s] < x[features[s]] <= highs[s]``, and else ``leaves[s, 0]``."""
+    """Stump ``s`` adds ``leaves[s, side]`` to the sum ``outputs[s, side]``.
+
+    The side is 1 when ``lows[s] < x[features[s]] <= highs[s]``, and else 0.
+    """
 
     features: np.ndarray
     lows: np.ndarray
     highs: np.ndarray
-    leaves: np.ndarray  # (n_stumps, 2, n_outputs)
+    leaves: np.ndarray  # (n_stumps, 2)
+    outputs: np.ndarray  # (n_stumps, 2)
 
     @classmethod
-    def from_tests(cls, tests: list[tuple[int, float, float]], leaves: np.ndarray) -> Self:
+    def from_tests(cls, tests: list[tuple[int, float, float]], leaves: Any, outputs: Any) -> Self:
         features, lows, highs = np.array(tests, np.float64).reshape(-1, 3).T.copy()
-        return cls(features.astype(np.intp), lows, highs, leaves)
+        leaves, outputs = np.array(leaves, np.float64).reshape(-1, 2), np.array(outputs, np.intp).reshape(-1, 2)
+        return cls(features.astype(np.intp), lows, highs, leaves, outputs)
 
     def part(self, start: int, stop: int) -> "Stumps":
         return Stumps(*(array[start:stop] for array in self))
 
-    def total(self, X: np.ndarray, threads: int | None) -> np.ndarray:
-        """The sum of all stumps' outputs, of shape (n_samples, n_outputs)."""
-        X, arrays = frozen(X, order="K"), [frozen(array) for array in self]
-        sums = np.empty((len(X), self.leaves.shape[2]))
+    def total(self, X: Any, n_outputs: int, threads: int | None) -> np.ndarray:
+        """The sums of all stumps' leaves, of shape (n_samples, n_outputs)."""
+        if is_sparse(X):
+            used, places = np.unique(self.features, return_inverse=True)
+            renumbered, blocks = self._replace(features=places), row_blocks(X.shape[0], len(used))
+            return np.vstack([renumbered.total(pick_columns(X, used, rows), n_outputs, threads) for rows in blocks])
+        X, arrays, sums = frozen(X, order="K"), [frozen(array) for array in self], np.empty((len(X), n_outputs))
         thread_ranges(
             lambda start, stop: _add_stumps(X[start:stop], *arrays, sums[start:stop]),
             len(X),
@@ -114,15 +123,20 @@ class Stumps(NamedTuple):
 
 @kernel
 def _add_stumps(
-    X: np.ndarray, features: np.ndarray, lows: np.ndarray, highs: np.ndarray, leaves: np.ndarray, sums: np.ndarray
+    X: np.ndarray,
+    features: np.ndarray,
+    lows: np.ndarray,
+    highs: np.ndarray,
+    leaves: np.ndarray,
+    outputs: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
-    n_outputs = leaves.shape[2]
-    columns, copied_for = np.empty((X.shape[1], _BLOCK)), np.zeros(X.shape[1], np.intp)
-    block = np.empty((n_outputs, _BLOCK))
+    columns, copied_for = np.empty((X.shape[1], min(_BLOCK, len(X)))), np.zeros(X.shape[1], np.intp)
+    block = np.empty((sums.shape[1], columns.shape[1]))
     for start in range(0, len(X), _BLOCK):
         stop = min(start + _BLOCK, len(X))
-        for output in range(n_outputs):
-            for i in range(_BLOCK):
+        for output in range(len(block)):
+            for i in range(stop - start):
                 block[output, i] = 0.0
         for s in range(len(features)):
             feature, low, high = features[s], lows[s], highs[s]
@@ -130,12 +144,12 @@ def _add_stumps(
                 copied_for[feature] = stop
                 for i in range(stop - start):
                     columns[feature, i] = X[start + i, feature]
-            for output in range(n_outputs):
-                left, right = leaves[s, 0, output], leaves[s, 1, output]
-                if left != 0 or right != 0:
-                    for i in range(stop - start):
-                        value = columns[feature, i]
-                        block[output, i] += right if (low < value) & (value <= high) else left
+            for side in range(1 + (outputs[s, 0] != outputs[s, 1])):
+                output = outputs[s, side]
+                left, right = leaves[s, 0] * (outputs[s, 0] == output), leaves[s, 1] * (outputs[s, 1] == output)
+                for i in range(stop - start):
+                    value = columns[feature, i]
+                    block[output, i] += right if (low < value) & (value <= high) else left
         for i in range(stop - start):
-            for output in range(n_outputs):
+            for output in range(len(block)):
                 sums[start + i, output] = block[output, i]

@@ -16,7 +16,7 @@ from classifiers.support.arrays import frozen
 from classifiers.support.base import TrainingSet
 
 _SAMPLE = 0xFFFFFFFF  # the bits of an entry that hold its sample; its rank is ``entry >> 32``
-_TIE = 1e-11  # running totals drift, so gains this close count as equal, and the first wins
+GAIN_TIE = 1e-11  # running totals drift, so gains this close count as equal, and the first wins
 
 
 class Tree(NamedTuple):
@@ -52,9 +52,7 @@ def grow(
     for_sorted_columns(
         lambda part: X[:, part].T, lambda part, *rest: _pack(*rest, entries[part]), X.shape[::-1], threads
     )
-    # Unweighted, a class's weight is a count, and looking up n log n is far quicker than working it out.
-    counts = np.arange(len(X) + 1 if criterion == ENTROPY and (data.weights == 1).all() else 0)
-    table = counts * np.log2(np.maximum(counts, 1))
+    table = entropy_table(data.weights, criterion)
     nodes, measures = np.empty((2 * len(X), 8), np.intp), np.zeros((2 * len(X), 2 + data.n_classes))
     root_gains = np.zeros(X.shape[1])
     scratch = np.empty((3, len(X)), np.int64), np.empty((3, data.n_classes))
@@ -75,6 +73,12 @@ def grow(
     return Tree(
         feature, threshold, first_child, n_children, category, gain, impurity, measures[:, 2:].copy()
     ), root_gains
+
+
+def entropy_table(weights: np.ndarray, criterion: int) -> np.ndarray:
+    """Unweighted, a class's weight is a count, and looking up n log n is quicker than working it out. Else empty."""
+    counts = np.arange(len(weights) + 1 if criterion == ENTROPY and (weights == 1).all() else 0)
+    return counts * np.log2(np.maximum(counts, 1))
 
 
 @kernel
@@ -132,8 +136,8 @@ def _grow(
             else:
                 after, cut = _best_threshold(stretch, labels, weights, totals, ENTROPY, table, least, sides)
             if node == 0:
-                root_gains[feature] = (before - after) / weight if before - after > _TIE * weight else 0.0
-            if after < best_after - _TIE * weight:
+                root_gains[feature] = (before - after) / weight if before - after > GAIN_TIE * weight else 0.0
+            if after < best_after - GAIN_TIE * weight:
                 best, best_after, best_cut = feature, after, cut
         if best < 0 or max(before - best_after, 0.0) < limits.min_weighted_gain:
             continue
@@ -173,8 +177,20 @@ def _deal(stretch: np.ndarray, child_of: np.ndarray, cursors: np.ndarray, dealt:
 
 
 @inline
-def _term(weight: float, criterion: int, table: np.ndarray) -> float:
+def tabled_term(weight: float, criterion: int, table: np.ndarray) -> float:
     return table[np.uint64(np.int64(weight))] if len(table) else class_term(weight, criterion)
+
+
+@inline
+def split_impurity(
+    moved: float, moved_terms: float, rest: float, rest_terms: float, criterion: int, table: np.ndarray
+) -> float:
+    """The weighted impurity of two sides, from running totals of their weights and terms."""
+    if len(table):
+        return tabled_term(moved, criterion, table) - moved_terms + tabled_term(rest, criterion, table) - rest_terms
+    # The bounds stop drift from swamping a side with next to no weight.
+    of_rest = min(max(weighted_impurity(rest, rest_terms, criterion), 0.0), 32 * abs(rest))
+    return of_rest + weighted_impurity(moved, moved_terms, criterion)
 
 
 @inline
@@ -191,26 +207,25 @@ def _best_threshold(
     """Move the samples from right to left one by one. Returns the least weighted impurity, and how many had moved."""
     whole = left = left_terms = right_terms = 0.0
     for label in range(len(totals)):  # rows: the class's weight on the left, and its terms on the left and the right
-        sides[0, label], sides[1, label], sides[2, label] = 0.0, 0.0, _term(totals[label], criterion, table)
+        sides[0, label], sides[1, label], sides[2, label] = 0.0, 0.0, tabled_term(totals[label], criterion, table)
         whole += totals[label]
         right_terms += sides[2, label]
     best, best_cut, to_beat = np.inf, 0, np.inf
     for k in range(len(stretch) - least):
         sample = stretch[k] & _SAMPLE
         label, moved = labels[sample], sides[0, labels[sample]] + weights[sample]
-        left_term, right_term = _term(moved, criterion, table), _term(totals[label] - moved, criterion, table)
+        left_term, right_term = (
+            tabled_term(moved, criterion, table),
+            tabled_term(totals[label] - moved, criterion, table),
+        )
         left += weights[sample]
         left_terms += left_term - sides[1, label]
         right_terms += right_term - sides[2, label]
         sides[0, label], sides[1, label], sides[2, label] = moved, left_term, right_term
         if stretch[k] >> 32 != stretch[k + 1] >> 32 and k + 1 >= least:
-            if len(table):
-                after = _term(left, criterion, table) - left_terms + _term(whole - left, criterion, table) - right_terms
-            else:  # the bounds stop drift from swamping a side with next to no weight
-                after = min(max(weighted_impurity(whole - left, right_terms, criterion), 0.0), 32 * abs(whole - left))
-                after += weighted_impurity(left, left_terms, criterion)
+            after = split_impurity(left, left_terms, whole - left, right_terms, criterion, table)
             if after < to_beat:
-                best, best_cut, to_beat = after, k + 1, after - _TIE * whole
+                best, best_cut, to_beat = after, k + 1, after - GAIN_TIE * whole
     return best, best_cut
 
 

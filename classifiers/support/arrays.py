@@ -23,12 +23,12 @@ def row_blocks(n_rows: int, row_size: int, block_size: int = 1 << 17) -> list[sl
     return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
 
 
-def row_lengths(X: Any) -> np.ndarray:
-    """The Euclidean length of each row of a dense or sparse matrix; 1 for a row of zeros, so that it can divide."""
-    squares = X.multiply(X) @ np.ones(X.shape[1]) if is_sparse(X) else np.einsum("ij,ij->i", X, X)
-    return np.sqrt(np.where(squares > 0, squares, 1), dtype=np.float64)
-
-
-def take_rows(X: Any, rows: np.ndarray) -> Any:
-    """Some rows of an array, a sparse matrix or a data frame, which keeps its columns' names."""
+def take_rows(X: Any, rows: np.ndarray | slice) -> Any:
+    """Some rows of an array, a sparse matrix, a list, or a data frame, which keeps its columns' names."""
+    if isinstance(rows, slice):
+        return X if rows == slice(0, X.shape[0]) else X[rows]  # a slice of a sparse matrix is a copy
+    if isinstance(X, list):
+        return [X[row] for row in rows]
+    if isinstance(X, np.ndarray):
+        return X.take(rows, axis=0)
     return X.iloc[rows] if hasattr(X, "iloc") else X[rows]

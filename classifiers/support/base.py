@@ -13,12 +13,14 @@ import numpy as np
 from classifiers.metrics import accuracy_score
 from classifiers.runtime.kernel import kernel
 from classifiers.support import validation
+from classifiers.support.arrays import take_rows
 from classifiers.support.errors import NotFittedError, compatible
+from classifiers.support.rows import without_duplicates
 
 Model = TypeVar("Model")
 
 
-@dataclass_transform(eq_default=False)
+@dataclass_transform(eq_default=False, field_specifiers=(dataclasses.field,))
 def model(cls: type[Model]) -> type[Model]:
     """Turn a class's annotated attributes into its constructor's parameters."""
     return dataclasses.dataclass(eq=False, repr=False)(cls)
@@ -41,32 +43,12 @@ class TrainingSet(NamedTuple):
     def signs(self) -> np.ndarray:
         """Targets of +1 and -1, a row for each class against the rest. Two classes need only the second's row."""
         positives = np.arange(self.n_classes) if self.n_classes > 2 else np.array([1])
-        return (self.labels == positives[:, None]) * 2.0 - 1.0
+        return np.where(self.labels == positives[:, None], 1.0, -1.0)
 
 
 @model
-class Classifier:
-    """The base of all models. What `fit` learns has a name that ends in an underscore."""
-
-    _takes_sparse: ClassVar[bool] = False
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from `X` (n_samples, n_features) and its labels `y`. A weight of 2 counts a sample twice."""
-        self._forget()
-        try:
-            self._fit(self._training_set(X, y, sample_weight))
-        except BaseException:
-            self._forget()  # half a model would give wrong answers
-            raise
-        return self
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The class of each sample."""
-        return self._decide(self._scores(self._samples(X)))
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of the samples that `predict` gets right."""
-        return accuracy_score(y, self.predict(X), sample_weight)
+class Parameters:
+    """A dataclass whose fields scikit-learn can read, set and clone."""
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's parameters; with `deep`, also those of a model among them, as ``outer__inner``."""
@@ -94,6 +76,58 @@ class Classifier:
         changed = (f"{field.name}={value}" for field, value in shown if value != repr(field.default))
         return f"{type(self).__name__}({', '.join(changed)})"
 
+    def _check_fitted(self, learnt: str = "classes_") -> None:
+        if not hasattr(self, learnt):
+            raise compatible(NotFittedError)(f"this {type(self).__name__} is not fitted yet; call fit(X, y) first")
+
+
+@model
+class Classifier(Parameters):
+    """The base of all models. What `fit` learns has a name that ends in an underscore.
+
+    Parameters
+    ----------
+    class_weight : dict or "balanced", optional
+        A factor on the weight of each class's samples, as in ``{"spam": 5}``. "balanced" makes all classes weigh
+        the same in total. Every model takes it, by keyword.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+    """
+
+    class_weight: Any = dataclasses.field(default=None, kw_only=True)
+
+    _takes_sparse: ClassVar[bool] = False
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from labelled samples, and return the model.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (n_samples, n_features)
+        y : array of shape (n_samples,)
+            The labels: numbers or strings.
+        sample_weight : array of shape (n_samples,), optional
+            A weight of 2 counts a sample twice, and one of 0 leaves it out.
+        """
+        self._forget()
+        try:
+            self._fit(self._training_set(X, y, sample_weight))
+        except BaseException:
+            self._forget()  # half a model would give wrong answers
+            raise
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class of each row of `X` (n_samples, n_features), of shape (n_samples,)."""
+        return self._decide(self._scores(self._samples(X)))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the samples that `predict` gets right."""
+        return accuracy_score(y, self.predict(X), sample_weight)
+
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags  # only scikit-learn calls this
 
@@ -110,6 +144,18 @@ class Classifier:
     def _scores(self, X: Any) -> np.ndarray:
         raise NotImplementedError
 
+    def _table(self, X: Any) -> Any:
+        return validation.as_table(X, self._takes_sparse)
+
+    def _note_categorical(self, columns: dict[int, Any]) -> None:
+        """Given the columns that a data frame marks as categories. Their codes are no measurements."""
+        for column, dtype in columns.items():
+            if len(dtype.categories) > 2 and not dtype.ordered:
+                raise ValueError(
+                    f"column {column} of X is categorical, and {type(self).__name__} takes numbers; "
+                    "give it a column for each value, as pandas.get_dummies does"
+                )
+
     def _learn_encoding(self, table: Any) -> None:
         """A model that takes categories learns them here."""
 
@@ -117,32 +163,35 @@ class Classifier:
         return validation.as_numbers(table)
 
     def _decide(self, scores: np.ndarray) -> np.ndarray:
-        return self.classes_.take(scores > 0 if scores.ndim == 1 else _highest_columns(scores))
+        if scores.ndim == 1:
+            return self.classes_.take(scores > 0)
+        return self.classes_.take(_highest_columns(scores) if scores.shape[1] < 16 else scores.argmax(axis=1))
 
     def _training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
-        table = validation.as_table(X, self._takes_sparse)
+        table = without_duplicates(self._table(X))
         n_samples, self.n_features_in_ = table.shape
         y = validation.as_labels(y, n_samples)
         weights = validation.as_weights(sample_weight, n_samples)
+        if self.class_weight is not None:
+            weights = validation.as_weights(
+                weights * validation.class_weights(self.class_weight, y, weights), n_samples
+            )
         if (names := validation.column_names(X)) is not None:
             self.feature_names_in_ = names
         kept = weights > 0
         if not kept.all():
-            table, y, weights = table[np.flatnonzero(kept)], y[kept], weights[kept]
+            table, y, weights = take_rows(table, np.flatnonzero(kept)), y[kept], weights[kept]
+        self._note_categorical(validation.categorical_columns(X))
         self._learn_encoding(table)
         X = self._encode(table)
         self.classes_, labels = validation.encode_labels(y)
-        n_classes = len(self.classes_)
-        if n_classes < 2:
-            raise ValueError(f"there is only one class ({self.classes_[0]}) to learn from; at least two are needed")
-        if y.dtype.kind == "f" and n_classes > len(y) / 2 and n_classes > 2 and (self.classes_ % 1).any():
-            raise ValueError("y looks continuous; a classifier needs class labels")
-        return TrainingSet(X, labels, weights, n_classes, kept)
+        validation.check_classes(self.classes_, labels)
+        return TrainingSet(X, labels, weights, len(self.classes_), kept)
 
     def _samples(self, X: Any) -> Any:
         """`X`, checked against what `fit` saw and encoded in the same way."""
         self._check_fitted()
-        table = validation.as_table(X, self._takes_sparse)
+        table = self._table(X)
         if table.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {table.shape[1]} features, but {type(self).__name__} is expecting "
@@ -159,10 +208,6 @@ class Classifier:
         if names is not None and len(names) != self.n_features_in_:
             raise ValueError(f"there are {self.n_features_in_} features but {len(names)} names")
         return [f"x[{i}]" for i in range(self.n_features_in_)] if names is None else list(map(str, names))
-
-    def _check_fitted(self) -> None:
-        if not hasattr(self, "classes_"):
-            raise compatible(NotFittedError)(f"this {type(self).__name__} is not fitted yet; call fit(X, y) first")
 
     def _forget(self) -> None:
         for name in [name for name in vars(self) if name.endswith("_")]:

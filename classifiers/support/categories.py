@@ -5,14 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from classifiers.support.arrays import is_sparse
 from classifiers.support.base import Classifier
-from classifiers.support.validation import as_numbers, check_count, is_missing
+from classifiers.support.errors import DataConversionWarning, warn
+from classifiers.support.strings import as_names, numbers_or_nan, read_column
+from classifiers.support.validation import as_numbers, check_count
 
+_ENOUGH_TO_DOUBT = 10  # rows, of which none has a known value
 UNSEEN = -1  # the code of a value that was not in the training data
 
 
 class CategoricalInput(Classifier):
-    """A model for which a column of strings is a categorical attribute.
+    """A model for which a column of names, or of pandas' type "category", is a categorical attribute.
 
     ``categories_[j]`` holds the sorted values of column ``j``, or None if it is a real attribute. The model's own
     code sees numbers only: each category is replaced by its index.
@@ -22,34 +26,36 @@ class CategoricalInput(Classifier):
         """The columns, by index or name, that are categorical even if they hold numbers."""
         return getattr(self, "categorical_features", None)
 
+    def _note_categorical(self, columns: dict[int, Any]) -> None:
+        self.marked_columns_ = set(columns)
+
     def _learn_encoding(self, table: Any) -> None:
-        declared = self._declared_columns()
+        declared = self._declared_columns() | self.marked_columns_
         self.categories_: list[Any] = [None] * table.shape[1]
-        for j in range(table.shape[1]) if table.dtype.kind in "OUST" else declared:
-            if _holds_strings(table[:, j], j, j in declared):
-                self.categories_[j] = np.array(sorted(set(_as_strings(table[:, j], j))), dtype=object)
+        _check_dense(table, bool(declared))
+        textual = table.dtype.kind in "OUST"
+        self.is_categorical_ = np.zeros(table.shape[1], bool)
+        for j in range(table.shape[1]) if textual else declared:
+            numbers = read_column(table[:, j], j, j in declared) if textual else table[:, j]
+            if numbers is None:
+                self.categories_[j] = np.array(sorted(set(as_names(table[:, j], j))), dtype=object)
             elif j in declared:
-                self.categories_[j] = np.unique(as_numbers(table[:, j]))
+                self.categories_[j] = np.unique(as_numbers(numbers))
+            self.is_categorical_[j] = self.categories_[j] is not None
 
     def _encode(self, table: Any) -> Any:
-        if all(values is None for values in self.categories_):
+        if not self.is_categorical_.any():
             return as_numbers(table)
+        _check_dense(table, True)
         encoded = np.empty(table.shape)
         for j, values in enumerate(self.categories_):
-            if values is None:
-                encoded[:, j] = as_numbers(table[:, j])
-            elif values.dtype == object:
-                codes = {value: code for code, value in enumerate(values)}
-                found = map(codes.get, _as_strings(table[:, j], j), itertools.repeat(UNSEEN))
-                encoded[:, j] = np.fromiter(found, np.intp, len(table))
-            else:
-                column = as_numbers(table[:, j])
-                places = np.searchsorted(values, column)
-                encoded[:, j] = np.where(values.take(places, mode="clip") == column, places, UNSEEN)
+            encoded[:, j] = as_numbers(table[:, j]) if values is None else _codes(table[:, j], j, values)
+        if len(table) >= _ENOUGH_TO_DOUBT:
+            for j in np.flatnonzero(self.is_categorical_ & (encoded[0] == UNSEEN)):
+                if (encoded[:, j] == UNSEEN).all():
+                    known = f"it has {str(table[0, j])!r} where fit had values like {str(self.categories_[j][0])!r}"
+                    warn(DataConversionWarning, f"no value in column {j} of X was seen in training: {known}")
         return encoded
-
-    def _is_categorical(self) -> np.ndarray:
-        return np.array([values is not None for values in self.categories_])
 
     def _declared_columns(self) -> set[int]:
         given, names = self._declared_categorical(), list(getattr(self, "feature_names_in_", ()))
@@ -63,23 +69,17 @@ class CategoricalInput(Classifier):
         return {check_count("a categorical feature", column, 0, self.n_features_in_ - 1) for column in columns}
 
 
-def _holds_strings(column: np.ndarray, index: int, declared: bool) -> bool:
-    if column.dtype != object:
-        return column.dtype.kind in "UST"
-    kinds = {issubclass(kind, str | bytes) for kind in set(map(type, column))}
-    if len(kinds) == 2 and not declared:
-        _as_strings(column, index)  # a missing value is the likelier cause
-        raise ValueError(f"column {index} of X mixes strings and numbers; give it one or the other")
-    return True in kinds
+def _codes(column: np.ndarray, index: int, values: np.ndarray) -> np.ndarray:
+    if values.dtype == object:
+        codes = {value: code for code, value in enumerate(values)}
+        return np.fromiter(map(codes.get, as_names(column, index), itertools.repeat(UNSEEN)), np.intp, len(column))
+    numbers = numbers_or_nan(column, index)
+    places = np.searchsorted(values, numbers)
+    return np.where(values.take(places, mode="clip") == numbers, places, UNSEEN)
 
 
-def _as_strings(column: np.ndarray, index: int) -> list[str]:
-    values = column.tolist()
-    if set(map(type, values)) == {str}:
-        return values
-    if any(map(is_missing, values)):
+def _check_dense(table: Any, has_categories: bool) -> None:
+    if has_categories and is_sparse(table):
         raise ValueError(
-            f'column {index} of X has missing values (None or NaN); name them, as "unknown" for example. '
-            'Note that pandas reads the word "None" as missing unless it is given keep_default_na=False.'
+            "a sparse matrix cannot hold categorical attributes; give it a column for each of their values"
         )
-    return [value.decode() if isinstance(value, bytes) else str(value) for value in values]

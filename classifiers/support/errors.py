@@ -19,7 +19,7 @@ class ConvergenceWarning(UserWarning):
 
 
 class DataConversionWarning(UserWarning):
-    """An input had to be reshaped."""
+    """An input had to be reshaped, or may not be what the caller meant."""
 
 
 def compatible(ours: type) -> Any:

@@ -1,15 +1,14 @@
 """Linear models: those that separate classes by hyperplanes ``w . x + b = 0``."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from classifiers.runtime import simd
-from classifiers.runtime.kernel import inline
 from classifiers.runtime.threads import thread_count, thread_map
 from classifiers.support.arrays import is_sparse, row_blocks
 from classifiers.support.base import Classifier, TrainingSet
+from classifiers.support.rows import project, row_lengths
 from classifiers.support.validation import random_generator
 
 Result = TypeVar("Result")
@@ -22,29 +21,40 @@ class LinearClassifier(Classifier):
     With more there is a row for each class, and the highest score wins.
     """
 
+    _takes_sparse: ClassVar[bool] = True
+
     def decision_function(self, X: Any) -> np.ndarray:
-        """``w . x + b`` for each row of ``coef_``."""
+        """``w . x + b``, of shape (n_samples,), or with more than two classes (n_samples, n_classes)."""
         return self._scores(self._samples(X))
+
+    def distance(self, X: Any) -> np.ndarray:
+        """``(w . x + b) / |w|``: how far each sample lies from each hyperplane, positive on the side that ``w`` faces.
+
+        Examples
+        --------
+        >>> from classifiers import MinimumDistance
+        >>> MinimumDistance().fit([[0, 0], [6, 8]], ["a", "b"]).distance([[0, 0], [3, 4], [9, 12]])
+        array([-5.,  0., 10.])
+        """
+        return self.decision_function(X) / row_lengths(self.coef_)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class of each row of `X` (n_samples, n_features), of shape (n_samples,)."""
+        X = self._samples(X)
+        blocks = row_blocks(X.shape[0], len(self.coef_))  # so that the scores stay in the cache
+        if len(blocks) == 1 or is_sparse(X):
+            return self._decide(self._scores(X))
+        return np.concatenate([self._decide(self._scores(X[rows])) for rows in blocks])
 
     def _set_hyperplanes(self, coef: np.ndarray, intercept: np.ndarray) -> None:
         """Store the rows. One for each of two classes become their difference."""
         if len(coef) == 2:
             coef, intercept = coef[1:] - coef[:1], intercept[1:] - intercept[:1]
-        self.coef_, self.intercept_ = np.ascontiguousarray(coef), np.ascontiguousarray(intercept)
+        self.coef_, self.intercept_ = np.asfortranarray(coef), np.ascontiguousarray(intercept)
 
     def _scores(self, X: Any) -> np.ndarray:
         scores = project(X, self.coef_, self.intercept_)
         return scores[0] if len(scores) == 1 else scores.T
-
-
-def project(X: Any, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
-    """``w . x + b`` in float64, with a row for each hyperplane."""
-    if is_sparse(X) or X.dtype == np.float64:
-        scores = coef @ X.T
-    else:
-        scores = np.hstack([coef @ X[rows].astype(np.float64).T for rows in row_blocks(*X.shape)])
-    scores += intercept[:, None]
-    return scores
 
 
 def fit_against_the_rest(
@@ -54,24 +64,3 @@ def fit_against_the_rest(
     signs, threads = data.signs(), thread_count(threads)
     jobs = list(zip(signs, random_generator(seed).spawn(len(signs)), strict=True))
     return thread_map(lambda job: learn(*job), jobs, threads if data.X.size > 200_000 else 1)
-
-
-@inline
-def hyperplane_score(plane: np.ndarray, X: np.ndarray, i: int) -> float:
-    """``w . X[i] + b``, where `plane` holds ``w`` and then ``b``, and `X` is in C order."""
-    n_features = X.shape[1]
-    whole, sums = n_features - n_features % 4, simd.full(0, np.float64, 4)
-    for j in range(0, whole, 4):
-        sums += simd.load(plane, j, 4) * simd.astype(simd.load(X, i * n_features + j, 4), np.float64)
-    score = (simd.lane(sums, 0) + simd.lane(sums, 1)) + (simd.lane(sums, 2) + simd.lane(sums, 3))
-    for j in range(whole, n_features):
-        score += plane[j] * X[i, j]
-    return score + plane[n_features]
-
-
-@inline
-def move_hyperplane(plane: np.ndarray, X: np.ndarray, i: int, step: float) -> None:
-    """``w += step X[i]`` and ``b += step``."""
-    for j in range(X.shape[1]):
-        plane[j] += step * X[i, j]
-    plane[X.shape[1]] += step

@@ -6,11 +6,16 @@ import numpy as np
 
 from classifiers.runtime.kernel import kernel
 from classifiers.support.arrays import frozen, is_sparse, row_blocks
+from classifiers.support.rows import Rows, as_rows
 
 
 def class_sums(X: Any, labels: np.ndarray, weights: np.ndarray, n_classes: int) -> np.ndarray:
     """``sum_i w_i x_i`` over each class, of shape (n_classes, n_features). `X` may be sparse."""
-    if is_sparse(X) or X.flags.f_contiguous:
+    if is_sparse(X):
+        sums = np.zeros((n_classes, X.shape[1]))
+        _add_entries(as_rows(X), labels, weights, sums)
+        return sums
+    if X.flags.f_contiguous and n_classes <= 32:
         members = np.zeros((len(labels), n_classes))
         members[np.arange(len(labels)), labels] = weights
         return np.ascontiguousarray((X.T @ members).T)
@@ -27,9 +32,19 @@ def _add_rows(X: np.ndarray, labels: np.ndarray, weights: np.ndarray, sums: np.n
             sums[label, j] += weight * X[i, j]
 
 
-def weighted_mean(X: np.ndarray, weights: np.ndarray) -> np.ndarray:
+@kernel
+def _add_entries(X: Rows, labels: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> None:
+    for i in range(len(labels)):
+        own, weight = sums[labels[i]], weights[i]
+        for k in range(X.starts[i], X.starts[i + 1]):
+            own[X.columns[k]] += weight * X.values[k]
+
+
+def weighted_mean(X: Any, weights: np.ndarray) -> np.ndarray:
     """The mean of the rows. Rounding would leave a constant feature a tiny variance, so it gets its exact value."""
-    mean = class_sums(X, np.zeros(len(X), np.intp), weights, 1)[0] / weights.sum()
+    mean = class_sums(X, np.zeros(len(weights), np.intp), weights, 1)[0] / weights.sum()
+    if is_sparse(X):
+        return mean
     for j in np.flatnonzero((mean != X[0]) & (np.abs(mean - X[0]) <= 1e-9 * np.abs(mean))):
         if (X[:, j] == X[0, j]).all():
             mean[j] = X[0, j]
@@ -48,11 +63,34 @@ def scatter_matrix(X: np.ndarray, mean: np.ndarray, weights: np.ndarray) -> np.n
     return scatter if weighted else scatter * weights[0]
 
 
-def class_variances(X: np.ndarray, labels: np.ndarray, weights: np.ndarray, means: np.ndarray) -> np.ndarray:
+def class_variances(X: Any, labels: np.ndarray, weights: np.ndarray, means: np.ndarray) -> np.ndarray:
     """The variance of each feature in each class, about the class's row of `means`."""
-    squares = np.zeros(means.shape)
-    _add_squared_deviations(frozen(X), labels, weights, frozen(means), squares)
-    return squares / np.bincount(labels, weights, len(means))[:, None]
+    squares, totals = np.zeros(means.shape), np.bincount(labels, weights, len(means))[:, None]
+    if is_sparse(X):
+        of_zeros = np.repeat(totals, X.shape[1], axis=1)
+        _add_stored_deviations(as_rows(X), labels, weights, frozen(means), squares, of_zeros)
+        squares += np.where(of_zeros > 1e-12 * totals, of_zeros, 0) * means**2
+    else:
+        _add_squared_deviations(frozen(X), labels, weights, frozen(means), squares)
+    return squares / totals
+
+
+def feature_variances(X: Any, weights: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    """The variance of each feature over all the samples."""
+    return class_variances(X, np.zeros(len(weights), np.intp), weights, mean[None])[0]
+
+
+@kernel
+def _add_stored_deviations(
+    X: Rows, labels: np.ndarray, weights: np.ndarray, means: np.ndarray, squares: np.ndarray, of_zeros: np.ndarray
+) -> None:
+    """Each stored entry's weight is taken from `of_zeros`, which leaves the weight of the entries not stored."""
+    for i in range(len(labels)):
+        label, weight = labels[i], weights[i]
+        for k in range(X.starts[i], X.starts[i + 1]):
+            j = X.columns[k]
+            squares[label, j] += weight * (X.values[k] - means[label, j]) ** 2
+            of_zeros[label, j] -= weight
 
 
 @kernel

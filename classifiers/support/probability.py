@@ -38,10 +38,12 @@ def cross_entropy(scores: np.ndarray, signs: np.ndarray, weights: np.ndarray) ->
         gradient *= signs
     else:
         truth = signs > 0
-        log_likelihoods = log_softmax(scores, axis=0)
-        gradient = np.exp(log_likelihoods)
+        shifted = scores - scores.max(axis=0)
+        gradient = np.exp(shifted)
+        totals = gradient.sum(axis=0)
+        gradient *= 1 / totals
         gradient -= truth
-        log_likelihoods *= truth
+        log_likelihoods = (np.einsum("ki,ki->i", shifted, truth) - np.log(totals))[None]
     gradient *= weights
     return -float(np.einsum("ki,i->", log_likelihoods, weights)), gradient
 

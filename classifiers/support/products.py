@@ -10,6 +10,9 @@ import numpy as np
 from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline
 
+PANEL_ROWS = 16
+"""The float64 rows whose products with another row are worked out together. Of float32 rows, twice as many are."""
+
 
 def as_panels(rows: np.ndarray, lanes: int) -> np.ndarray:
     """Groups of `lanes` rows, each transposed: (n_groups, n_features, lanes). Rows of zeros fill the last."""

@@ -1,7 +1,7 @@
 """Checks on what callers pass in. The wording of some messages is what scikit-learn's own checks look for."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -10,16 +10,22 @@ import numpy as np
 from classifiers.runtime.kernel import kernel
 from classifiers.support.arrays import frozen, is_sparse
 from classifiers.support.errors import DataConversionWarning, warn
+from classifiers.support.rows import with_values
 
 _LARGEST = 1e100  # sums of products of such values still fit in a float
+_MOST_FRACTIONAL_CLASSES = 10  # as for half stars from 0.5 to 5
+_MANY_CLASSES = 20
 
 
 def as_table(X: Any, allow_sparse: bool = False) -> Any:
     """`X` as a two-dimensional array of numbers, strings or both, or as a CSR matrix."""
     if is_sparse(X):
         if not allow_sparse:
-            raise TypeError("this model does not take sparse matrices; pass X.toarray()")
+            raise TypeError("sparse matrices have no meaning here; pass X.toarray()")
         table = X.tocsr()
+        unsigned = table.indices.view(f"u{table.indices.itemsize}")
+        if unsigned.max(initial=0) >= max(table.shape[-1], 1) or (table.indptr[1:] < table.indptr[:-1]).any():
+            raise ValueError("X is a damaged sparse matrix: its indices lie outside its shape")
     else:
         if np.ma.is_masked(X):
             raise ValueError("X has masked values; fill them in or drop their rows")
@@ -43,10 +49,12 @@ def as_table(X: Any, allow_sparse: bool = False) -> Any:
 
 
 def as_numbers(table: Any) -> Any:
-    """A table as finite float32 or float64 values."""
+    """A table as finite float32 or float64 values. A sparse one may also hold int64, as counts of words do."""
     if table.dtype.kind in "mM":
         raise ValueError("X holds dates or durations; convert them to numbers")
     whole = table.dtype.kind in "biu"
+    if is_sparse(table) and table.dtype not in (np.float32, np.float64):
+        return table if table.dtype == np.int64 else with_values(table, as_numbers(table.data))
     if table.dtype not in (np.float32, np.float64):
         try:
             table = table.astype(np.float64)
@@ -75,6 +83,20 @@ def column_names(X: Any) -> np.ndarray | None:
     """The names of a data frame's columns, if they are strings."""
     names = list(getattr(X, "columns", ()))
     return np.array(names, dtype=object) if names and all(isinstance(name, str) for name in names) else None
+
+
+def categorical_columns(X: Any) -> dict[int, Any]:
+    """The columns of a data frame that have pandas' type "category", each with that type."""
+    return {j: dtype for j, dtype in enumerate(getattr(X, "dtypes", ())) if hasattr(dtype, "categories")}
+
+
+def as_samples(X: Any) -> tuple[Any, int]:
+    """Whatever a pipeline may take (a table, patches, a list of texts), fit for `take_rows`; and how many."""
+    if is_sparse(X):
+        return X.tocsr(), X.shape[0]
+    if isinstance(X, str) or not hasattr(X, "__len__"):
+        raise ValueError(f"X must be a table or a list of samples, not a {type(X).__name__}")
+    return X if hasattr(X, "shape") else list(X), len(X)
 
 
 def as_labels(y: Any, n_samples: int | None = None) -> np.ndarray:
@@ -117,6 +139,51 @@ def encode_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return classes, np.fromiter(map(index.__getitem__, labels), np.intp, len(labels))
     classes = np.unique(labels)
     return classes, np.searchsorted(classes, labels)
+
+
+def check_classes(classes: np.ndarray, labels: np.ndarray) -> None:
+    """Refuse a target that is no set of classes: a single one, or a measurement."""
+    n_classes = len(classes)
+    if n_classes < 2:
+        raise ValueError(f"there is only one class ({classes[0]}) to learn from; at least two are needed")
+    check_spacing(classes)
+    if n_classes == 2:
+        return
+    try:
+        numbers = classes.astype(np.float64)
+    except (TypeError, ValueError):
+        return
+    message = f"y looks continuous, with {n_classes} values in {len(labels)} samples; a classifier needs class labels"
+    if (numbers % 1).any() and n_classes > min(_MOST_FRACTIONAL_CLASSES, len(labels) / 2):
+        raise ValueError(f"{message}. Group the values, or number the classes if that is what they are")
+    if n_classes > _MANY_CLASSES:
+        sizes = np.bincount(labels)
+        # Whole numbers may be either. Those of a measurement thin out towards its ends.
+        if (sizes == 1).mean() > 0.1 or (sizes[[0, -1]].mean() < sizes[n_classes // 4 : -n_classes // 4].mean() / 4):
+            warn(DataConversionWarning, f"{message}. Each value was taken as a class")
+
+
+def check_spacing(labels: np.ndarray) -> None:
+    """Refuse labels that differ only in the spaces round them, as those of a hand-edited CSV file do."""
+    seen: dict[str, str] = {}
+    for label in sorted(set(labels.tolist())) if isinstance(labels[0], str) else ():
+        if seen.setdefault(label.strip(), label) != label:
+            raise ValueError(f"the labels {seen[label.strip()]!r} and {label!r} differ only in spaces; strip them")
+
+
+def class_weights(class_weight: Any, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The factor that `class_weight` gives each sample. "balanced" makes all classes weigh the same in total."""
+    classes, labels = encode_labels(y)
+    if isinstance(class_weight, Mapping):
+        names = classes.tolist()
+        strangers = [name for name in class_weight if name not in names]
+        if strangers and any(name not in class_weight for name in names):  # a fold may well lack a class
+            raise ValueError(f"class_weight names {strangers[0]!r}, which is not among the classes {names}")
+        factors = [check_number("each class_weight", class_weight.get(name, 1), zero=True) for name in names]
+        return np.array(factors)[labels]
+    check_choice("class_weight, unless it is a dictionary,", class_weight, ("balanced",))
+    totals = np.bincount(labels, weights)
+    return (totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1))[labels]
 
 
 def as_weights(sample_weight: Any, n_samples: int) -> np.ndarray:

@@ -40,9 +40,9 @@ def measure(
     few = np.concatenate([np.flatnonzero(labels == label)[:_WARM_UP] for label in (0, 1)])
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         baseline.fit(values[few], labels[few])  # so that loading the kernels is not timed
-    baseline.score(values[few])
-    start = time.perf_counter()
-    baseline.fit(values, labels)
+        baseline.score(values[few])
+        start = time.perf_counter()
+        baseline.fit(values, labels)  # the perceptron would warn that faces are not separable, which the table shows
     fitted = time.perf_counter()
     values, labels = test
     scores = baseline.score(values)

@@ -32,7 +32,7 @@ def lineup(n_features: int, seed: int, threads: int | None) -> list[Baseline]:
     baselines = [
         Baseline("decision-stump", c.DecisionStump()),
         Baseline("decision-tree", c.DecisionTree(min_samples_leaf=20)),
-        Baseline("adaboost-discrete", c.AdaBoost(n_estimators=400)),
+        Baseline("adaboost-discrete", c.AdaBoost(c.DecisionStump(max_bins=512), n_estimators=400)),
         Baseline("adaboost-gentle", c.AdaBoost(n_estimators=400, algorithm="gentle", learning_rate=0.6)),
         Baseline("minimum-distance", c.MinimumDistance()),
         Baseline("k-nearest-neighbors", c.KNearestNeighbors(15, weights="distance")),

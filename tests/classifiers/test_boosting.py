@@ -7,29 +7,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from classifiers import AdaBoost, ConvergenceWarning, DecisionStump, LogisticRegression, MultinomialNB
 from classifiers.boosting import discrete_vote, example_weights, gentle_leaves
-
-
-def noisy(n_classes, n_samples=120):
-    random = np.random.default_rng(n_classes)
-    y = random.integers(0, n_classes, n_samples)
-    X = random.normal(size=(n_samples, 4)) + random.normal(size=(n_classes, 4))[y]
-    X[:, 0] = X[:, 0].round()
-    return X, y, random.random(n_samples) + 0.1
-
-
-def all_splits(X):
-    return [column > value for column in X.T for value in np.unique(column)[:-1]]
-
-
-def naive_stump(X, y, weights):
-    """The predictions of the stump with the least Gini impurity, and its split."""
-
-    def purity(right):
-        sides = [np.bincount(y[side], weights[side]) for side in (~right, right)]
-        return sum((sums**2).sum() / sums.sum() for sums in sides)
-
-    right = max(all_splits(X), key=purity)
-    return np.where(right, *(np.bincount(y[side], weights[side]).argmax() for side in (right, ~right))), right
+from examples.by_the_book.boosted_stumps import fit_stump, gini
+from tests.classifiers.samples import noisy
 
 
 def test_example_weights_do_not_overflow_and_keep_float32():
@@ -47,19 +26,6 @@ def test_gentle_leaves_are_shrunken_means():
 def test_a_guessing_learner_gets_no_vote():
     assert discrete_vote(0.5) == 0
     assert discrete_vote(0.75, 4) == pytest.approx(0)
-
-
-@pytest.mark.parametrize("n_classes", [2, 3])
-def test_stump_matches_the_naive_one(n_classes):
-    X, y, weights = noisy(n_classes)
-    np.testing.assert_array_equal(DecisionStump().fit(X, y, weights).predict(X), naive_stump(X, y, weights)[0])
-
-
-def test_error_criterion_gives_the_least_error():
-    X, y, weights = noisy(2)
-    errors = [np.average(right != y, weights=weights) for right in all_splits(X)]
-    stump = DecisionStump("error").fit(X, y, weights)
-    assert stump.score(X, y, weights) == pytest.approx(max(1 - min(errors), max(errors)))
 
 
 @pytest.mark.parametrize("criterion", ["gini", "entropy"])
@@ -88,22 +54,27 @@ def test_stump_tests_a_category():
     assert stump.predict([["new", 2], ["b", 0]]).tolist() == ["no", "yes"]
 
 
-@pytest.mark.parametrize("n_classes", [2, 3])
-def test_discrete_rounds_match_the_textbook(n_classes):
-    X, y, start = noisy(n_classes)
-    model = AdaBoost(n_estimators=6).fit(X, y, start)
-    weights, votes = start / start.sum(), np.zeros((len(y), n_classes))
-    exposed = model.estimators_, model.estimator_errors_, model.estimator_weights_, model.example_weights(X, y, start)
-    for stump, error, vote, used, staged in zip(*exposed, model.staged_predict(X), strict=True):
-        predicted, _ = naive_stump(X, y, weights)
-        np.testing.assert_array_equal(stump.predict(X), predicted)
-        np.testing.assert_allclose(used, weights)
-        assert error == pytest.approx(weights[predicted != y].sum())
-        assert vote == pytest.approx(np.log((1 - error) / error) + np.log(n_classes - 1))
-        votes[np.arange(len(y)), predicted] += vote
-        np.testing.assert_array_equal(staged, votes.argmax(axis=1))
-        weights = weights * np.exp(vote * (predicted != y))
-        weights /= weights.sum()
+def test_three_rounds_worked_by_hand():
+    """Round 1 errs on 6, 7 and 8, which then hold half the weight. Round 2 errs on 3, 4 and 5: 3 of 14 parts."""
+    X, y = np.arange(10)[:, None], [1, 1, 1, -1, -1, -1, 1, 1, 1, -1]
+    model = AdaBoost(n_estimators=3, algorithm="discrete").fit(X, y)
+    assert [stump.threshold_ for stump in model.estimators_] == [2.5, 8.5, 5.5]
+    np.testing.assert_allclose(model.estimator_errors_, [3 / 10, 3 / 14, 2 / 11])
+    np.testing.assert_allclose(model.estimator_weights_, np.log([7 / 3, 11 / 3, 9 / 2]))
+    by_thirds = [[1 / 10] * 4, [1 / 14, 1 / 14, 1 / 6, 1 / 14], [1 / 22, 1 / 6, 7 / 66, 1 / 22]]
+    np.testing.assert_allclose(model.example_weights(X, y), np.repeat(by_thirds, [3, 3, 3, 1], axis=1))
+    assert model.predict(X).tolist() == y
+
+
+def test_the_books_stump_has_the_least_error_where_gini_prefers_a_pure_side():
+    X, y, weights = [[0, 0], [0, 1], [1, 0], [0, 0], [1, 0]], [0, 0, 0, 1, 1], [12, 19, 9, 10, 30]
+    assert DecisionStump("gini").fit(X, y, weights).feature_ == 1  # which errs on 21 of 80
+    assert AdaBoost(n_estimators=1, algorithm="discrete").fit(X, y, weights).estimator_errors_ == pytest.approx(19 / 80)
+
+
+def test_the_default_learns_many_classes():
+    X, y = datasets.load_digits(return_X_y=True)
+    assert AdaBoost().fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -117,7 +88,8 @@ def test_gentle_rounds_match_the_paper(n_classes):
         for round_ in range(4):
             weights = np.exp(-signs * total)
             np.testing.assert_allclose(used[round_, output], weights / weights.sum())
-            _, right = naive_stump(X, (signs > 0).astype(int), weights)
+            feature, threshold, _, _ = fit_stump(X, (signs > 0).astype(int), weights, gini)
+            right = X[:, feature] > threshold
             for side in right, ~right:
                 total[side] += 0.7 * np.average(signs[side], weights=weights[side])
         odds.append(1 / (1 + np.exp(-2 * total)))
@@ -128,7 +100,10 @@ def test_gentle_rounds_match_the_paper(n_classes):
 @pytest.mark.parametrize("name", ["wine", "breast_cancer", "digits"])
 def test_matches_scikit_learn(name):
     X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
-    ours, theirs = AdaBoost(n_estimators=30).fit(X, y), AdaBoostClassifier(n_estimators=30, random_state=0).fit(X, y)
+    ours, theirs = (
+        AdaBoost(DecisionStump("gini"), 30).fit(X, y),
+        AdaBoostClassifier(n_estimators=30, random_state=0).fit(X, y),
+    )
     np.testing.assert_allclose(ours.estimator_errors_, theirs.estimator_errors_)
     np.testing.assert_allclose(ours.estimator_weights_, theirs.estimator_weights_)
     np.testing.assert_array_equal(ours.predict(X), theirs.predict(X))
@@ -154,7 +129,7 @@ def test_passes_sparse_matrices_to_a_learner_that_takes_them():
 
 def test_stops_at_a_flawless_or_useless_learner():
     square = [[0, 0], [0, 1], [1, 0], [1, 1]]
-    assert AdaBoost().fit(square, [0, 0, 1, 1]).estimator_errors_.tolist() == [0]
+    assert AdaBoost(algorithm="discrete").fit(square, [0, 0, 1, 1]).estimator_errors_.tolist() == [0]
     with pytest.warns(ConvergenceWarning, match="no better than guessing"):
-        model = AdaBoost().fit(square, [0, 1, 1, 0])
+        model = AdaBoost(algorithm="discrete").fit(square, [0, 1, 1, 0])
     np.testing.assert_allclose(model.predict_proba(square), 0.5)

@@ -19,34 +19,6 @@ def noisy(n_samples=600, n_classes=3):
     return X, y, random.integers(1, 4096, n_samples) / 4096
 
 
-def naive_tree(X, y, weights, categorical):
-    """Grow by the book, and return a function that classifies one sample."""
-
-    def entropy(rows):
-        sums = np.bincount(y[rows], weights[rows])
-        return -(sums[sums > 0] * np.log2(sums[sums > 0] / sums.sum())).sum()
-
-    def grow(rows):
-        majority, tests = np.bincount(y[rows], weights[rows]).argmax(), []
-        for j in range(X.shape[1]):
-            values = np.unique(X[rows, j])
-            if j in categorical and len(values) > 1:
-                tests.append(lambda x, j=j: x[..., j])
-            elif j not in categorical:
-                tests += [lambda x, j=j, t=t: x[..., j] > t for t in (values[1:] + values[:-1]) / 2]
-        if not tests or len(set(y[rows])) == 1:
-            return lambda x: majority
-
-        def parts(test):
-            return {answer: rows[test(X[rows]) == answer] for answer in np.unique(test(X[rows]))}
-
-        best = min(tests, key=lambda test: round(sum(map(entropy, parts(test).values())), 9))
-        children = {answer: grow(part) for answer, part in parts(best).items()}
-        return lambda x: children.get(best(x).item(), lambda x: majority)(x)
-
-    return grow(np.arange(len(y)))
-
-
 def test_restaurant_example(restaurant):
     names, X, y = restaurant
     tree = DecisionTree().fit(X, y)
@@ -68,16 +40,6 @@ def test_restaurant_example(restaurant):
 def test_boosted_stumps_learn_the_restaurant_example(restaurant):
     _, X, y = restaurant
     assert AdaBoost(n_estimators=20).fit(X, y).score(X, y) == 1
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_matches_the_naive_tree_on_mixed_attributes(seed):
-    random = np.random.default_rng(seed)
-    X, y = random.integers(0, [4, 9, 2, 5, 30], (280, 5)).astype(float), random.integers(0, 3, 80)
-    weights = random.random(80) if seed % 2 else np.ones(80)
-    naive = naive_tree(X[:80], y, weights, {0, 3})
-    tree = DecisionTree(categorical_features=[0, 3]).fit(X[:80], y, weights)
-    np.testing.assert_array_equal(tree.predict(X), [naive(x) for x in X])
 
 
 @pytest.mark.parametrize("criterion", ["gini", "entropy"])

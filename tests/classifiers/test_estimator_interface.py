@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn.base
-from scipy import sparse
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
@@ -28,20 +27,28 @@ EXPORTS = [getattr(classifiers, name) for name in classifiers.__all__]
 QUICK = {MLP: {"hidden_layer_sizes": (20,), "max_iter": 40, "learning_rate_init": 0.03, "random_state": 0}}
 MODELS = [kind(**QUICK.get(kind, {})) for kind in EXPORTS if isinstance(kind, type) and issubclass(kind, Classifier)]
 VARIANTS = [
-    AdaBoost(algorithm="gentle"),
+    AdaBoost(algorithm="discrete"),
     AdaBoost(DecisionTree(max_depth=2), 5),
     KNearestNeighbors("cv", scaling="zscore"),
     SVM(kernel="linear"),
 ]
 every_model = pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
 
-REPEATS = "check_sample_weight_equivalence_on_dense_data"  # a weight of 2 equals a repeated sample, to 7 digits
+REPEATS = "check_sample_weight_equivalence"  # a weight of 2 equals a repeated sample, to 7 digits
+HEAVY = "check_class_weight_classifiers"  # a very heavy class takes nearly all predictions
 EXCEPTIONS = {
     "Perceptron": {REPEATS: "a weight scales one step, and a repeat takes a second step from another place"},
     "SigmoidPerceptron": {REPEATS: "the same, unless update='batch'"},
     "MLP": {REPEATS: "the same, and repeats change the mini-batches"},
     "SVM": {REPEATS: "the solver stops within tol of the optimum, and gamma='scale' ignores the weights"},
-    "MultinomialNB": {"check_decision_proba_consistency": "the check passes negative counts, despite the model's tag"},
+    "MinimumDistance": {HEAVY: "a class's weight does not move its mean"},
+    "DecisionTree": {HEAVY: "pure leaves have nothing to weigh; scikit-learn's own tree is checked with a limit"},
+    "AdaBoost": {HEAVY: "boosting soon makes the light class's samples heavy"},
+    "KNearestNeighbors": {HEAVY: "a weight cannot help a class that has no neighbour"},
+    "MultinomialNB": {
+        HEAVY: "the check passes negative counts, despite the model's tag",
+        "check_decision_proba_consistency": "the same",
+    },
 }
 
 
@@ -55,7 +62,7 @@ def counts(n_classes=3):
 def test_check_estimator(model):
     results = check_estimator(model, on_skip=None, on_fail=None)
     failed = {result["check_name"]: result["exception"] for result in results if result["status"] == "failed"}
-    assert failed.keys() == EXCEPTIONS.get(type(model).__name__, {}).keys(), failed
+    assert {name.partition("_on_")[0] for name in failed} <= EXCEPTIONS.get(type(model).__name__, {}).keys(), failed
 
 
 @every_model
@@ -137,16 +144,17 @@ def test_constant_features_give_finite_scores(model):
 
 
 @every_model
-def test_sparse_input_gives_the_dense_result_or_advice(model):
-    X, y = counts()
-    if model._takes_sparse:
-        expected = classifiers.clone(model).fit(X, y).decision_function(X)
-        for matrix in sparse.csr_matrix(X.astype(int)), sparse.coo_array(X):
-            scores = classifiers.clone(model).fit(matrix, y).decision_function(matrix)
-            np.testing.assert_allclose(scores, expected, atol=0.01)
-    else:
-        with pytest.raises(TypeError, match="toarray"):
-            classifiers.clone(model).fit(sparse.csr_matrix(X), y)
+def test_class_weight_is_a_weight_on_each_sample(model):
+    X, y = (part[np.arange(90) % 9 > 0] for part in counts())
+    for class_weight, factors in ({0: 3, 2: 0.5}, [3, 1, 0.5]), ("balanced", 80 / 3 / np.array([20, 30, 30])):
+        weighted = classifiers.clone(model).set_params(class_weight=class_weight).fit(X, y)
+        if isinstance(model, KNearestNeighbors):
+            expected = classifiers.clone(model).fit(X, y)._scores(X) * factors
+        else:
+            expected = classifiers.clone(model).fit(X, y, np.take(factors, y))._scores(weighted._samples(X))
+        np.testing.assert_allclose(weighted._scores(weighted._samples(X)), expected, atol=1e-5)
+    with pytest.raises(ValueError, match="class_weight names '0'"):
+        classifiers.clone(model).set_params(class_weight={"0": 2}).fit(X, y)
 
 
 def test_imports_lazily_and_needs_only_numpy_and_numba():

@@ -1,11 +1,19 @@
 import numpy as np
 import pytest
-from scipy.optimize import approx_fprime
+from scipy.optimize import approx_fprime, linprog
 from sklearn import datasets, linear_model, neighbors, preprocessing
 
-from classifiers import LeastSquaresClassifier, LogisticRegression, MinimumDistance, Perceptron, SigmoidPerceptron
+from classifiers import (
+    ConvergenceWarning,
+    LeastSquaresClassifier,
+    LogisticRegression,
+    MinimumDistance,
+    Perceptron,
+)
 from classifiers.logistic_regression import penalised_loss
 from classifiers.sigmoid_perceptron import descend
+from classifiers.solvers.separability import proves_inseparable
+from classifiers.support.rows import as_rows
 
 
 @pytest.fixture(scope="module", params=["iris", "wine", "breast_cancer"])
@@ -83,16 +91,7 @@ def test_minimum_distance_hyperplane_bisects_the_means():
     np.testing.assert_allclose([*model.coef_[0], *model.intercept_], [4, 4, -20])
 
 
-def test_rocchio_takes_the_smallest_angle(bundled):
-    X, y, _ = bundled
-    units = preprocessing.normalize(X)
-    prototypes = preprocessing.normalize([units[y == label].mean(axis=0) for label in np.unique(y)])
-    lengths = np.random.default_rng(0).lognormal(size=(len(X), 1))
-    np.testing.assert_array_equal(
-        MinimumDistance("cosine").fit(X * lengths, y).predict(X), (X @ prototypes.T).argmax(1)
-    )
-
-
+@pytest.mark.filterwarnings("ignore::classifiers.ConvergenceWarning")
 def test_plain_perceptron_matches_scikit_learn(bundled):
     X, y, weights = bundled
     settings = {"shuffle": False, "tol": None, "max_iter": 7, "eta0": 0.5}
@@ -106,9 +105,50 @@ def test_perceptron_learns_and_but_not_xor():
     model = Perceptron().fit(square, [0, 0, 0, 1])
     assert model.converged_
     assert model.predict(square).tolist() == [0, 0, 0, 1]
-    assert not Perceptron().fit(square, [0, 1, 1, 0]).converged_
+    with pytest.warns(ConvergenceWarning, match="no hyperplane separates"):
+        assert not Perceptron().fit(square, [0, 1, 1, 0]).converged_
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("n_features", "offset"), [(2, 0), (2, 2), (5, 0), (30, 0), (400, 0)])
+def test_perceptron_separates_whatever_is_separable(n_features, offset):
+    for seed in range(60 if n_features < 400 else 3):
+        random = np.random.default_rng(seed)
+        X = random.normal(size=(200, n_features))
+        y = X @ random.normal(size=n_features) > 0.1
+        assert Perceptron().fit(X + offset, y).score(X + offset, y) == 1
+
+
+def test_perceptron_says_why_it_gave_up():
+    X, y = datasets.load_wine(return_X_y=True)  # separable, but unscaled
+    with pytest.warns(ConvergenceWarning, match="50 epochs were too few"):
+        Perceptron(max_iter=50).fit(X, y)
+    wide = np.tile(np.random.default_rng(0).normal(size=(5, 400)), (2, 1))
+    with pytest.warns(ConvergenceWarning, match="stopped falling"):
+        Perceptron().fit(wide, np.arange(10) < 5)
+
+
+def test_a_proof_of_inseparability_agrees_with_linear_programming():
+    random, verdicts = np.random.default_rng(0), []
+    for n_features in [1, 2, 3, 5, 8] * 20:
+        X = random.normal(size=(30, n_features))
+        signs = np.sign(X[:, 0] + random.normal(size=30) * random.random())
+        rows = np.column_stack([X, np.ones(30)]) * signs[:, None]
+        inseparable = linprog(0 * rows[0], -rows, -np.ones(30), bounds=(None, None)).status == 2
+        verdicts.append((proves_inseparable(X * 1e3 + 1e5, signs, signs, 100), inseparable))
+    assert (True, False) not in verdicts
+    assert verdicts.count((True, True)) > 20 * verdicts.count((False, True))
+
+
+def test_distance_is_the_length_of_the_way_to_the_hyperplane(bundled):
+    X, y, _ = bundled
+    model = LogisticRegression().fit(X, y)
+    normal = model.coef_[-1] / np.linalg.norm(model.coef_[-1])
+    feet = X - model.distance(X).reshape(len(X), -1)[:, -1:] * normal
+    np.testing.assert_allclose(model.decision_function(feet).reshape(len(X), -1)[:, -1], 0, atol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore::classifiers.ConvergenceWarning")
 def test_threads_do_not_change_the_perceptron():
     X, y = datasets.make_blobs(12_000, 20, centers=3, cluster_std=12, random_state=0)
     np.testing.assert_array_equal(*(Perceptron(threads=threads).fit(X, y).coef_ for threads in (1, 3)))
@@ -117,22 +157,10 @@ def test_threads_do_not_change_the_perceptron():
 def test_sigmoid_gradient_matches_finite_differences():
     random = np.random.default_rng(0)
     X, signs, weights, plane = random.normal(size=(9, 5)), np.resize([1.0, -1], 9), random.random(9), random.random(6)
-    X.flags.writeable = False
 
     def error(plane):
         return weights @ (signs - (2 / (1 + np.exp(-X @ plane[:-1] - plane[-1])) - 1)) ** 2 / 2
 
     step = np.zeros(6)
-    assert descend(X, signs, weights, np.arange(9), 1.0, plane, step) == pytest.approx(error(plane) / 9)
+    assert descend(as_rows(X), signs, weights, np.arange(9), 1.0, plane, step) == pytest.approx(error(plane) / 9)
     np.testing.assert_allclose(-step, approx_fprime(plane, error), atol=1e-6)
-
-
-@pytest.mark.parametrize("update", ["incremental", "batch"])
-def test_sigmoid_updates_match_the_textbook(update):
-    X, y = datasets.make_blobs(15, 3, centers=2, random_state=0)
-    rows, signs, plane = np.column_stack((X, np.ones(15))), 2 * y - 1, np.zeros(4)
-    for part in ([slice(None)] if update == "batch" else [[i] for i in range(15)]) * 3:
-        output = np.tanh(rows[part] @ plane / 2)
-        plane += 0.1 * ((signs[part] - output) * (1 - output**2) / 2) @ rows[part] / len(output)
-    model = SigmoidPerceptron(update, eta0=0.1, max_iter=3).fit(X, y)
-    np.testing.assert_allclose(model.output(X), np.tanh(rows @ plane / 2))

@@ -49,3 +49,10 @@ def test_an_unseen_value_counts_zero_and_the_prior_once(seen, unseen):
 def test_long_documents_do_not_underflow():
     model = MultinomialNB().fit([[9, 1], [1, 9]], [0, 1])
     np.testing.assert_allclose(model.predict_proba([[100_001, 100_000]]), [[5 / 6, 1 / 6]])
+
+
+@pytest.mark.parametrize("kind", [BernoulliNB, CategoricalNB, MultinomialNB])
+def test_without_pseudo_counts_a_sample_can_be_impossible(kind):
+    model = kind(alpha=0).fit([[1, 0], [1, 0], [1, 0], [0, 1]], ["a", "a", "a", "b"])
+    with pytest.warns(UserWarning, match="1 of 2 samples have probability 0 in every class"):
+        np.testing.assert_allclose(model.predict_proba([[0, 1], [1, 1]]), [[0, 1], [0.75, 0.25]])

@@ -96,6 +96,27 @@ def test_hard_margin_on_inseparable_data_says_so(kernel, data):
         SVM(math.inf, kernel).fit(*data)
 
 
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+@pytest.mark.parametrize("n_classes", [5, 30])
+def test_many_classes_of_any_size_match_scikit_learn(kernel, n_classes):
+    X, y = datasets.make_blobs([300, 1, *[9] * (n_classes - 2)], 3, cluster_std=4, random_state=0)
+    ours, theirs = (kind(C=0.3, kernel=kernel, tol=1e-4, max_iter=10**5).fit(X, y) for kind in (SVM, SVC))
+    new = np.random.default_rng(0).uniform(-12, 12, (300, 3))
+    pairs = -theirs.set_params(decision_function_shape="ovo").decision_function(new)
+    sloped = ours.margin_ < 1e3  # where a class lies inside another, w may be 0
+    np.testing.assert_allclose(ours.distance(new)[:, sloped] * 2 / ours.margin_[sloped], pairs[:, sloped], atol=0.02)
+    votes = ours.decision_function(new).round()
+    assert (np.sort(votes)[:, -1] < n_classes - 1).any() or n_classes == 5  # some have no clear winner
+    np.testing.assert_array_equal(ours.predict(new), votes.argmax(axis=1))
+
+
+def test_sigma_stands_for_gamma():
+    by_width, by_gamma = SVM(sigma=2).fit(*XOR), SVM(gamma=1 / 8).fit(*XOR)
+    assert (by_width.gamma_, by_gamma.sigma_) == (1 / 8, 2)
+    with pytest.raises(ValueError, match="in place of gamma"):
+        SVM(gamma=1, sigma=1).fit(*XOR)
+
+
 def test_says_when_it_ran_out_of_steps():
     with pytest.warns(ConvergenceWarning, match="5 steps"):
         SVM(max_iter=5).fit(*datasets.make_moons(100, random_state=0))

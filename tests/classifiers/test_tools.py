@@ -6,10 +6,13 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from sklearn import datasets, model_selection
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.pipeline import make_pipeline
 
-from classifiers import SVM, DecisionStump, DecisionTree, GaussianNB, KNearestNeighbors, plots
+from classifiers import SVM, DecisionStump, DecisionTree, GaussianNB, KNearestNeighbors, MultinomialNB, plots
 from classifiers.bias_variance import bias_variance
 from classifiers.cross_validation import cross_val_score, learning_curve, stratified_folds
+from classifiers.scoring import SCORERS
 
 X, Y = datasets.make_moons(400, noise=0.3, random_state=0)
 
@@ -43,6 +46,29 @@ def test_cross_validation_matches_scikit_learn_on_the_same_folds():
     assert cross_val_score(model, X, Y, scoring=lambda fitted, X, y: fitted.class_count_.sum()).tolist() == [320] * 5
 
 
+@pytest.mark.parametrize("scoring", SCORERS)
+def test_scorings_and_splitters_are_those_of_scikit_learn(scoring):
+    y = Y if scoring in ("precision", "recall", "f1", "roc_auc") else Y + (X[:, 0] > 1.5)
+    settings = {"cv": model_selection.GroupKFold(3), "groups": np.arange(400) % 7, "scoring": scoring}
+    expected = model_selection.cross_val_score(GaussianNB(), X, y, **settings)
+    np.testing.assert_allclose(cross_val_score(GaussianNB(), X, y, **settings), expected)
+
+
+@pytest.mark.parametrize("form", [list, tuple, np.array])
+def test_a_pipeline_takes_a_list_of_texts(form):
+    texts, y = form(["win a prize", "see you at lunch", "free prize", "lunch is late"] * 6), ["spam", "ham"] * 12
+    model, settings = make_pipeline(CountVectorizer(), MultinomialNB()), {"cv": model_selection.KFold(3)}
+    assert cross_val_score(model, texts, y, **settings).tolist() == [1, 1, 1]
+    assert (learning_curve(model, texts, y, scoring="accuracy", **settings).test_scores[-1] == 1).all()
+    assert bias_variance(model, texts, y, texts, y, n_rounds=2).error == 0
+
+
+@pytest.mark.parametrize(("name", "value"), [("scoring", "r2"), ("cv", "three"), ("cv", 1.5)])
+def test_bad_settings_are_named(name, value):
+    with pytest.raises(ValueError, match=f"^{name}"):
+        cross_val_score(GaussianNB(), X, Y, **{name: value})
+
+
 def test_learning_curve_keeps_a_rare_class_in_the_smallest_set():
     curve = learning_curve(DecisionTree(), X, np.arange(400) < 10, train_sizes=[2, 320])
     assert curve.sizes.tolist() == [2, 320]
@@ -72,10 +98,20 @@ def test_bias_and_variance_by_hand():
 
 def test_boundary_plot_shows_the_regions_and_support_vectors(ax):
     model = SVM().fit(X, Y)
-    first, _, second, _, rings = plots.plot_decision_boundary(model, X, Y, ax=ax, resolution=40).collections
+    first, _, second, _, rings, _, crosses = plots.plot_decision_boundary(model, X, Y, ax=ax, resolution=40).collections
     for region, inside, outside in (first, (0, 1), (1, -0.5)), (second, (1, -0.5), (0, 1)):
         assert region.get_paths()[0].contains_points([inside, outside]).tolist() == [True, False]
     np.testing.assert_array_equal(rings.get_offsets(), model.support_vectors_)
+    np.testing.assert_array_equal(crosses.get_offsets(), X[model.slacks_ > 2e-3])
+
+
+def test_boundary_plot_shows_a_linear_margin_and_the_slacks(ax):
+    model = SVM(kernel="linear", tol=1e-6).fit(X[:40], Y[:40])
+    margin = plots.plot_decision_boundary(model, X[:40], Y[:40], ax=ax, resolution=20).collections[-1]
+    for level, path in zip([-1, 0, 1], margin.get_paths(), strict=True):
+        np.testing.assert_allclose(model.decision_function(path.vertices), level, atol=1e-9)
+    lengths = [np.linalg.norm(np.diff(line.get_xydata(), axis=0)) for line in ax.lines]
+    np.testing.assert_allclose(lengths, model.slacks_[model.slacks_ > 0] * model.margin_ / 2, atol=1e-5)
 
 
 def test_tree_plot_keeps_dollars_as_text(ax):

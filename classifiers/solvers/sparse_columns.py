@@ -1,0 +1,59 @@
+"""The columns of a sparse matrix, sorted by value for the searches of stumps and trees. Zeros are never listed."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from classifiers.runtime.kernel import kernel
+from classifiers.support.arrays import frozen
+from classifiers.support.rows import Rows, as_rows
+
+_SHORT = 48  # entries that are sorted sooner by insertion than by a call to NumPy
+
+
+class SortedColumns(NamedTuple):
+    """Feature ``j`` has the entries from ``starts[j]`` up to ``starts[j + 1]``, in ascending order of value."""
+
+    starts: np.ndarray
+    samples: np.ndarray
+    values: np.ndarray
+
+
+def sort_columns(X: Any) -> SortedColumns:
+    by_column = X.tocsc()
+    by_column.eliminate_zeros()
+    starts, samples = by_column.indptr.astype(np.intp), by_column.indices.astype(np.uint32)
+    values = by_column.data.astype(np.float64, copy=False)
+    long = np.flatnonzero(np.diff(starts) > _SHORT)
+    for start, stop in zip(starts[long].tolist(), starts[long + 1].tolist(), strict=True):
+        order = values[start:stop].argsort()
+        samples[start:stop], values[start:stop] = samples[start:stop].take(order), values[start:stop].take(order)
+    _sort_by_insertion(starts, samples, values)
+    return SortedColumns(starts, samples, values)
+
+
+def pick_columns(X: Any, features: np.ndarray, rows: slice) -> np.ndarray:
+    """``X[rows, features]`` as a dense array, for a few distinct `features`."""
+    places = np.zeros(X.shape[1], np.uint32)
+    places[features] = np.arange(1, len(features) + 1)
+    picked = np.zeros((rows.stop - rows.start, len(features) + 1))  # the first column takes all that is not wanted
+    _scatter(as_rows(X), rows.start, frozen(places), picked)
+    return picked[:, 1:].copy()
+
+
+@kernel
+def _sort_by_insertion(starts: np.ndarray, samples: np.ndarray, values: np.ndarray) -> None:
+    for j in range(len(starts) - 1):
+        for k in range(starts[j] + 1, starts[j + 1]):
+            sample, value, place = samples[k], values[k], k
+            while place > starts[j] and values[place - 1] > value:
+                samples[place], values[place] = samples[place - 1], values[place - 1]
+                place -= 1
+            samples[place], values[place] = sample, value
+
+
+@kernel
+def _scatter(X: Rows, first: int, places: np.ndarray, picked: np.ndarray) -> None:
+    for i in range(len(picked)):
+        for k in range(X.starts[first + i], X.starts[first + i + 1]):
+            picked[i, places[X.columns[k]]] += X.values[k]
