@@ -1,0 +1,96 @@
+"""The comparison from start to end: reading the data, cutting windows, choosing features, and measuring each model."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from facedetect.face import Frame, clipped_faces
+from facedetect.media.image_reader import read_grey
+from facedetect.models import Model
+from facedetect.training.data.dataset import Dataset, load_sources
+from facedetect.training.data.listing import list_sources
+from facedetect.training.readers import Split, is_annotated
+from facedetect.training.recipe import Recipe
+from facedetect.training.trainer import train
+
+from .comparison import Result, measure, rescore
+from .feature_set import choose_features
+from .lineup import Baseline
+from .windows import labelled_windows
+
+_TEST_SHARE = 0.25
+_SHORT_CASCADE = 128  # stumps: it keeps nearly every object, and plenty of mistakes to learn from
+_PHOTOS_AT_ONCE = 16
+
+
+class Side(NamedTuple):
+    """Where the training data or the test data are."""
+
+    annotations: Sequence[Path]
+    positives: Sequence[Path]
+    backgrounds: Sequence[Path]
+
+
+@dataclass(frozen=True)
+class Design:
+    """docs/baselines.md explains each setting."""
+
+    training: Side
+    test: Side
+    classes: Sequence[str]
+    samples: int
+    features: int
+    boosted: bool
+    hard: float
+    object_size: int
+    seed: int
+    threads: int | None
+
+
+class Experiment:
+    """The two tables of feature values that every baseline meets. `say` is told of each step."""
+
+    def __init__(self, design: Design, cascade: Model | None, rescoring: bool, say: Callable[[str], None]) -> None:
+        size, threads, rng = design.object_size, design.threads, np.random.default_rng(design.seed)
+        say("reading the data")
+        sides = _read_sides(design)
+        if cascade is None and (design.hard or rescoring):
+            say("training a short cascade on the training side")
+            cascade = train(sides[0], Recipe(design.seed, size, stumps=_SHORT_CASCADE, miss_rate=0.03), threads=threads)
+        window = sides[0].window(size)
+        training, test = (
+            labelled_windows(s, window, design.samples, design.hard, cascade, rng, threads) for s in sides
+        )
+        for name, labels in ("training", training.labels), ("test", test.labels):
+            say(f"{name}: {labels.sum():,} objects and {len(labels) - labels.sum():,} negatives")
+        self._features = choose_features(training, window, design.features, design.boosted, rng, threads)
+        self._tables = [(self._features.measure(side.patches, threads), side.labels) for side in (training, test)]
+        self._cascade, self._threads, self.test_labels = cascade, threads, test.labels
+
+    def measure(self, baseline: Baseline) -> tuple[Result, np.ndarray]:
+        """Fit a baseline, and return its result and its scores for the test windows."""
+        return measure(baseline, *self._tables)
+
+    def detect(self, photos: Sequence[Path], baselines: Sequence[Baseline]) -> Iterator[tuple[str, Path, Frame]]:
+        """What the cascade, and each fitted baseline that ranks its candidates, finds in each photo."""
+        if self._cascade is None:
+            raise ValueError("the experiment was not set up for rescoring")
+        for start in range(0, len(photos), _PHOTOS_AT_ONCE):
+            paths = photos[start : start + _PHOTOS_AT_ONCE]
+            greys = [read_grey(path, self._threads) for path in paths]
+            for name, found in rescore(greys, self._cascade, self._features, baselines, self._threads).items():
+                for path, grey, rows in zip(paths, greys, found, strict=True):
+                    height, width = grey.shape
+                    yield name, path, Frame(width, height, clipped_faces(rows, width, height))
+
+
+def _read_sides(design: Design) -> tuple[Dataset, Dataset]:
+    def load(side: Side, split: Split) -> Dataset:
+        classes = design.classes if side.annotations or any(map(is_annotated, side.positives)) else ()
+        return load_sources(list_sources(*side, classes, split=split), design.object_size, design.threads)
+
+    data = load(design.training, "train")
+    return (data, load(design.test, "val")) if any(design.test) else data.split(_TEST_SHARE, design.seed)
