@@ -25,7 +25,7 @@ LAYERS = [
         for name in ("cv2_patch", "rotations", "hiding", "detector", "editing", "annotations", "training")
     ),
     *(f"facedetect.training.{name}" for name in TRAINING.split()),
-    *(f"facedetect.{name}" for name in ("baselines", "batch", "live", "cli")),
+    *(f"facedetect.{name}" for name in ("pieces", "baselines", "batch", "live", "cli")),
     "facedetect",
 ]
 """Each imports only from itself and from those before it."""

@@ -6,7 +6,7 @@ As in OpenCV, the area and the deviation leave out the window's outermost pixels
 Every sum is a whole number below 2^24 and so exact, which gives a window the same value here as in a scan.
 """
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,12 +14,23 @@ from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline, kernel
 from classifiers.runtime.threads import thread_ranges
 from facedetect.detection.haar import compile_features
+from facedetect.training.features.feature_pool import to_features
 from facedetect.training.features.samples import N_BINS
 from facedetect.viola_jones.stump_cascade import StumpStage
 
-_LANES = 16
+_SAMPLES = 16  # that are worked on together
 _RANGE = 2.5  # the bins cover this many standard deviations on each side of the mean
 _VALUES_A_THREAD = 200_000
+
+
+def grey_features(candidates: np.ndarray) -> np.ndarray:
+    """Classic candidates as features of shape (3, 5), which have no channel."""
+    return to_features(candidates)[:, :, 1:]
+
+
+def with_border(windows: np.ndarray) -> np.ndarray:
+    """Bare windows as patches. No classic feature reads the border."""
+    return np.pad(windows, ((0, 0), (1, 1), (1, 1)))
 
 
 class GreySamples:
@@ -28,13 +39,21 @@ class GreySamples:
     def __init__(self, patches: np.ndarray, threads: int | None = None) -> None:
         self._count, self._threads = len(patches), threads
         height, width = patches.shape[1] - 2, patches.shape[2] - 2
-        padded = -(-len(patches) // _LANES) * _LANES
-        self._table = np.zeros((height + 1, width + 1, padded | _LANES), np.int32)  # odd, for the cache's sake
+        padded = -(-len(patches) // _SAMPLES) * _SAMPLES
+        self._table = np.zeros((height + 1, width + 1, padded | _SAMPLES), np.int32)  # odd, for the cache's sake
         self._normalisers = np.zeros(padded, np.float32)
         _integrate(np.ascontiguousarray(patches), self._table, self._normalisers)
         spreads = self._normalisers[: self._count].astype(float) * (width - 2) * (height - 2)
         self.varied = (spreads > 0) & (spreads < 0.1)
         """Which windows OpenCV looks at: those whose deviation is over 10 grey levels."""
+
+    @classmethod
+    def of_windows(cls, windows: np.ndarray) -> Self:
+        return cls(with_border(windows))
+
+    def integral_images(self) -> np.ndarray:
+        """int32 (n_samples, height + 1, width + 1)."""
+        return np.moveaxis(self._table[:, :, : self._count], 2, 0)
 
     def values(self, features: np.ndarray) -> np.ndarray:
         """float32 (n_features, n_samples)."""
@@ -67,44 +86,44 @@ class GreySamples:
 def _integrate(patches: np.ndarray, table: np.ndarray, normalisers: np.ndarray) -> None:
     n_rows, n_columns, pitch = table.shape
     area = (n_rows - 3) * (n_columns - 3)
-    corners, inner = np.empty(_LANES, np.intp), np.empty((2, _LANES), np.int32)
-    for first in range(0, len(normalisers), _LANES):
-        for lane in range(_LANES):
+    corners, inner = np.empty(_SAMPLES, np.intp), np.empty((2, _SAMPLES), np.int32)
+    for first in range(0, len(normalisers), _SAMPLES):
+        for lane in range(_SAMPLES):
             corners[lane] = min(first + lane, len(patches) - 1) * patches[0].size
-        zero = total = squares = simd.full(0, np.int32, _LANES)
+        zero = total = squares = simd.full(0, np.int32, _SAMPLES)
         for y in range(1, n_rows):
             running = zero
             for x in range(1, n_columns):
                 from_here = patches.reshape(-1)[y * patches.shape[2] + x :]
-                pixels = simd.astype(simd.gather(from_here, corners, 0, np.uint8, _LANES), np.int32)
+                pixels = simd.astype(simd.gather(from_here, corners, 0, np.uint8, _SAMPLES), np.int32)
                 running += pixels
                 at = (y * n_columns + x) * pitch + first
-                simd.store(table, at, simd.load(table, at - n_columns * pitch, _LANES) + running)
+                simd.store(table, at, simd.load(table, at - n_columns * pitch, _SAMPLES) + running)
                 if 1 < y < n_rows - 1 and 1 < x < n_columns - 1:
                     total += pixels
                     squares += pixels * pixels
         simd.store(inner, 0, total)
-        simd.store(inner, _LANES, squares)
-        for lane in range(_LANES):
+        simd.store(inner, _SAMPLES, squares)
+        for lane in range(_SAMPLES):
             spread = float(inner[1, lane]) * area - float(inner[0, lane]) ** 2
             normalisers[first + lane] = 1 / np.sqrt(spread) if spread > 0 else 0
 
 
 @inline
 def _box(table: np.ndarray, at: int, a: int, b: int, c: int, d: int) -> Any:
-    top = simd.load(table, at + b, _LANES) - simd.load(table, at + a, _LANES)
-    return simd.load(table, at + d, _LANES) - simd.load(table, at + c, _LANES) - top
+    top = simd.load(table, at + b, _SAMPLES) - simd.load(table, at + a, _SAMPLES)
+    return simd.load(table, at + d, _SAMPLES) - simd.load(table, at + c, _SAMPLES) - top
 
 
 @inline
 def _fill_values(table: np.ndarray, normalisers: np.ndarray, feature: np.ndarray, out: np.ndarray) -> None:
     a, b, c, d, e, f = feature[0], feature[1], feature[2], feature[3], feature[4], feature[5]
     g, h, second_weight, third_weight = feature[6], feature[7], feature[12], feature[13]
-    for at in range(0, len(normalisers), _LANES):
+    for at in range(0, len(normalisers), _SAMPLES):
         total = _box(table, at, a, b, c, d) + _box(table, at, e, f, g, h) * second_weight
         if third_weight:
             total += _box(table, at, feature[8], feature[9], feature[10], feature[11]) * third_weight
-        simd.store(out, at, simd.astype(total, np.float32) * simd.load(normalisers, at, _LANES))
+        simd.store(out, at, simd.astype(total, np.float32) * simd.load(normalisers, at, _SAMPLES))
 
 
 @kernel
@@ -129,19 +148,19 @@ def _bins(
     values, line = np.empty(len(normalisers), np.float32), np.empty(len(normalisers), np.uint8)
     for index in range(start, stop):
         _fill_values(table, normalisers, compiled[index], values)
-        totals = squares = simd.full(0, np.float32, _LANES)
-        for at in range(0, len(values), _LANES):
-            some = simd.load(values, at, _LANES)
+        totals = squares = simd.full(0, np.float32, _SAMPLES)
+        for at in range(0, len(values), _SAMPLES):
+            some = simd.load(values, at, _SAMPLES)
             totals, squares = totals + some, squares + some * some
         mean = power = 0.0
-        for lane in range(_LANES):
+        for lane in range(_SAMPLES):
             mean += simd.lane(totals, lane) / len(values)
             power += simd.lane(squares, lane) / len(values)
         reach = _RANGE * np.sqrt(max(power - mean * mean, 1e-12))
         lows[index], steps[index] = mean - reach, 2 * reach / N_BINS
         low, per_step = lows[index], 1 / steps[index]
-        for at in range(0, len(values), _LANES):
-            position = simd.minimum(simd.maximum((simd.load(values, at, _LANES) - low) * per_step, 0), N_BINS - 1)
+        for at in range(0, len(values), _SAMPLES):
+            position = simd.minimum(simd.maximum((simd.load(values, at, _SAMPLES) - low) * per_step, 0), N_BINS - 1)
             simd.store(line, at, simd.astype(simd.astype(position, np.int32), np.uint8))
         row = out[index]
         for at in range(len(row)):

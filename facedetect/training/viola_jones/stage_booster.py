@@ -8,13 +8,13 @@ import numpy as np
 
 from classifiers.boosting import add_discrete_margins, discrete_vote, example_weights
 from classifiers.solvers.stump_search import search_stumps
-from facedetect.training.features.feature_pool import classic_candidates, nudged_classic_candidates, to_features
+from facedetect.training.features.feature_pool import classic_candidates, nudged_classic_candidates
 from facedetect.training.features.feature_search import climb, draw_by_weight
 from facedetect.training.features.samples import N_BINS
 from facedetect.training.recipe import Recipe
 from facedetect.viola_jones.stump_cascade import StumpStage
 
-from .grey_samples import GreySamples
+from .grey_samples import GreySamples, grey_features
 
 MOST_STUMPS = 200
 _SCREEN_SAMPLES = 2000
@@ -73,19 +73,19 @@ def _shortlist(
     size = patches.shape[2] - 2, patches.shape[1] - 2
     pool = classic_candidates(*size)
     if recipe.features >= len(pool):
-        return _rectangles(pool)
+        return grey_features(pool)
     drawn, counts = draw_by_weight(weights, _SCREEN_SAMPLES, rng)
     screen = GreySamples(patches[drawn], threads)
 
     def gains(candidates: np.ndarray) -> np.ndarray:
-        bins, *_ = screen.bins(_rectangles(candidates))
+        bins, *_ = screen.bins(grey_features(candidates))
         return search_stumps(bins, labels[drawn], counts, N_BINS, threads=threads).gains
 
     def neighbours(best: np.ndarray) -> np.ndarray:
         return nudged_classic_candidates(best, size, recipe.features // 3, rng)
 
     candidates = pool[np.sort(rng.choice(len(pool), recipe.features, replace=False))]
-    return _rectangles(climb(candidates, gains, neighbours, _CLIMBS, _SHORTLIST))
+    return grey_features(climb(candidates, gains, neighbours, _CLIMBS, _SHORTLIST))
 
 
 def _best_stump(
@@ -100,7 +100,3 @@ def _best_stump(
         thresholds.append(lows + steps * (search.cuts + 1))
     best = np.concatenate(gains).argmax()
     return features[best], np.float32(np.concatenate(thresholds)[best])
-
-
-def _rectangles(candidates: np.ndarray) -> np.ndarray:
-    return to_features(candidates)[:, :, 1:]  # without the channel

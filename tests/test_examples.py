@@ -1,0 +1,41 @@
+"""Every script in examples/ runs, shows the point that it is there to make, and is linked from the docs."""
+
+import ast
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+from matplotlib import pyplot
+
+from facedetect.boxes import overlaps
+
+ROOT = Path(__file__).resolve().parent.parent
+SCRIPTS = sorted(path.relative_to(ROOT / "examples").as_posix() for path in (ROOT / "examples").rglob("*.py"))
+SHOWN = {
+    "adaboost_rounds.py": "error 0.200, vote 1.386",
+    "by_the_book/decision_tree.py": "'Patrons': 0.541",
+    "by_the_book/svm.py": "alpha = [0.125 0.125 0.125 0.125]",
+    "linear_programme.py": "the best corner is [100. 300.], worth 1900",
+    "zero_counts.py": "alpha = 0: P(spam | 'free prize' ten times, and 'lunch' once) = 0.0000",
+}
+
+
+@pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
+@pytest.mark.parametrize("script", SCRIPTS)
+def test_it_runs(script, tmp_path, monkeypatch, capsys):
+    pyplot.switch_backend("Agg")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.argv", [script])
+    runpy.run_path(str(ROOT / "examples" / script), run_name="__main__")
+    pyplot.close("all")
+    printed = capsys.readouterr().out
+    assert printed and SHOWN.get(script, "") in printed
+    if script == "small_face_detector.py":
+        found = np.array(ast.literal_eval(printed.partition("found ")[2]))
+        assert len(found) <= 2 and overlaps(found, np.array([[102, 39, 59, 59]])).max() > 0.5
+
+
+def test_the_docs_lead_to_each():
+    pages = "".join(page.read_text("utf-8") for page in ROOT.glob("docs/*.md"))
+    assert [script for script in SCRIPTS if f"examples/{script})" not in pages] == []
