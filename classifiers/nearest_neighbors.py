@@ -101,6 +101,8 @@ class KNearestNeighbors(CategoricalInput):
         X, categorical = data.X, self.is_categorical_
         if self.metric == "cosine" and categorical.any():
             raise ValueError("the cosine metric takes no categorical attributes")
+        self.offset_: Any
+        self.scale_: Any
         self.offset_, self.scale_ = self._scaling(X) if self.scaling else (None, None)
         self.labels_, self.strengths_, self.form_ = data.labels, data.weights, type(X)((1, 1)) if is_sparse(X) else None
         points = self._to_points(X)

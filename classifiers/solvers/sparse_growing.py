@@ -120,7 +120,7 @@ def _grow(
 
 
 @inline
-def _deal(stretch: np.ndarray, goes_right: np.ndarray, spare: np.ndarray) -> int:
+def _deal(stretch: np.ndarray, goes_right: np.ndarray, spare: np.ndarray) -> np.intp:
     """Put the entries of the left child first, keeping their order. Returns how many those are."""
     n_left = n_right = np.uint64(0)
     for k in range(len(stretch)):

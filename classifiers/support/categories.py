@@ -51,7 +51,7 @@ class CategoricalInput(Classifier):
         for j, values in enumerate(self.categories_):
             encoded[:, j] = as_numbers(table[:, j]) if values is None else _codes(table[:, j], j, values)
         if len(table) >= _ENOUGH_TO_DOUBT:
-            for j in np.flatnonzero(self.is_categorical_ & (encoded[0] == UNSEEN)):
+            for j in np.flatnonzero(self.is_categorical_ & (encoded[0] == UNSEEN)).tolist():
                 if (encoded[:, j] == UNSEEN).all():
                     known = f"it has {str(table[0, j])!r} where fit had values like {str(self.categories_[j][0])!r}"
                     warn(DataConversionWarning, f"no value in column {j} of X was seen in training: {known}")

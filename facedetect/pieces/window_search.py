@@ -57,7 +57,7 @@ def windows(
         shrunk = max(width, round(picture.width / scale)), max(height, round(picture.height / scale))
         level = np.asarray(picture.resize(shrunk, Image.Resampling.BILINEAR))
         patches = np.lib.stride_tricks.sliding_window_view(level, (height, width))[::step, ::step]
-        for rows in row_blocks(*patches.shape[:2], _WINDOWS_AT_ONCE):
+        for rows in row_blocks(len(patches), patches.shape[1], _WINDOWS_AT_ONCE):
             y, x = np.mgrid[rows, : patches.shape[1]].reshape(2, -1) * step
             boxes = np.column_stack([x, y, np.full(len(x), width), np.full(len(x), height)])
             yield np.rint(boxes * scale).astype(int), patches[rows].reshape(-1, height, width)

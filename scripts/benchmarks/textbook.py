@@ -61,6 +61,7 @@ def contests(name: str) -> dict[str, Contest]:
     rounds = 5 if name in ("tall", "wide", "documents", "300-classes") else 50
     depth = {"max_depth": 20 if name == "documents" else None}
     network = {"max_iter": 3 if text or name == "tall" else 20, **seed}
+    dense_rows = 1000 if name == "documents" else 10**9  # NearestCentroid makes text dense
     few = 3000 if name == "documents" else 10_000
     gentle = ensemble.HistGradientBoostingClassifier(
         max_iter=rounds, learning_rate=0.5, max_depth=1, early_stopping=False
@@ -75,9 +76,7 @@ def contests(name: str) -> dict[str, Contest]:
             ours.AdaBoost(None, rounds, algorithm="discrete", **one), [ensemble.AdaBoostClassifier(n_estimators=rounds)]
         ),
         "adaboost-gentle": Contest(ours.AdaBoost(None, rounds, **one), [sparse_gentle if text else gentle]),
-        "minimum-distance": Contest(
-            ours.MinimumDistance(), [neighbors.NearestCentroid()], 5000 if text else 10**9, 5000 if text else 10**9
-        ),
+        "minimum-distance": Contest(ours.MinimumDistance(), [neighbors.NearestCentroid()], dense_rows, dense_rows),
         "knn": Contest(ours.KNearestNeighbors(**one), [neighbors.KNeighborsClassifier()], most_queries=500),
         "gaussian-nb": Contest(ours.GaussianNB(), [] if text else [naive_bayes.GaussianNB()]),
         "bernoulli-nb": Contest(ours.BernoulliNB(), [naive_bayes.BernoulliNB()]),
