@@ -5,8 +5,8 @@ The XML of MIT's LabelMe site has the same outer elements, with a <polygon> in p
 
 import re
 from collections.abc import Iterator, Sequence
+from html import escape
 from pathlib import Path, PureWindowsPath
-from xml.sax.saxutils import escape
 
 from facedetect.face import Frame
 from facedetect.media.suffixes import suffix

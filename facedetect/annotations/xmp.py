@@ -6,8 +6,8 @@ fractions of the stored pixels, before EXIF rotation.
 
 import re
 from collections.abc import Iterator, Sequence
+from html import escape
 from pathlib import Path
-from xml.sax.saxutils import quoteattr
 
 import numpy as np
 
@@ -117,7 +117,7 @@ def _stored_areas(faces: Sequence[Face], header: Header) -> np.ndarray:
 def _description(areas: np.ndarray, header: Header, about: str, attributes: str = "") -> str:
     width, height = header.stored_size
     return (
-        f"<rdf:Description rdf:about={quoteattr(about)} {_NAMESPACES}{attributes}>\n"
+        f'<rdf:Description rdf:about="{escape(about)}" {_NAMESPACES}{attributes}>\n'
         ' <mwg-rs:Regions rdf:parseType="Resource">\n'
         f'  <mwg-rs:AppliedToDimensions stDim:w="{width}" stDim:h="{height}" stDim:unit="pixel"/>\n'
         f"  <mwg-rs:RegionList><rdf:Bag>\n{_items(areas)}  </rdf:Bag></mwg-rs:RegionList>\n"

@@ -1,6 +1,7 @@
 """The same results as OpenCV 4, to the last bit. FACEDETECT_TEST_EFFORT=30 with -s runs the wide sweep."""
 
 import collections
+import os
 import zlib
 from pathlib import Path
 from xml.etree import ElementTree
@@ -40,8 +41,8 @@ def installed(name):
 
 @pytest.fixture(scope="module")
 def photos():
-    """The samples and, in a wide sweep, FDDB's photos if they are there."""
-    more = sorted(DATA.parent.parent.glob("shared/data/fddb/originalPics/**/*.jpg")) if EFFORT > 1 else []
+    """The samples and, for a wide sweep, the JPEGs in the folder that FACEDETECT_TEST_PHOTOS names."""
+    more = sorted(Path(folder).rglob("*.jpg")) if (folder := os.environ.get("FACEDETECT_TEST_PHOTOS")) else []
     return [DATA / "astronaut.jpg", DATA / "grace_hopper.jpg", *more]
 
 
