@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from classifiers.adaboost import AdaBoost as AdaBoost
+    from classifiers.convolutional_network import ConvolutionalNetwork as ConvolutionalNetwork
     from classifiers.decision_stump import DecisionStump as DecisionStump
     from classifiers.decision_tree import DecisionTree as DecisionTree
     from classifiers.least_squares import LeastSquaresClassifier as LeastSquaresClassifier
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "AdaBoost": "adaboost",
     "clone": "support.base",
+    "ConvolutionalNetwork": "convolutional_network",
     "DecisionStump": "decision_stump",
     "DecisionTree": "decision_tree",
     "ConvergenceWarning": "support.errors",

@@ -66,7 +66,7 @@ def load(code: MachineCode) -> Callable[..., Any] | None:
     """The kernel as a built-in function; None if it needs more than is at hand here, or Numba's parts have changed."""
     try:
         dynfunc = _numba_module("_dynfunc")
-        addresses = {name: _helpers().get(name) or _address(ctypes.pythonapi[name]) for name in code.needs}
+        addresses = {name: _helpers().get(name) or _c_function(name) for name in code.needs}
         declarations = llvm.parse_assembly("".join(f'declare void @"{name}"()\n' for name in addresses))
         engine = _engine(declarations, addresses)
         engine.remove_module(declarations)  # which would be compiled, though it holds no code
@@ -139,6 +139,13 @@ def _engine(module: Any, addresses: dict[str, int]) -> Any:
         engine.add_global_mapping(module.get_function(name), address)
     _KEPT.append(engine)
     return engine
+
+
+def _c_function(name: str) -> int:
+    """The address of one of Python's functions, or of the C library's, which only Windows keeps apart."""
+    if sys.platform == "win32" and not hasattr(ctypes.pythonapi, name):
+        return _address(ctypes.cdll.ucrtbase[name])
+    return _address(ctypes.pythonapi[name])
 
 
 def _address(pointer: Any) -> int:

@@ -148,8 +148,8 @@ _define_binary(saturating_add, lambda builder, kind, *pair: _call(builder, f"{'u
 
 @intrinsic
 def full(typing: Any, value: Any, dtype: Any, lanes: Any) -> Any:
-    """`lanes` copies of `value`, as `dtype` (such as ``np.int16``)."""
-    vector = Vector(dtype.instance_type, lanes.literal_value)
+    """`lanes` copies of `value`, as `dtype` (such as ``np.int16``, or an array's own)."""
+    vector = Vector(getattr(dtype, "instance_type", None) or dtype.dtype, lanes.literal_value)
     return vector(value, dtype, lanes), lambda context, builder, _, v: _as_vector(context, builder, v[0], value, vector)
 
 
@@ -180,6 +180,22 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
         builder.store(values[2], _address(context, builder, array, values[0], values[1], values[2].type), align=1)
 
     return (types.none(array, types.intp, vector), lower) if array.dtype == vector.dtype else None
+
+
+@intrinsic
+def store_narrowed(typing: Any, array: Any, index: Any, vector: Any, shift: Any) -> Any:
+    """`store` for real lanes. Integer lanes are first shifted right, and stop at the ends of the array's range."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        lanes = values[2]
+        if vector.kind != "f":
+            lanes, top = builder.ashr(lanes, _as_vector(context, builder, values[3], shift, vector)), array.dtype.maxval
+            for symbol, end in ("<", top), (">", -top - 1):
+                lanes = _choice(symbol)(builder, "i", lanes, lanes.type([end] * vector.lanes))
+            lanes = builder.trunc(lanes, context.get_value_type(Vector(array.dtype, vector.lanes)))
+        builder.store(lanes, _address(context, builder, array, values[0], values[1], lanes.type), align=1)
+
+    return types.none(array, types.intp, vector, shift), lower
 
 
 @intrinsic
@@ -249,6 +265,25 @@ def absolute(typing: Any, vector: Any) -> Any:
 def sqrt(typing: Any, vector: Any) -> Any:
     """The correctly rounded square root of each real lane."""
     return vector(vector), lambda context, builder, _, values: _call(builder, "sqrt", *values)
+
+
+@intrinsic
+def multiply_add(typing: Any, vector: Any, factor: Any, addend: Any) -> Any:
+    """``vector * factor + addend``, in one instruction where the processor has it.
+
+    An int32 lane or factor stands for a pair of int16, and the product of two pairs is their dot product.
+    """
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        operands = values[0], _as_vector(context, builder, values[1], factor, vector)
+        if vector.kind == "f":
+            return _call(builder, "fmuladd", *operands, values[2])
+        halves, wide = (ir.VectorType(ir.IntType(bits), 2 * vector.lanes) for bits in (16, 32))
+        products = builder.mul(*(builder.sext(builder.bitcast(operand, halves), wide) for operand in operands))
+        even, odd = (_shuffle(builder, products, products, list(range(first, wide.count, 2))) for first in (0, 1))
+        return builder.add(values[2], builder.add(even, odd))
+
+    return vector(vector, factor, addend), lower
 
 
 @intrinsic
