@@ -11,7 +11,7 @@ from facedetect.detection.cascade import Window
 from facedetect.errors import InputError
 from facedetect.models import Model
 from facedetect.planes import Planes
-from facedetect.training.data.dataset import Dataset, Photo, crop_positive
+from facedetect.training.data.dataset import Cropping, Dataset, Photo, crop_object
 from facedetect.training.sampling.mining import away_from
 from facedetect.training.sampling.positives import centred_patches
 
@@ -50,7 +50,9 @@ def labelled_windows(
 def cut_boxes(grey: np.ndarray, boxes: np.ndarray, window: Window) -> np.ndarray:
     """The patch round each row of x, y, width and height."""
     size = round(window.object_size)
-    return centred_patches([crop_positive(grey, Annotation(*box[:4]), size, "") for box in boxes.tolist()], window)
+    return centred_patches(
+        [crop_object(Planes(grey), Annotation(*box[:4]), Cropping(size), "") for box in boxes.tolist()], window
+    )
 
 
 def _negatives(

@@ -69,6 +69,9 @@ def _parser() -> argparse.ArgumentParser:
         for name, kind, text in settings:
             group.add_argument(name, metavar="N", type=kind, help=text)
     common.add_argument("--no-mirror", dest="mirror", action="store_false", help="never flip examples")
+    common.add_argument("--no-colour", dest="colour", action="store_false", help="learn from grey alone")
+    text = "train stumps alone, without trying a network"
+    common.add_argument("--no-network", dest="networks", action="store_const", const=(), help=text)
     return parser
 
 

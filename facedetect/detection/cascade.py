@@ -18,8 +18,8 @@ import numpy as np
 from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline
 
-from .channels import CELL
-from .haar import COMPILED_SIZE, compile_features, contrast_feature, exceeds, feature_values
+from .channels import CELL, CHANNELS, N_GREY_CHANNELS
+from .haar import COMPILED_SIZE, compile_features, contrast_feature, exceeds
 
 STAGE_SIZE = 4
 UNIT = 256
@@ -70,6 +70,13 @@ class Window:
     object_width: float
     object_height: float
     levels_per_octave: tuple[int, ...] = (3,)  # from the smallest size up; the last holds from there on
+    colour: bool = False
+    overhang: float = 0.25  # how much of an object may lie past the image's edge
+    skips_rows: bool = False  # even if the object is not tall, since a network will mend its box
+
+    @property
+    def n_channels(self) -> int:
+        return len(CHANNELS) if self.colour else N_GREY_CHANNELS
 
     @property
     def n_columns(self) -> int:
@@ -82,7 +89,7 @@ class Window:
     @property
     def row_step(self) -> int:
         """Windows lie one cell apart along a row, and rows this many. A tall object bears the larger step."""
-        return 2 if self.object_height >= 24 else 1
+        return 2 if self.object_height >= 24 or self.skips_rows else 1
 
     @property
     def object_size(self) -> float:
@@ -143,7 +150,7 @@ def run_stages(
     for first in range(start, stop, STAGE_SIZE):
         for step in range(STAGE_SIZE):
             stump = np.uintp(first + step)  # unsigned, which spares Numba's test for a negative index
-            right = exceeds(feature_values(table, origin, stumps, stump, sums), contrast, stumps[stump, _THRESHOLD])
+            right = exceeds(table, origin, stumps, stump, contrast, stumps[stump, _THRESHOLD])
             leaves = simd.where(right, np.int16(stumps[stump, _RIGHT]), np.int16(stumps[stump, _LEFT]))
             sums = simd.saturating_add(sums, leaves)
         alive &= sums >= stumps[np.uintp(first), _FLOOR]

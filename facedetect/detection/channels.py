@@ -1,4 +1,4 @@
-"""The six channels on which Haar features are measured, with one value for each cell of 2x2 pixels.
+"""The channels on which Haar features are measured, with one value for each cell of 2x2 pixels.
 
 With gx and gy the central differences at a pixel, and x+ = max(x, 0), the pixel gives
 
@@ -9,6 +9,10 @@ With gx and gy the central differences at a pixel, and x+ = max(x, 0), the pixel
 
 A cell holds the square root of its four pixels' total, scaled to 0..127. The root keeps strong edges from drowning
 weak ones, and since every channel takes it, a change of exposure scales them all alike.
+
+A model that looks at colour has two more, which exposure does not change. With Cb and Cr as in `facedetect.planes`:
+
+    blue        64 + 128 (Cb - 128) / (grey + 16)        red        64 + 128 (Cr - 128) / (grey + 16)
 """
 
 from typing import Any
@@ -17,11 +21,12 @@ import numpy as np
 
 from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline
+from facedetect.planes import NO_COLOUR
 
 CELL = 2
 CELL_MAX = 127
-CHANNELS = ("grey", "magnitude", "vertical", "horizontal", "rising", "falling")
-N_CHANNELS = len(CHANNELS)
+CHANNELS = ("grey", "magnitude", "vertical", "horizontal", "rising", "falling", "blue", "red")
+N_GREY_CHANNELS = CHANNELS.index("blue")
 MAGNITUDE = CHANNELS.index("magnitude")
 LANES = 32
 """How many neighbouring cells, or windows, one vector holds."""
@@ -30,7 +35,7 @@ _PIXEL_LANES = CELL * LANES
 
 @inline
 def cell_channels(pixels: np.ndarray, start: int, pitch: int) -> tuple[Any, ...]:
-    """The channels of `LANES` cells in a row. `start` is the pixel one above and one left of the first cell."""
+    """The grey channels of `LANES` cells in a row. `start` is the pixel one above and one left of the first cell."""
     _, top1, top2, _ = _four_columns(pixels, start)
     upper0, upper1, upper2, upper3 = _four_columns(pixels, start + pitch)
     lower0, lower1, lower2, lower3 = _four_columns(pixels, start + 2 * pitch)
@@ -47,6 +52,21 @@ def cell_channels(pixels: np.ndarray, start: int, pitch: int) -> tuple[Any, ...]
         _root(a[3] + b[3] + c[3] + d[3], 4 * 510),
         _root(a[4] + b[4] + c[4] + d[4], 4 * 510),
     )
+
+
+@inline
+def colour_channels(pixels: np.ndarray, start: int, pitch: int, blue: Any, red: Any) -> tuple[Any, Any]:
+    """The colour channels of the same cells, given vectors of their Cb and Cr."""
+    _, upper1, upper2, _ = _four_columns(pixels, start + pitch)
+    _, lower1, lower2, _ = _four_columns(pixels, start + 2 * pitch)
+    scale = 4 * 128 / simd.astype(upper1 + upper2 + lower1 + lower2 + 4 * 16, np.float32)
+    return _tint(blue, scale), _tint(red, scale)
+
+
+@inline
+def _tint(difference: Any, scale: Any) -> Any:
+    value = (simd.astype(difference, np.float32) - NO_COLOUR) * scale + 64.5
+    return simd.astype(simd.astype(simd.minimum(simd.maximum(value, 0), CELL_MAX), np.int32), np.int16)
 
 
 @inline

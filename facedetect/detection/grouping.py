@@ -5,6 +5,8 @@ their mean, weighted by strength, and its evidence is the sum of their strengths
 and a false alarm few.
 """
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from classifiers.runtime.kernel import inline, kernel
@@ -12,26 +14,37 @@ from classifiers.runtime.kernel import inline, kernel
 SAME_PLACE = 0.45
 """Hits that overlap the strongest by this much, as intersection over union, shape its box and add to its evidence."""
 SAME_OBJECT = 0.5
-"""A weaker hit is dropped when this share of the smaller of it and a group's box lies in the other."""
+"""Any other weaker hit is dropped when this share of the smaller of it and the strongest lies in the other."""
 
 
-def group_hits(boxes: np.ndarray, strengths: np.ndarray) -> np.ndarray:
-    """Rows of x, y, width, height and evidence, most evidence first. `strengths` are positive.
+class Candidates(NamedTuple):
+    """Places that may hold an object."""
 
-    Further columns of `boxes` are averaged too, and follow the evidence.
-    """
-    hits = np.concatenate([boxes[:, :4], strengths[:, None], boxes[:, 4:]], axis=1, dtype=float)
-    groups = np.zeros(hits.shape)
-    groups = groups[: _group(np.ascontiguousarray(hits), *_index(boxes, strengths), groups)]
-    return groups[(-groups[:, 4]).argsort(kind="stable")]
+    boxes: np.ndarray  # (n, 4)
+    evidence: np.ndarray  # positive
+    details: np.ndarray  # (n, any): whatever else is averaged over a group, such as a tilt or landmarks
+
+    def take(self, chosen: Any) -> "Candidates":
+        return Candidates(self.boxes[chosen], self.evidence[chosen], self.details[chosen])
+
+    @classmethod
+    def joined(cls, parts: "list[Candidates]") -> "Candidates":
+        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _index(boxes: np.ndarray, strengths: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Hits by strength, and by their square in a grid for each power of two of size, so that work stays linear."""
-    powers = np.maximum(np.frexp(np.maximum(boxes[:, 2], boxes[:, 3]))[1], 0, dtype=np.int64)
-    keys = _key.py_func(powers, boxes[:, 0].astype(np.int64), boxes[:, 1].astype(np.int64))
-    by_key = keys.argsort(kind="stable")
-    return (-strengths).argsort(kind="stable"), by_key, keys[by_key]
+def group_hits(hits: Candidates, same_object: float = SAME_OBJECT) -> Candidates:
+    """The groups, most evidence first."""
+    boxes, strengths = hits.boxes, np.ascontiguousarray(hits.evidence, float)
+    values = np.concatenate([boxes, hits.details], axis=1, dtype=float)
+    # Each hit is filed by its square in a grid for its power of two of size, so that work stays linear.
+    keys = np.empty(len(boxes), np.int64)
+    _file(values := np.ascontiguousarray(values), keys)
+    by_key, means, evidence = keys.argsort(kind="stable"), np.zeros(values.shape), np.zeros(len(values))
+    by_strength = (-strengths).argsort(kind="stable")
+    n_groups = _group(values, strengths, by_strength, by_key, keys[by_key], same_object, means, evidence)
+    order = (-evidence[:n_groups]).argsort(kind="stable")
+    means = means[order]
+    return Candidates(means[:, :4], evidence[order], means[:, 4:])
 
 
 @inline
@@ -40,33 +53,68 @@ def _key(power: int, x: int, y: int) -> int:
 
 
 @kernel
-def _group(boxes: np.ndarray, by_strength: np.ndarray, by_key: np.ndarray, keys: np.ndarray, groups: np.ndarray) -> int:
-    free = np.ones(len(boxes), np.bool_)
+def _file(boxes: np.ndarray, keys: np.ndarray) -> None:
+    for hit in range(len(boxes)):
+        power = 0
+        while power < 60 and (1 << power) <= max(boxes[hit, 2], boxes[hit, 3]):
+            power += 1
+        keys[hit] = _key(power, int(boxes[hit, 0]), int(boxes[hit, 1]))
+
+
+@kernel
+def _group(
+    values: np.ndarray,
+    strengths: np.ndarray,
+    by_strength: np.ndarray,
+    by_key: np.ndarray,
+    keys: np.ndarray,
+    same_object: float,
+    means: np.ndarray,
+    evidence: np.ndarray,
+) -> int:
+    free, nearby = np.ones(len(values), np.bool_), np.empty(len(values), np.int64)
     n_groups = 0
     for leader in by_strength:
         if not free[leader]:
             continue
-        x, y, width, height = boxes[leader, 0], boxes[leader, 1], boxes[leader, 2], boxes[leader, 3]
-        for power in range((keys[0] + (1 << 55)) >> 56, ((keys[-1] + (1 << 55)) >> 56) + 1):
-            side = 1 << power  # no box in this grid is larger, so none that starts further away reaches the leader
-            for row in range(int(y) - side - 1, int(y + height) + side + 1, side):
-                at = _first_not_below(keys, _key(power, int(x) - side - 1, row))
-                while at < len(keys) and keys[at] <= _key(power, int(x + width) + 1, row):
-                    hit = by_key[at]
-                    at += 1
-                    across = min(x + width, boxes[hit, 0] + boxes[hit, 2]) - max(x, boxes[hit, 0])
-                    down = min(y + height, boxes[hit, 1] + boxes[hit, 3]) - max(y, boxes[hit, 1])
-                    common, area = max(across, 0) * max(down, 0), boxes[hit, 2] * boxes[hit, 3]
-                    if not free[hit] or common < SAME_OBJECT * min(area, width * height):
-                        continue
-                    free[hit] = False
-                    if common >= SAME_PLACE * (area + width * height - common):
-                        for column in range(boxes.shape[1]):
-                            groups[n_groups, column] += boxes[hit, 4] * (1.0 if column == 4 else boxes[hit, column])
-        for column in range(boxes.shape[1]):
-            groups[n_groups, column] /= 1.0 if column == 4 else groups[n_groups, 4]
+        for hit in nearby[: _find_nearby(values[leader], by_key, keys, free, nearby)]:
+            common = _common_area(values[leader], values[hit])
+            areas = values[leader, 2] * values[leader, 3], values[hit, 2] * values[hit, 3]
+            if hit == leader or common >= SAME_PLACE * (areas[0] + areas[1] - common):
+                free[hit] = False
+                evidence[n_groups] += strengths[hit]
+                for column in range(values.shape[1]):
+                    means[n_groups, column] += strengths[hit] * values[hit, column]
+            elif common >= same_object * min(areas):
+                free[hit] = False
+        for column in range(values.shape[1]):
+            means[n_groups, column] /= evidence[n_groups]
         n_groups += 1
     return n_groups
+
+
+@inline
+def _find_nearby(box: np.ndarray, by_key: np.ndarray, keys: np.ndarray, free: np.ndarray, out: np.ndarray) -> int:
+    """List in `out` the free hits that may touch `box`, and return their number."""
+    left, top, right, bottom = int(box[0]), int(box[1]), int(box[0] + box[2]), int(box[1] + box[3])
+    count = 0
+    for power in range((keys[0] + (1 << 55)) >> 56, ((keys[-1] + (1 << 55)) >> 56) + 1):
+        side = 1 << power  # no box in this grid is larger, so none that starts further away reaches this one
+        for row in range(top - side - 1, bottom + side + 1, side):
+            at = _first_not_below(keys, _key(power, left - side - 1, row))
+            while at < len(keys) and keys[at] <= _key(power, right + 1, row):
+                if free[by_key[at]] and count < len(out):
+                    out[count] = by_key[at]
+                    count += 1
+                at += 1
+    return count
+
+
+@inline
+def _common_area(a: np.ndarray, b: np.ndarray) -> float:
+    across = min(a[0] + a[2], b[0] + b[2]) - max(a[0], b[0])
+    down = min(a[1] + a[3], b[1] + b[3]) - max(a[1], b[1])
+    return max(across, 0) * max(down, 0)
 
 
 @inline

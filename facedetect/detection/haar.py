@@ -10,6 +10,7 @@ A single box (b = c = 0), and two boxes apart or on different channels (b = -1),
 an int16 array of shape (3, 6): for each rectangle its channel, x, y, width, height and weight.
 
 Values are compared in units of the window's contrast, its total gradient magnitude, so that exposure does not matter.
+A feature on the colour channels, which need no such help, is compared as it is.
 """
 
 from typing import Any
@@ -19,24 +20,24 @@ import numpy as np
 from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline
 
-from .channels import MAGNITUDE
+from .channels import MAGNITUDE, N_GREY_CHANNELS
 from .integral import MAX_CELLS
 
 CHANNEL, X, Y, WIDTH, HEIGHT, WEIGHT = range(6)
 N_RECTANGLES = 3
-_B_WEIGHT, _C_WEIGHT = 12, 13
-COMPILED_SIZE = 14
+_B_WEIGHT, _C_WEIGHT, IS_COLOUR = 12, 13, 14
+COMPILED_SIZE = 15
 CONTRAST_FLOOR = 256
 """Added to the contrast, so that the noise of a flat window is not blown up into structure."""
 
 
 def compile_features(features: np.ndarray, strides: tuple[int, int, int]) -> np.ndarray:
-    """Features as rows of 12 corner offsets and the weights b and c, for tables of these (y, channel, x) strides."""
+    """Features as rows of 12 corner offsets, the weights b and c, and `IS_COLOUR`, for (y, channel, x) strides."""
     channel, x, y, width, height, weight = np.moveaxis(features.astype(np.int32), -1, 0)
     first = y * strides[0] + channel * strides[1] + x * strides[2]
     right, down = width * strides[2], height * strides[0]
     corners = np.stack([first, first + right, first + down, first + right + down], axis=-1)
-    return np.hstack([corners.reshape(-1, 4 * N_RECTANGLES), weight[:, 1:]])
+    return np.hstack([corners.reshape(-1, 4 * N_RECTANGLES), weight[:, 1:], channel[:, :1] >= N_GREY_CHANNELS])
 
 
 def contrast_feature(n_columns: int, n_rows: int) -> np.ndarray:
@@ -76,6 +77,9 @@ def window_contrast(table: np.ndarray, origin: int, compiled_contrast: np.ndarra
 
 
 @inline
-def exceeds(values: Any, contrast: Any, threshold: int) -> Any:
-    """Where value > threshold x contrast / 65,536."""
-    return values > simd.astype((simd.astype(contrast, np.int32) * np.int16(threshold)) >> 16, np.int16)
+def exceeds(table: np.ndarray, origin: int, compiled: np.ndarray, row: int, contrast: Any, threshold: int) -> Any:
+    """Where a feature's value > threshold x contrast / 65,536; or for one of colour, value > threshold."""
+    limits = simd.astype((simd.astype(contrast, np.int32) * np.int16(threshold)) >> 16, np.int16)
+    if compiled[row, IS_COLOUR]:
+        limits = (limits & 0) + threshold
+    return feature_values(table, origin, compiled, row, contrast) > limits

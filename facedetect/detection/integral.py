@@ -3,7 +3,7 @@
 Any rectangle's sum then takes four reads: I(x1, y1) - I(x0, y1) - I(x1, y0) + I(x0, y0). The entries are int16 and
 wrap round. That is harmless, because no window's sum passes 32,767, and it fits twice as many in a vector.
 
-A table has the shape (rows + 1, channels, columns), so that the six images of one row lie together in memory.
+A table has the shape (rows + 1, channels, columns), so that the images of one row lie together in memory.
 """
 
 from typing import Any
@@ -13,26 +13,28 @@ import numpy as np
 from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline, kernel
 
-from .channels import CELL, CELL_MAX, LANES, N_CHANNELS, cell_channels
+from .channels import CELL, CELL_MAX, LANES, N_GREY_CHANNELS, cell_channels, colour_channels
 
 MAX_CELLS = np.iinfo(np.int16).max // CELL_MAX
 """The largest area whose sum is exact."""
 
 
-@kernel
-def pixels_needed(n_rows: int, n_columns: int) -> tuple[int, int]:
-    """The shape of the pixels that `integrate` reads for so many cells: whole vectors, and a border for gradients."""
-    return CELL * n_rows + 2, CELL * (n_columns // LANES + 1) * LANES + 16
+@inline
+def shapes_needed(n_rows: int, n_columns: int) -> tuple[tuple[int, int], tuple[int, int, int]]:
+    """Those of the grey and the colour that `integrate` reads for so many cells: whole vectors, and a border."""
+    n_lanes = (n_columns // LANES + 1) * LANES
+    return (CELL * n_rows + 2, CELL * n_lanes + 16), (2, n_rows, n_lanes)
 
 
 @kernel
-def integrate(pixels: np.ndarray, n_rows: int, n_columns: int, table: np.ndarray) -> None:
+def integrate(pixels: np.ndarray, colour: np.ndarray, n_rows: int, n_columns: int, table: np.ndarray) -> None:
     """Fill `table` with the integral images of the cells that start at pixel (1, 1).
 
-    `pixels` is at least `pixels_needed`; `table` is a multiple of `LANES` wide, and wider than `n_columns`.
+    `colour` holds each cell's Cb and Cr, and is read only if `table` has room for their channels. The two have the
+    `shapes_needed`. `table` is a multiple of `LANES` wide, and wider than `n_columns`.
     """
     pitch, plane = pixels.shape[1], table.shape[2]
-    row_size = N_CHANNELS * plane
+    row_size = table.shape[1] * plane
     zero = simd.full(0, np.int16, LANES)
     for at in range(0, row_size, LANES):
         simd.store(table, at, zero)
@@ -49,6 +51,14 @@ def integrate(pixels: np.ndarray, n_rows: int, n_columns: int, table: np.ndarray
                 _accumulate(table, above + 4 * plane, row_size, cells[4], totals[4]),
                 _accumulate(table, above + 5 * plane, row_size, cells[5], totals[5]),
             )
+        if table.shape[1] > N_GREY_CHANNELS:
+            blue_total = red_total = zero
+            for x in range(0, n_columns + 1, LANES):
+                at, above = y * colour.shape[2] + x, y * row_size + N_GREY_CHANNELS * plane + x
+                cb, cr = simd.load(colour, at, LANES), simd.load(colour, n_rows * colour.shape[2] + at, LANES)
+                blue, red = colour_channels(pixels, CELL * (y * pitch + x), pitch, cb, cr)
+                blue_total = _accumulate(table, above, row_size, blue, blue_total)
+                red_total = _accumulate(table, above + plane, row_size, red, red_total)
 
 
 @inline

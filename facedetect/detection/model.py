@@ -1,36 +1,42 @@
 """A trained cascade as a detector: scan, group, look again, and turn each object's evidence into a score.
 
-strength of a hit       = its view's weight x (its sum - its view's base), and at least `LEAST_STRENGTH`
-evidence of a candidate = its hits' total strength x exp(the total of its steps' weighted sums)
-score                   = 1 / (1 + exp(-(slope x ln(evidence) + intercept)))
+    strength of a hit       = its view's weight x (its sum - its view's base), and at least `LEAST_STRENGTH`
+    evidence of a candidate = its hits' total strength, as revised by the second look
+    score                   = 1 / (1 + exp(-(slope x ln(evidence) + intercept)))
+
+The second look is by networks (`looks`), or by stumps (`steps`), or there is none.
 """
 
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from classifiers.runtime.threads import thread_map
-from facedetect.boxes import detections
-from facedetect.detection.cascade import UNIT, Cascade
-from facedetect.detection.grouping import group_hits
-from facedetect.detection.pyramid import Octaves
-from facedetect.detection.second_look.alignment import Step, align
-from facedetect.detection.second_look.pose import Poses
-from facedetect.detection.sliding_window import Scanner
-from facedetect.detection.tile_scan import SUM, VIEW
+from facedetect.boxes import detections, sizes
 from facedetect.planes import Planes
+
+from .cascade import UNIT, Cascade
+from .grouping import Candidates, group_hits
+from .pyramid import Pyramid
+from .second_look.alignment import Step, align
+from .second_look.network_look import Look
+from .second_look.pose import Poses
+from .sliding_window import Scanner
+from .tile_scan import SUM, VIEW
 
 LEAST_STRENGTH = 0.2
 MOST_ENLARGEMENT = 2
 """Objects smaller than the window's are found by enlarging the image, at most this much."""
-FAST_SIZE = 2.25
-"""A fast search starts from this many times the window's size."""
-_FAST_STUMPS, _FAST_PRUNING = 384, 0.6
+_FAST_SIZE, _FAST_STUMPS, _FAST_PRUNING = 2.25, 384, 0.6  # a fast search starts from this many times the usual size
+_FAST_SIZE_WITH_LOOKS, _FAST_FLOOR = 1.75, 1.0
 _SIZE_SLACK = 1.25  # by which a box, which is an estimate, may pass a size limit
 _SCAN_SHARE = 0.25  # of a box; the scan's own, a mean of many windows, tempers the regressors' worst misses
-_BATCH = 32  # candidates that a thread aligns at a time
+_BATCH = 64  # candidates that a thread looks at together
+_NESTED_STAY = 2.0  # as `SAME_OBJECT`: until a network has judged them, a box within another may be the true one
+_NESTED_GO = 0.6
 
 
 @dataclass(frozen=True)
@@ -45,21 +51,28 @@ class ViewScale:
 
 @dataclass(frozen=True, eq=False)
 class CascadeModel:
+    """A `facedetect.models.Model`."""
+
     cascade: Cascade
     views: tuple[ViewScale, ...]
     slope: float
     intercept: float
     steps: tuple[Step, ...] = ()
-
-    colour = False
+    looks: tuple[Look, ...] = ()
+    has_landmarks: bool = False
+    min_size: float = 0.0  # from which it searches unless told otherwise; 0 means that of the window's object
 
     @property
-    def has_landmarks(self) -> bool:
-        return bool(self.steps)
+    def colour(self) -> bool:
+        return self.cascade.window.colour
 
     @property
     def least_size(self) -> float:
         return self.cascade.window.object_size / MOST_ENLARGEMENT
+
+    @property
+    def usual_size(self) -> float:
+        return self.min_size or self.cascade.window.object_size
 
     def find(
         self,
@@ -71,52 +84,71 @@ class CascadeModel:
         fast: bool = False,
     ) -> np.ndarray:
         """As `facedetect.models.Model.find`."""
-        grey = planes.grey
-        natural, largest = self.cascade.window.object_size, max_size or math.inf
-        smallest = max(min_size or min(natural * FAST_SIZE**fast, largest), natural / MOST_ENLARGEMENT)
-        if fast and not min_size:  # a small picture is quick anyway, and must not be passed over
-            smallest = min(smallest, max(natural, min(grey.shape) / 4))
-        rows = (self._fast if fast and self.steps else self).evidence(grey, smallest, largest, threads)
-        rows[:, 4] = 0.5 + 0.5 * np.tanh((self.slope * np.log(rows[:, 4]) + self.intercept) / 2)
-        wanted = rows[:, 4] >= threshold
+        if not planes.grey.size:
+            return detections([], [])
+        smallest, largest = self._smallest(planes, min_size, max_size, fast), max_size or math.inf
+        found = (self._fast if fast else self).evidence(Pyramid(planes), smallest, largest, threads)
+        scores = 0.5 + 0.5 * np.tanh((self.slope * np.log(found.evidence) + self.intercept) / 2)
+        wanted = scores >= threshold
         if min_size or max_size:
-            sizes = rows[:, 2:4].mean(axis=1)
-            wanted &= (sizes * _SIZE_SLACK >= (min_size or 0)) & (sizes <= largest * _SIZE_SLACK)
-        rows = rows[wanted]
-        return detections(rows[:, :4], rows[:, 4], rows[:, 5:].reshape(-1, 5, 2) if self.steps else np.nan)
+            size = sizes(found.boxes)
+            wanted &= (size * _SIZE_SLACK >= (min_size or 0)) & (size <= largest * _SIZE_SLACK)
+        landmarks = found.details.reshape(-1, 5, 2) if self.has_landmarks else np.nan
+        return detections(found.boxes, scores, landmarks)[wanted]
 
-    def evidence(self, grey: np.ndarray, min_size: float, max_size: float, threads: int | None) -> np.ndarray:
-        """Rows of x, y, width, height, evidence and any landmarks, most evidence first."""
-        found, octaves = self.candidates(grey, min_size, max_size, threads)
+    def evidence(self, pyramid: Pyramid, min_size: float, max_size: float, threads: int | None) -> Candidates:
+        """What the second look leaves of the scan's candidates, most evidence first. Any details are landmarks."""
+        if self.looks:
+            return self.look_again(pyramid, self.proposals(pyramid, min_size, max_size, threads), threads)
+        found = group_hits(self._hits(pyramid, min_size, max_size, threads))
         if not self.steps:
-            return found[:, :5]
-        found = found[found[:, 4] > 1.5 * LEAST_STRENGTH]  # a lone hit of the least strength is not worth a look
-        if not len(found):
-            return np.empty((0, 15))
+            return found
+        found = found.take(found.evidence > 1.5 * LEAST_STRENGTH)  # a lone hit of the least strength is not worth it
+        found = _in_batches(functools.partial(self._aligned, pyramid), found, threads)
+        usable = abs(found.boxes).max(axis=1) < 4 * pyramid.layout[0, 0].max()  # a damaged model's box may be anywhere
+        return group_hits(found.take(usable))
 
-        def look_again(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            kept, evidence, shapes = align(self.steps, octaves, Poses.of_boxes(rows, rows[:, 5]), np.log(rows[:, 4]))
-            shapes[:, :4] += _SCAN_SHARE * (rows[kept, :4] - shapes[:, :4])
-            return evidence, shapes
+    def proposals(self, pyramid: Pyramid, min_size: float, max_size: float, threads: int | None) -> Candidates:
+        """The scan's groups as a network gets them."""
+        return group_hits(self._hits(pyramid, min_size, max_size, threads), _NESTED_STAY)
 
-        parts = thread_map(look_again, [found[at : at + _BATCH] for at in range(0, len(found), _BATCH)], threads)
-        evidence, shapes = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-        usable = abs(shapes[:, :4]).max(axis=1) < 4 * max(grey.shape)  # a damaged model can put a box anywhere
-        return group_hits(shapes[usable], np.exp(np.minimum(np.maximum(evidence[usable], -300), 300)))
+    def look_again(self, pyramid: Pyramid, found: Candidates, threads: int | None, last: bool = True) -> Candidates:
+        """Take proposals through the `looks`. Unless they are the `last`, another may follow."""
+        for look in self.looks:
+            found = _in_batches(functools.partial(look.judge, pyramid), found, threads)
+            found = group_hits(found, _NESTED_GO if last and look is self.looks[-1] else _NESTED_STAY)
+        return found
 
-    def candidates(
-        self, grey: np.ndarray, min_size: float, max_size: float, threads: int | None
-    ) -> tuple[np.ndarray, Octaves]:
-        """The scan's groups as rows of x, y, width, height, total strength and tilt, and the image's octaves."""
-        scan = self._scanner.scan(grey, min_size, max_size, threads)
+    def _hits(self, pyramid: Pyramid, min_size: float, max_size: float, threads: int | None) -> Candidates:
+        """The windows that the scan accepts, with their strengths as evidence and their views' tilts as details."""
+        scan = self._scanner.scan(pyramid, min_size, max_size, threads)
         base, weight, tilt = self._scales[:, scan.hits[:, VIEW]]
         strengths = np.maximum(weight * (scan.hits[:, SUM] / UNIT - base), LEAST_STRENGTH)
-        hits = np.concatenate([scan.boxes(self.cascade.window), tilt[:, None]], axis=1)
-        return group_hits(hits, strengths), Octaves(*scan.octaves, threads=1)
+        return Candidates(scan.boxes(self.cascade.window), strengths, tilt[:, None])
+
+    def _aligned(self, pyramid: Pyramid, found: Candidates) -> Candidates:
+        poses = Poses.of_boxes(found.boxes, found.details[:, 0])
+        kept, log_evidence, (boxes, landmarks) = align(self.steps, pyramid, poses, np.log(found.evidence))
+        boxes += _SCAN_SHARE * (found.boxes[kept] - boxes)
+        return Candidates(boxes, np.exp(np.minimum(np.maximum(log_evidence, -300), 300)), landmarks)
+
+    def _smallest(self, planes: Planes, min_size: float | None, max_size: float | None, fast: bool) -> float:
+        if min_size:
+            return max(min_size, self.least_size)
+        size = self.usual_size
+        if fast:  # but a small picture is quick anyway, and must not be passed over
+            size = min(size * (_FAST_SIZE_WITH_LOOKS if self.looks else _FAST_SIZE), max(size, min(planes.size) / 4))
+        return max(min(size, max_size or math.inf), self.least_size)
 
     @functools.cached_property
     def _fast(self) -> "CascadeModel":
-        """A shorter, stricter cascade at fewer sizes. The last step judges alone, with the weight of all that do."""
+        """The model with a shorter second look."""
+        if self.looks:
+            looks = (replace(look, floor=look.floor + _FAST_FLOOR) for look in self.looks if not look.again)
+            return replace(self, looks=tuple(looks))
+        if not self.steps:
+            return self
+        # A shorter, stricter cascade at fewer sizes. The last step judges alone, with the weight of all that do.
         whole, (*earlier, last) = self.cascade, self.steps
         short = whole.shortened(len(whole.trunk) + _FAST_STUMPS)
         rises = (short.last_floors() - whole.last_floors()).tolist()
@@ -133,3 +165,10 @@ class CascadeModel:
     @functools.cached_property
     def _scales(self) -> np.ndarray:
         return np.array([(view.base, view.weight, view.tilt) for view in self.views]).T
+
+
+def _in_batches(look: Callable[[Candidates], Candidates], found: Candidates, threads: int | None) -> Candidates:
+    if len(found.boxes) <= _BATCH:
+        return look(found)
+    batches = [found.take(slice(at, at + _BATCH)) for at in range(0, len(found.boxes), _BATCH)]
+    return Candidates.joined(thread_map(look, batches, threads))

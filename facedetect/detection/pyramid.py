@@ -4,13 +4,17 @@ The image is halved into octaves, and each level is resized from the nearest lar
 whole: the scan resizes one tile of it at a time.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from .resize import halve, kernel_ready
+from classifiers.runtime.kernel import kernel
+from facedetect.planes import Planes
+
+from .resize import halve_into
 
 
 class Level(NamedTuple):
@@ -40,25 +44,48 @@ def plan_levels(
     return levels
 
 
-def build_octaves(grey: np.ndarray, n_octaves: int, threads: int | None) -> list[np.ndarray]:
-    """The image, then its half, its quarter and so on."""
-    octaves = [kernel_ready(grey)]
-    while len(octaves) < n_octaves:
-        octaves.append(halve(octaves[-1], threads))
-    return octaves
+class Pyramid:
+    """A picture, its half, its quarter and so on, while every plane stays 2 x 2 or more.
+
+    They lie end to end in `pixels`, so that one kernel can draw from any of them. `layout[octave, plane]` is a plane's
+    offset, height and width, with grey first.
+    """
+
+    def __init__(self, planes: Planes) -> None:
+        grey = planes.grey if min(planes.size) >= 2 else np.pad(planes.grey, (0, 1), "edge")
+        arrays = [grey, *(plane for plane in planes.colour if min(planes.colour[0].shape) >= 2)]
+        self.layout, size = _lay_out(*(array.shape for array in arrays))
+        self.pixels = np.empty(size, np.uint8)
+        for array, (offset, height, width) in zip(arrays, self.layout[0].tolist(), strict=True):
+            self.pixels[offset : offset + height * width].reshape(height, width)[:] = array
+        _fill_octaves(self.pixels, self.layout)
+        self.pixels.flags.writeable = False
+
+    def places(self, octave: int) -> np.ndarray:
+        """The `layout` of an octave, or of the last if there are not so many."""
+        return self.layout[min(octave, len(self.layout) - 1)]
+
+    def __getitem__(self, octave: int) -> Planes:
+        grey, *colour = (plane_at.py_func(self.pixels, place) for place in self.places(octave))
+        return Planes(grey, tuple(colour))
 
 
-class Octaves:
-    """The octaves of an image, each made when it is first asked for. None is smaller than 2 x 2."""
+@kernel
+def plane_at(pixels: np.ndarray, place: np.ndarray) -> np.ndarray:
+    """The plane of a `Pyramid` that has this offset, height and width."""
+    return pixels[place[0] : place[0] + place[1] * place[2]].reshape(place[1], place[2])
 
-    def __init__(self, *first: np.ndarray, threads: int | None) -> None:
-        self._made, self._threads = dict(enumerate(first)), threads
 
-    def __getitem__(self, level: int) -> np.ndarray:
-        octave = self._made.get(level)
-        if octave is None:
-            octave = halve(self[level - 1], self._threads)
-        if min(octave.shape) < 2:
-            octave = kernel_ready(np.pad(octave, (0, 1), "edge"))
-        self._made[level] = octave
-        return octave
+@functools.lru_cache(256)
+def _lay_out(*shapes: tuple[int, int]) -> tuple[np.ndarray, int]:
+    n_octaves = min(map(min, shapes)).bit_length() - 1
+    sides = np.array(shapes, np.int64) >> np.arange(n_octaves)[:, None, None]
+    areas = sides.prod(axis=2)
+    return np.dstack([areas.cumsum().reshape(areas.shape) - areas, sides]), int(areas.sum())
+
+
+@kernel
+def _fill_octaves(pixels: np.ndarray, layout: np.ndarray) -> None:
+    for octave in range(1, len(layout)):
+        for plane in range(layout.shape[1]):
+            halve_into(plane_at(pixels, layout[octave - 1, plane]), plane_at(pixels, layout[octave, plane]))

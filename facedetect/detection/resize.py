@@ -8,7 +8,6 @@ import numpy as np
 
 from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline, kernel
-from classifiers.runtime.threads import thread_ranges
 
 LANES = 16
 
@@ -21,7 +20,7 @@ def kernel_ready(image: np.ndarray) -> np.ndarray:
 
 
 @inline
-def _taps(index: int, source_length: int, target_length: int) -> tuple[int, int]:
+def _taps(index: float, source_length: int, target_length: float) -> tuple[int, int]:
     """The first of the two source pixels of a target pixel, and the weight of the second. The ends repeat."""
     index = min(max(index, 0), target_length - 1)
     position = (1 / (target_length / source_length)) * (index + 0.5) - 0.5
@@ -32,7 +31,7 @@ def _taps(index: int, source_length: int, target_length: int) -> tuple[int, int]
 
 
 @kernel
-def resize_region(source: np.ndarray, width: int, height: int, left: int, top: int, out: np.ndarray) -> None:
+def resize_region(source: np.ndarray, width: float, height: float, left: float, top: float, out: np.ndarray) -> None:
     """Fill `out` with the part from (`left`, `top`) on of `source` resized to `width` x `height`.
 
     The part may pass the edges, whose pixels then repeat. `out` is uint8, and a multiple of `LANES` wide.
@@ -73,26 +72,24 @@ def _mix_rows(source: np.ndarray, upper: int, gap: int, weight: int, span: int, 
 def resize(image: np.ndarray, width: int, height: int) -> np.ndarray:
     """`image` at another size. It is halved first as often as fits, so that no source pixel is skipped."""
     while image.shape[1] >= 2 * width and image.shape[0] >= 2 * height:
-        image = halve(image, threads=1)
+        image = halve(image)
     out = np.empty((height, -(-width // LANES) * LANES), np.uint8)
-    resize_region(kernel_ready(image), width, height, 0, 0, out)
+    resize_region(kernel_ready(image), width / 1, height / 1, 0.0, 0.0, out)
     return out[:, :width]
 
 
-def halve(image: np.ndarray, threads: int | None) -> np.ndarray:
+def halve(image: np.ndarray) -> np.ndarray:
     """The mean of each 2x2 block. An odd last row or column is dropped."""
-    image = kernel_ready(image)
     out = np.empty((image.shape[0] // 2, image.shape[1] // 2), np.uint8)
-    grain = (1 << 18) // max(out.shape[1], 1)
-    thread_ranges(lambda start, stop: _halve_rows(image, start, stop, out), len(out), threads, grain)
+    halve_into(kernel_ready(image), out)
     out.flags.writeable = False
     return out
 
 
 @kernel
-def _halve_rows(image: np.ndarray, start: int, stop: int, out: np.ndarray) -> None:
+def halve_into(image: np.ndarray, out: np.ndarray) -> None:
     pitch, width = image.shape[1], out.shape[1]
-    for y in range(start, stop):
+    for y in range(len(out)):
         for x in range(0, width - LANES + 1, LANES):
             upper = simd.reinterpret(simd.load(image, 2 * (y * pitch + x), 32), np.uint16)
             lower = simd.reinterpret(simd.load(image, 2 * (y * pitch + x) + pitch, 32), np.uint16)

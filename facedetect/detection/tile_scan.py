@@ -10,18 +10,19 @@ import numpy as np
 
 from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline, kernel
+from facedetect.planes import NO_COLOUR
 
 from .cascade import run_stages
-from .channels import CELL, LANES, N_CHANNELS
+from .channels import CELL, LANES, N_GREY_CHANNELS
 from .haar import window_contrast
-from .integral import integrate, pixels_needed
+from .integral import integrate, shapes_needed
+from .pyramid import plane_at
 from .resize import resize_region
 
 TILE = 8 * LANES
 """The most cells along either side of a tile at which windows start."""
 MAX_WINDOW_SIDE = CELL * (LANES - 1)
 _PLANE = TILE + LANES
-STRIDES = (N_CHANNELS * _PLANE, _PLANE, 1)
 LEVEL, LEFT, TOP, VIEW, SUM = range(5)
 """The columns of a hit. Left and top are the window's, in pixels of its level."""
 
@@ -30,9 +31,14 @@ _LONG_VECTOR_STUMPS = 64
 _SUMS, _ALIVE = 0, 2 * LANES
 
 
+def table_strides(n_channels: int) -> tuple[int, int, int]:
+    return n_channels * _PLANE, _PLANE, 1
+
+
 @kernel
 def scan_tile(
-    octave: np.ndarray,
+    pyramid: np.ndarray,
+    places: np.ndarray,
     level_width: int,
     level_height: int,
     level: int,
@@ -43,16 +49,27 @@ def scan_tile(
     window_columns: int,
     window_rows: int,
     row_step: int,
+    n_channels: int,
     stumps: np.ndarray,
     ends: np.ndarray,
     contrast_corners: np.ndarray,
 ) -> np.ndarray:
-    """The hits, as int32 rows, among the windows that start in these cells of a level."""
+    """The hits, as int32 rows, among the windows that start in these cells of a level.
+
+    `pyramid` and `places` are the pixels of a `Pyramid` and the layout of the level's octave.
+    """
     cell_rows, cell_columns = n_rows - 1 + window_rows, n_columns - 1 + window_columns
-    pixels = np.empty(pixels_needed(cell_rows, cell_columns), np.uint8)
-    resize_region(octave, level_width, level_height, left - 1, top - 1, pixels)
-    table = np.empty((cell_rows + 2, N_CHANNELS, _PLANE), np.int16)  # a spare row, for lanes past the last window
-    integrate(pixels, cell_rows, cell_columns, table)
+    shapes = shapes_needed(cell_rows, cell_columns)
+    pixels, colour = np.empty(shapes[0], np.uint8), np.empty(shapes[1], np.uint8)
+    resize_region(plane_at(pyramid, places[0]), level_width / 1, level_height / 1, left - 1.0, top - 1.0, pixels)
+    for plane in range(n_channels - N_GREY_CHANNELS):
+        if len(places) > 1:
+            source = plane_at(pyramid, places[1 + plane])
+            resize_region(source, level_width / CELL, level_height / CELL, left / CELL, top / CELL, colour[plane])
+        else:
+            colour[plane].fill(NO_COLOUR)
+    table = np.empty((cell_rows + 2, n_channels, _PLANE), np.int16)  # a spare row, for lanes past the last window
+    integrate(pixels, colour, cell_rows, cell_columns, table)
 
     # Room for every window to be a hit costs nothing until it is written to, and spares a test in the loop.
     hits = np.empty((n_columns * ((n_rows - 1) // row_step + 1) * (len(ends) - 1), 5), np.int32)
@@ -81,7 +98,7 @@ def _slide(
     handover, n_hits = min(_LONG_VECTOR_STUMPS, ends[0]), 0
     for x in range(0, n_columns, LANES):  # strip by strip, so that the rows under a window stay in the first cache
         for y in range(0, n_rows, row_step):
-            origin = y * STRIDES[0] + x
+            origin = y * table.shape[1] * _PLANE + x
             contrast = window_contrast(table, origin, contrast_corners, zero)
             sums, alive = run_stages(table, origin, stumps, 0, handover, contrast, zero, lanes < n_columns - x)
             simd.store(scratch, _SUMS, sums)
@@ -109,7 +126,7 @@ def _finish(
     n_hits: int,
 ) -> int:
     """Take a short vector of windows through the rest of the trunk and through each branch, and note the hits."""
-    origin, (sums, alive) = y * STRIDES[0] + x, windows
+    origin, (sums, alive) = y * table.shape[1] * _PLANE + x, windows
     contrast = window_contrast(table, origin, contrast_corners, sums)
     sums, alive = run_stages(table, origin, stumps, start, ends[0], contrast, sums, alive)
     if simd.any_true(alive):

@@ -1,4 +1,4 @@
-"""Models: the shipped face model, and loading any other."""
+"""Models: the shipped face models, and loading any other."""
 
 import functools
 import os
@@ -12,6 +12,7 @@ from facedetect.planes import Planes
 from .file_format import read_model
 
 FACE_MODEL = Path(__file__).with_name("face.npz")
+STUMPS_MODEL = Path(__file__).with_name("stumps.npz")
 
 
 class Model(Protocol):
@@ -47,9 +48,9 @@ class Model(Protocol):
 
 
 def load_model(path: str | os.PathLike[str] | None) -> Model:
-    """The shipped face model for None, one of our own for a name that ends in .npz, or else an OpenCV cascade."""
-    if path is None:
-        return _face_model()
+    """The face model for None, or for "stumps" that of stumps alone; else our own .npz, or an OpenCV cascade."""
+    if path is None or path == "stumps":
+        return _shipped(FACE_MODEL if path is None else STUMPS_MODEL)
     if Path(path).suffix.lower() == ".npz":
         return read_model(path)
     from facedetect.viola_jones.xml_model import load_xml_model  # here, so that the usual start does not pay for it
@@ -58,5 +59,5 @@ def load_model(path: str | os.PathLike[str] | None) -> Model:
 
 
 @functools.cache
-def _face_model() -> Model:
-    return read_model(FACE_MODEL)
+def _shipped(path: Path) -> Model:
+    return read_model(path)

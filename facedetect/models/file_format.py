@@ -4,6 +4,7 @@ Kernels check no bounds, so everything that they index with is checked here.
 """
 
 import dataclasses
+import functools
 import io
 import itertools
 import os
@@ -13,22 +14,25 @@ from typing import Any
 
 import numpy as np
 
+from classifiers.solvers.convolution import Network, aligned
 from facedetect.detection.cascade import STAGE_SIZE, Cascade, Stages, Window
-from facedetect.detection.channels import CELL, N_CHANNELS
+from facedetect.detection.channels import CELL
 from facedetect.detection.haar import CHANNEL, HEIGHT, N_RECTANGLES, WEIGHT, WIDTH, X, Y
 from facedetect.detection.integral import MAX_CELLS
 from facedetect.detection.model import CascadeModel, ViewScale
 from facedetect.detection.second_look.alignment import Step
+from facedetect.detection.second_look.network_look import Look, look_layers
 from facedetect.detection.second_look.regression import N_OUTPUTS, Regressor
 from facedetect.detection.tile_scan import MAX_WINDOW_SIDE
 from facedetect.errors import ModelError, describe
 from facedetect.files import atomic_path
 
-VERSION = 2
+VERSION = 3
 MAX_BYTES = 32 << 20
 MAX_VIEWS = 64
 MAX_STEPS = 16
 MAX_LEVELS = 8
+MAX_LAYERS, MAX_CHANNELS = 16, 512
 _BAD_OBJECT = "the object is out of range"
 
 
@@ -37,12 +41,15 @@ def save_model(model: CascadeModel, path: str | os.PathLike[str]) -> None:
     arrays: dict[str, Any] = (
         cascade_arrays(model.cascade)
         | step_arrays(model.steps)
+        | look_arrays(model.looks)
         | {
             "facedetect_version": np.array(VERSION, np.int64),
             "view_names": np.array([view.name for view in model.views], str),
             "view_scales": np.array([(view.base, view.weight) for view in model.views], float),
             "view_tilts": np.array([view.tilt for view in model.views], float),
             "score": np.array([model.slope, model.intercept], float),
+            "has_landmarks": np.array(model.has_landmarks),
+            "min_size": np.array(model.min_size, float),
         }
     )
     with atomic_path(path) as temporary, temporary.open("wb") as file:
@@ -80,8 +87,9 @@ def _unpack(archive: zipfile.ZipFile) -> dict[str, np.ndarray]:
 
 def cascade_arrays(cascade: Cascade) -> dict[str, Any]:
     """The arrays that hold a cascade, in a model or in a checkpoint."""
-    *window, levels = dataclasses.astuple(cascade.window)
+    *window, levels, colour, overhang, skips_rows = dataclasses.astuple(cascade.window)
     numbers = {"window": np.array(window, float), "levels_per_octave": np.array(levels, np.int64)}
+    numbers |= {"colour": np.array(colour), "overhang": np.array(overhang, float), "skips_rows": np.array(skips_rows)}
     return {**numbers, "ends": cascade.ends, **vars(cascade.stages)}
 
 
@@ -92,6 +100,11 @@ def read_cascade(arrays: Mapping[str, np.ndarray]) -> Cascade:
         levels = tuple(_array(arrays, "levels_per_octave", np.int64, None).tolist())
         _require(levels and all(1 <= count <= MAX_LEVELS for count in levels), "levels_per_octave is out of range")
         window = dataclasses.replace(window, levels_per_octave=levels)
+    if "colour" in arrays:  # nor has format 2 these
+        colour, skips_rows = (bool(_array(arrays, name, np.bool_)) for name in ("colour", "skips_rows"))
+        overhang = float(_array(arrays, "overhang", np.float64))
+        _require(0 <= overhang <= 0.5, "overhang is out of range")
+        window = dataclasses.replace(window, colour=colour, overhang=overhang, skips_rows=skips_rows)
     ends = [0, *_array(arrays, "ends", np.int64, None).tolist()]
     _require(3 <= len(ends) <= MAX_VIEWS + 2, f"it must have from 1 to {MAX_VIEWS} views")
     _require(ends == sorted(ends) and not any(end % STAGE_SIZE for end in ends), "its views are not whole stages")
@@ -134,6 +147,52 @@ def read_steps(arrays: Mapping[str, np.ndarray]) -> tuple[Step, ...]:
     return tuple(steps)
 
 
+def look_arrays(looks: Sequence[Look]) -> dict[str, Any]:
+    """The arrays that hold the networks of the second look. One that looks twice is held once."""
+    networks = list(dict.fromkeys(look.network for look in looks))
+    rows = [
+        (networks.index(k.network), k.window.width, k.window.object_size, k.trust, k.weight, k.bias, k.floor, k.again)
+        for k in looks
+    ]
+    arrays = {"looks": np.array(rows, float).reshape(-1, 8)}
+    for index, network in enumerate(networks):
+        layers = [(layer.channels, layer.kernel_shape[0], layer.stride) for layer in network.layers]
+        parameters = [array.ravel() for pair in zip(network.weights, network.biases, strict=True) for array in pair]
+        arrays[f"network{index}_layers"] = np.array(layers, np.int64)
+        arrays[f"network{index}_parameters"] = np.concatenate(parameters).astype(np.float16)
+    return arrays
+
+
+def read_looks(arrays: Mapping[str, np.ndarray], colour: bool) -> tuple[Look, ...]:
+    """The checked inverse of `look_arrays`."""
+    rows = _array(arrays, "looks", np.float64, None, 8)
+    looks: list[Look] = []
+    _require(len(rows) <= MAX_STEPS, f"it has more than {MAX_STEPS} looks")
+    network = functools.cache(functools.partial(_network, arrays))
+    for index, side, size, trust, weight, bias, floor, again in rows.tolist():
+        window = dataclasses.replace(_window(np.array([side, side, size, size])), colour=colour)
+        _require(again in (0, 1, -1) and (looks or not again) and floor >= -100, "a look is out of range")
+        looks.append(Look(window, network(int(index), window.width), trust, weight, bias, floor, int(again)))
+    return tuple(looks)
+
+
+def _network(arrays: Mapping[str, np.ndarray], index: int, side: int) -> Network:
+    rows = _array(arrays, f"network{index}_layers", np.int64, None, 3)
+    _require(
+        2 <= len(rows) <= MAX_LAYERS + 2 and rows.min() >= 1 and rows.max() <= MAX_CHANNELS, "a network is too large"
+    )
+    try:
+        layers = look_layers(side, rows[:-2].tolist(), int(rows[-2, 0]))
+    except ValueError as error:
+        raise ModelError(str(error)) from None
+    counts = [count for layer in layers for count in (len(layer.taps) * layer.channels, layer.channels)]
+    parameters = _array(arrays, f"network{index}_parameters", np.float16, sum(counts)).astype(np.float32)
+    _require(np.isfinite(parameters).all(), "a network holds a number out of range")
+    parts = np.split(parameters, np.cumsum(counts)[:-1])
+    weights = (aligned(part.reshape(-1, layer.channels)) for part, layer in zip(parts[::2], layers, strict=True))
+    return Network(layers, tuple(weights), tuple(parts[1::2]))
+
+
 def _model(arrays: Mapping[str, np.ndarray]) -> CascadeModel:
     version = _array(arrays, "facedetect_version", np.int64)
     _require(1 <= version <= VERSION, f"it has format {version}, and this facedetect reads formats 1 to {VERSION}")
@@ -145,7 +204,14 @@ def _model(arrays: Mapping[str, np.ndarray]) -> CascadeModel:
     _require(slope > 0 and (scales[:, 1] > 0).all(), "its scores fall as the evidence grows")
     tilts = _array(arrays, "view_tilts", np.float64, len(names)) if version > 1 else np.zeros(len(names))
     views = tuple(map(ViewScale, names, *scales.T.tolist(), tilts.tolist()))
-    return CascadeModel(cascade, views, slope, intercept, read_steps(arrays) if version > 1 else ())
+    steps = read_steps(arrays) if version > 1 else ()
+    if version < 3:
+        return CascadeModel(cascade, views, slope, intercept, steps, has_landmarks=bool(steps))
+    looks, marks = read_looks(arrays, cascade.window.colour), bool(_array(arrays, "has_landmarks", np.bool_))
+    _require(not (steps and looks) and (steps or looks or not marks), "its second look does not add up")
+    min_size = float(_array(arrays, "min_size", np.float64))
+    _require(min_size >= 0, "min_size is out of range")
+    return CascadeModel(cascade, views, slope, intercept, steps, looks, marks, min_size)
 
 
 def _array(arrays: Mapping[str, np.ndarray], name: str, dtype: type, *shape: int | None) -> np.ndarray:
@@ -176,7 +242,7 @@ def _stumps(arrays: Mapping[str, np.ndarray], prefix: str, window: Window, count
     _require(
         (boxes >= 0).all() and (far_corners <= (window.n_columns, window.n_rows)).all(), "a feature leaves the window"
     )
-    _require((boxes[:, :, CHANNEL] < N_CHANNELS).all(), "a feature names an unknown channel")
+    _require((boxes[:, :, CHANNEL] < window.n_channels).all(), "a feature names an unknown channel")
     _require((features[:, 0, WEIGHT] == 1).all(), "a feature's first rectangle must have weight 1")
     return features, _array(arrays, f"{prefix}thresholds", np.int16, count)
 

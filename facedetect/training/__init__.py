@@ -9,7 +9,7 @@ sampling     positive windows by distortion, negative ones by mining
 features     the search among Haar features
 soft_cascade the default cascade, with one running sum
 viola_jones  the cascade of the 2001 paper, which OpenCV can run
-second_look  the steps that align, rescore and mark what the cascade proposes
+second_look  the networks, or the steps of stumps, that judge, box and mark what the cascade proposes
 checkpoint   the state between two rounds
 trainer      the rounds
 report       the page that describes a finished run

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from facedetect.annotations.header import read_header
+from facedetect.media.image_reader import read_planes
 
 from .data.dataset import PHOTO_PIXELS
 from .data.listing import Source
-from .recipe import OBJECT_SIZES, Recipe, View
+from .recipe import OBJECT_SIZES, NetworkRecipe, Recipe, View
 
 _MEASURED = 100  # images whose sizes stand for the rest
 _SIDE, _CROPPED_SIDE = 24, 32  # of a square object; one that shows no surroundings takes the margin's place
@@ -19,10 +20,16 @@ _DRAWS_AN_OBJECT = 20  # more distorted copies of one object than this, in one r
 _MINED_PIXELS = 400_000_000  # the most that one round scans
 _HELD_OUT_OBJECTS = 30
 _OBJECTS_A_STUMP, _MOST_STUMPS = 40, 1536
+_DECODED, _LEAST_COLOUR = 15, 2.0  # images that are looked at, and the deviation in Cb or Cr that counts as colour
+_PATCHES_AN_OBJECT, _PATCHES = 4000, (200_000, 1_000_000)
+_NETWORK: dict[str, Any] = {"jitter": 0.15, "twice": True}
 
 
-def choose_recipe(sources: Sequence[Source], given: Mapping[str, Any]) -> Recipe:
-    """The `given` settings, and the others chosen from the number, size and shape of the objects and photos."""
+def choose_recipe(sources: Sequence[Source], given: Mapping[str, Any], as_in_0_2: bool = False) -> Recipe:
+    """The `given` settings, and the others chosen from the number, size and shape of the objects and photos.
+
+    Version 0.2 chose neither colour nor a network, and its unfinished runs carry on as they began.
+    """
     plain = Recipe(**given)
     crops = [source for source in sources if source.boxes is None]
     photos = [source for source in sources if source.is_background]
@@ -56,7 +63,26 @@ def choose_recipe(sources: Sequence[Source], given: Mapping[str, Any]) -> Recipe
         chosen |= {"jitter": 1.5, "miss_rate": 0.02}
     else:
         chosen["stumps"] = int(np.clip(len(sides) // _OBJECTS_A_STUMP // 256 * 256, plain.stumps, _MOST_STUMPS))
+    if not (plain.classic or plain.steps or as_in_0_2):
+        chosen["colour"] = _has_colour([source for source in sources if source.boxes != []]) and _has_colour(photos)
+        # Round a cropped object there is nothing, which a network would learn, and no held-out crop would show it up.
+        if "networks" not in given and len(boxes) > len(crops):
+            network = NetworkRecipe(
+                patches=int(np.clip(_PATCHES_AN_OBJECT * len(sides), *_PATCHES)), tilt=3 * tilt, **_NETWORK
+            )
+            chosen |= {"networks": (network,), "networks_on_trial": True}
     return Recipe(**{**chosen, **given})
+
+
+def _has_colour(sources: Sequence[Source]) -> bool:
+    """Whether most of a few images, evenly spread, show more than one hue. A sepia photo shows one."""
+
+    def is_coloured(image: Any) -> bool:
+        planes = () if isinstance(image, np.ndarray) else read_planes(image, threads=1).colour
+        return any(plane.std() > _LEAST_COLOUR for plane in planes)
+
+    some = sources[:: len(sources) // _DECODED + 1]
+    return 2 * sum(is_coloured(source.image) for source in some) > len(some)
 
 
 def _image_sizes(sources: Sequence[Source]) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A recipe: every setting that decides what a training run produces, read from a TOML file."""
 
 import dataclasses
+import itertools
 import json
 import math
 import os
@@ -13,14 +14,19 @@ from typing import Any
 
 from facedetect.detection.cascade import STAGE_SIZE
 from facedetect.detection.channels import CELL
+from facedetect.detection.second_look.network_look import look_layers
+from facedetect.detection.second_look.pose import LEAST_PIXELS
 from facedetect.detection.tile_scan import MAX_WINDOW_SIDE
 from facedetect.errors import InputError
-from facedetect.models.file_format import MAX_LEVELS, MAX_STEPS
+from facedetect.models.file_format import MAX_CHANNELS, MAX_LAYERS, MAX_LEVELS, MAX_STEPS
+
+from .data.dataset import MARGIN, Cropping
 
 OBJECT_SIZES = 8, 32
+_NETWORK_REACH = 1.45
 _MAX_STUMPS = 20_000
 _MAX_REGRESSION_STUMPS = 4096
-_N_FIRST_SETTINGS = 12  # those of version 0.1.0
+_N_FIRST_SETTINGS = 12
 
 
 def _check(name: str, value: Any, kind: Any, least: float, most: float) -> None:
@@ -75,6 +81,48 @@ class StepRecipe:
 
 
 @dataclass(frozen=True)
+class NetworkRecipe:
+    """One network of the second look."""
+
+    object_size: int = 18
+    window: int = 32  # the side of the square patch
+    convolutions: tuple[tuple[int, int, int], ...] = ((16, 2, 1), (32, 3, 2), (32, 3, 1), (64, 3, 2))
+    units: int = 64
+    patches: int = 600_000  # that it learns from, in all
+    negatives: int = 100_000  # the most that are mined at a time
+    minings: int = 1
+    jitter: float = 0.1  # the usual error of the candidates that it gets, in object sizes
+    tilt: float = 20.0  # the most degrees by which examples are turned
+    least_chance: float = 0.002  # of being right, for a candidate to pass
+    twice: bool = False  # it looks again at the box that it gave
+
+    def __post_init__(self) -> None:
+        _check("a network's window", self.window, Integral, 4 * CELL, MAX_WINDOW_SIDE)
+        _check("a network's object_size", self.object_size, Integral, self.window // 3, self.window)
+        _check("patches", self.patches, Integral, 1000, 10**9)
+        _check("negatives", self.negatives, Integral, 100, 10**7)
+        _check("minings", self.minings, Integral, 1, 100)
+        _check("a network's jitter", self.jitter, Real, 0, 0.25)
+        _check("a network's tilt", self.tilt, Real, 0, 180)
+        _check("least_chance", self.least_chance, Real, 1e-9, 0.9)
+        _check("units", self.units, Integral, 1, MAX_CHANNELS)
+        if self.window % CELL or not isinstance(self.twice, bool):
+            raise InputError("a network's window must be even, and twice must be true or false")
+        rows = self.convolutions
+        if not isinstance(rows, tuple) or not all(isinstance(row, tuple) and len(row) == 3 for row in rows):
+            raise InputError(
+                "convolutions must list channels, kernel size and stride, such as [[16, 2, 1], [32, 3, 2]]"
+            )
+        _check("the number of convolutions", len(rows), Integral, 0, MAX_LAYERS)
+        for number in itertools.chain(*rows):
+            _check("each number of a convolution", number, Integral, 1, MAX_CHANNELS)
+        try:
+            look_layers(self.window, rows, self.units)
+        except ValueError as error:
+            raise InputError(str(error)) from None
+
+
+@dataclass(frozen=True)
 class Recipe:
     """docs/training.md explains each setting. A new one goes last, with a default that changes nothing."""
 
@@ -102,6 +150,14 @@ class Recipe:
     pruning: float = 0.0
     even_looks: bool = False
     steps: tuple[StepRecipe, ...] = ()
+    colour: bool = False
+    margin: float = MARGIN
+    overhang: float = 0.25
+    skips_rows: bool = False
+    min_size: int = 0
+    networks: tuple[NetworkRecipe, ...] = ()
+    networks_on_trial: bool = False
+    best_landmarks: str = ""
 
     def __post_init__(self) -> None:
         _check("seed", self.seed, Integral, 0, 2**63)
@@ -122,7 +178,7 @@ class Recipe:
         _check("stages", self.stages, Integral, 1, 100)
         _check("stage_recall", self.stage_recall, Real, 0.5, 1)
         _check("stage_false_alarms", self.stage_false_alarms, Real, 0.001, 0.99)
-        for name in "mirror", "parts", "classic", "even_looks":
+        for name in "mirror", "parts", "classic", "even_looks", "colour", "skips_rows", "networks_on_trial":
             if not isinstance(value := getattr(self, name), bool):
                 raise InputError(f"{name} must be true or false, not {value!r}")
         _check("the number of steps", len(self.steps), Integral, 0, MAX_STEPS)
@@ -131,19 +187,45 @@ class Recipe:
         for count in levels:
             _check("levels_per_octave", count, Integral, 1, MAX_LEVELS)
         _check("pruning", self.pruning, Real, 0, 5)
+        _check("margin", self.margin, Real, 0, 0.5)
+        _check("overhang", self.overhang, Real, 0, 0.5)
+        _check("min_size", self.min_size, Integral, 0, 1000)
+        _check("the number of networks", len(self.networks), Integral, 0, MAX_STEPS // 2)
+        if not isinstance(self.best_landmarks, str):
+            raise InputError(f"best_landmarks must be the name of a folder, not {self.best_landmarks!r}")
+        if self.steps and self.networks:
+            raise InputError("the second look is by steps or by networks, not by both")
         if self.steps and not self.steps[-1].regression_stumps:
             raise InputError("the last step gives the box and the landmarks, so it needs regression_stumps")
         if self.stumps % STAGE_SIZE or self.trunk_stumps % STAGE_SIZE:
             raise InputError(f"the number of stumps must be a multiple of {STAGE_SIZE}")
 
+    @property
+    def cropping(self) -> Cropping:
+        """What a run keeps of each object: enough for the scan's window and for every network's."""
+        if not self.networks:
+            return Cropping(self.object_size, Cropping(0).reach + 2 * max(self.margin - MARGIN, 0), self.colour)
+        size = max(self.object_size, *(LEAST_PIXELS * network.object_size for network in self.networks))
+        return Cropping(size, _NETWORK_REACH, self.colour)
+
     def identity(self) -> str:
-        """The settings as a checkpoint knows them. Later ones count only once changed, so older checkpoints match."""
+        """The settings as a checkpoint knows them. Later ones count only once changed, so 0.2's checkpoints match."""
         fields = enumerate(dataclasses.fields(self))
         names = [f.name for index, f in fields if index < _N_FIRST_SETTINGS or getattr(self, f.name) != f.default]
         return f"Recipe({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
 
 
-_TABLES: dict[str, Any] = {"views": View, "steps": StepRecipe}
+_SINCE_COLOUR = (
+    "colour",
+    "margin",
+    "overhang",
+    "skips_rows",
+    "min_size",
+    "networks",
+    "networks_on_trial",
+    "best_landmarks",
+)
+_TABLES: dict[str, Any] = {"views": View, "steps": StepRecipe, "networks": NetworkRecipe}
 
 
 def read_recipe(path: str | os.PathLike[str]) -> Recipe:
@@ -181,7 +263,7 @@ def format_recipe(recipe: Recipe) -> str:
     def text(value: Any) -> str:
         if isinstance(value, bool | str):
             return json.dumps(value, ensure_ascii=False)
-        return f"[{', '.join(map(str, value))}]" if isinstance(value, tuple) else str(value)
+        return f"[{', '.join(map(text, value))}]" if isinstance(value, tuple) else str(value)
 
     settings = {name: value for name, value in vars(recipe).items() if name not in (*_TABLES, *unused_settings(recipe))}
     return lines(settings) + "".join(
@@ -193,7 +275,7 @@ def unused_settings(recipe: Recipe) -> tuple[str, ...]:
     """Those that belong to the other kind of cascade."""
     if recipe.classic:
         boosting = "stumps", "trunk_stumps", "miss_rate", "trunk_miss_rate", "shrinkage"
-        return *boosting, "levels_per_octave", "pruning", "even_looks", "steps"
+        return *boosting, "levels_per_octave", "pruning", "even_looks", "steps", *_SINCE_COLOUR
     return "stages", "stage_recall", "stage_false_alarms"
 
 
@@ -201,4 +283,8 @@ def _arguments(kind: Any, settings: Mapping[str, Any]) -> dict[str, Any]:
     known = [field.name for field in dataclasses.fields(kind)]
     if unknown := sorted(settings.keys() - known):
         raise InputError(f"unknown setting {unknown[0]!r}; the settings are {', '.join(known)}")
-    return {name: tuple(value) if isinstance(value, list) else value for name, value in settings.items()}
+    return {name: _frozen(value) for name, value in settings.items()}
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

@@ -76,7 +76,13 @@ def train_cascade(
     else:
         save_model(model, output)
     depth = scheme.depth(model.cascade)
-    ran_out, outcome = depth < scheme.full_depth, f"{depth:,} {scheme.unit}"
+    n_networks = 0 if chosen.classic else len({look.network for look in model.looks})
+    ran_out, outcome = depth < scheme.full_depth and not n_networks, f"{depth:,} {scheme.unit}"
+    if chosen.networks:
+        log(
+            f"the second look has {n_networks} of {len(chosen.networks)} networks"
+            + ": it did not help" * (not n_networks)
+        )
     if ran_out:
         outcome += f" of {scheme.full_depth:,}: the negatives ran out. It is ready to use; more backgrounds would help"
     log(f"wrote {output}: {outcome}")
@@ -108,7 +114,7 @@ def _load(
     sources: Sequence[Source], given: Mapping[str, Any], checkpoint: Path, threads: int
 ) -> tuple[Dataset, Recipe]:
     def load(recipe: Recipe) -> tuple[Dataset, Recipe]:
-        data = load_sources(sources, recipe.object_size, threads, recipe.parts, checkpoint.parent)
+        data = load_sources(sources, recipe.object_size, threads, recipe.parts, checkpoint.parent, recipe.cropping)
         if checkpoint.exists():
             Checkpoint.load(checkpoint, run_name(data, recipe))
         return data, recipe
@@ -117,12 +123,12 @@ def _load(
         return load(choose_recipe(sources, given))
     except OtherRunError:
         pass  # out here the first dataset is freed
-    return load(Recipe(**given))  # version 0.1.0 chose no settings from the data, and its checkpoints still resume
+    return load(choose_recipe(sources, given, as_in_0_2=True))
 
 
 def _progress_line(progress: Progress, unit: str) -> str:
-    depth, full_depth, n_negatives, n_photos, seconds, in_steps = progress
+    depth, full_depth, n_negatives, n_photos, seconds, counting = progress
     mining = f"{unit}; mined {n_negatives:,} negatives in {n_photos:,} scans"
-    line = f"{depth:,} of {full_depth:,} {'steps of the second look' if in_steps else mining}"
+    line = f"{depth:,} of {full_depth:,} {counting or mining}"
     left = f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:.0f} min"
     return f"{line}; about {left} left" if depth < full_depth else line

@@ -1,59 +1,46 @@
-"""Scoring on FDDB with the reference script, which lies in tools/ beside the research data."""
+"""Scoring stored detections on FDDB, by the matching that `evaluate-cascade` uses."""
 
-import importlib.util
-import json
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
-Rows = Mapping[str, np.ndarray]
-"""By a photo's name: detections as rows of x, y, width, height and score, or faces as FDDB's ellipses."""
-_BOX = ("x", "y", "width", "height", "score")
+from facedetect.annotations.annotation import Ellipse
+from facedetect.training.evaluation.matching import Truth, fit_style
+from facedetect.training.readers import read_annotations
+
+Rows = Mapping[Path, np.ndarray]
+"""For each photo: detections as rows of x, y, width, height and score, best first; or faces as rows of an ellipse's two
+radii, its angle, and x and y of its centre."""
+RATES = 0.01, 0.1, 0.35
 
 
 class Fddb:
     def __init__(self, data: Path) -> None:
-        self._root = data / "fddb"
-        spec = importlib.util.spec_from_file_location("score_fddb", data.parent / "tools" / "score_fddb.py")
-        assert spec and spec.loader
-        self._script = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(self._script)
-        self.ellipses: Rows = self._script.read_ellipses(self._root)
-        lists = sorted(self._root.glob("FDDB-folds/*-ellipseList.txt"))
-        self.folds = [[line for line in path.read_text().split() if "/" in line] for path in lists]
+        lists = sorted(data.glob("fddb/FDDB-folds/*-ellipseList.txt"))
+        if not lists:
+            raise SystemExit(f"no FDDB lists under {data / 'fddb'}")
+        self.folds = [read_annotations(path) for path in lists]
+        self.ellipses: Rows = {
+            photo: np.array([(*face.axes, face.x + face.width / 2, face.y + face.height / 2) for face in faces])
+            for fold in self.folds
+            for photo, faces in fold.items()
+        }
 
-    def path(self, name: str) -> Path:
-        return self._root / "originalPics" / f"{name}.jpg"
-
-    def score(self, found: Rows, ellipses: Rows | None = None) -> dict[str, float]:
-        """What the script prints for the photos in `found`. `ellipses` stand in for FDDB's own."""
+    def right(self, found: Rows, ellipses: Rows | None = None) -> np.ndarray:
+        """Whether each detection finds a face. `ellipses` stand in for FDDB's own."""
         ellipses = ellipses or self.ellipses
-        with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            (folder / "FDDB-folds").mkdir()
-            with (
-                (folder / "FDDB-folds" / "all-ellipseList.txt").open("w") as labels,
-                (folder / "found").open("w") as out,
-            ):
-                for photo, rows in found.items():
-                    print(photo, len(ellipses[photo]), sep="\n", file=labels)
-                    np.savetxt(labels, ellipses[photo])
-                    faces = [dict(zip(_BOX, row, strict=False)) for row in rows.tolist()]
-                    print(json.dumps({"image": f"{photo}.jpg", "faces": faces}), file=out)
-            return self._script.score(folder, folder / "found")
+        pairs = [
+            (rows[:, :4], Truth.of([Ellipse.from_axes(*row) for row in ellipses[photo]], (0, 0), 0, np.inf))
+            for photo, rows in found.items()
+        ]
+        style = fit_style(pairs)
+        return np.concatenate([truth.claims(style.apply(boxes), 0.5) >= 0 for boxes, truth in pairs])
 
-    def recalls(self, found: Rows) -> list[float]:
-        """At 0.01, 0.1 and 0.35 false alarms an image."""
-        scores = self.score(found)
-        return [scores[f"recall@{rate}"] for rate in self._script.FALSE_ALARMS_PER_IMAGE]
-
-    def claims(self, found: Rows) -> Rows:
-        """For each detection, the index of the face that it finds, or -1. Rows must be best first."""
-        boxes = {name: np.hstack([rows[:, :2] + rows[:, 2:4] / 2, rows[:, 2:5]]) for name, rows in found.items()}
-        shift, wider, taller = self._script.fit_box_style(boxes, self.ellipses)
-        for rows in boxes.values():
-            rows[:, 1] += shift * rows[:, 3]
-            rows[:, 2:4] *= wider, taller
-        return {name: self._script.match(rows, self.ellipses[name], 0.5) for name, rows in boxes.items()}
+    def figures(self, found: Rows, threshold: float, ellipses: Rows | None = None) -> list[float]:
+        """Recall at each of `RATES` false alarms an image; then recall and false alarms an image at `threshold`."""
+        scores, right = np.concatenate([rows[:, 4] for rows in found.values()]), self.right(found, ellipses)
+        ranked, n_faces = right[np.lexsort((right, -scores))], sum(len(self.ellipses[photo]) for photo in found)
+        recalls = [ranked[np.cumsum(~ranked) <= rate * len(found)].sum() / n_faces for rate in RATES]
+        kept = right[scores >= threshold]
+        return [*recalls, kept.sum() / n_faces, (~kept).sum() / len(found)]

@@ -58,9 +58,9 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _contenders(args: argparse.Namespace, scored: bool) -> dict[str, _peers.Finder]:
-    def ours(fast: bool) -> _peers.Finder:
-        detector = facedetect.Detector(threads=1, threshold=0.01 if scored else THRESHOLD, fast=fast)
-        return lambda image: np.array([(*face.box, face.score) for face in detector.detect(image)])
+    def ours(model: str | None = None, fast: bool = False) -> _peers.Finder:
+        detector = facedetect.Detector(model, 0.01 if scored else THRESHOLD, threads=1, fast=fast)
+        return lambda image: np.reshape([(*face.box, face.score) for face in detector.detect(image, bgr=True)], (-1, 5))
 
     peers = {}
     if hasattr(cv2, "CascadeClassifier"):
@@ -76,12 +76,12 @@ def _contenders(args: argparse.Namespace, scored: bool) -> dict[str, _peers.Find
             name = "YuNet" + f" at 1/{shrink} size" * (shrink > 1)
             peers[name] = _peers.yunet(args.data, 0.3 if scored else 0.7, shrink)
     chosen = {name: find for name, find in peers.items() if any(part in name for part in args.only)}
-    return {"facedetect": ours(False), "facedetect --fast": ours(True), **chosen}
+    return {"facedetect": ours(), "facedetect --fast": ours(fast=True), "--model stumps": ours("stumps"), **chosen}
 
 
 def _as_taken(name: str, image: np.ndarray) -> np.ndarray:
-    """Colour for the network, which needs it, and the same grey for the rest."""
-    return image if name.startswith("YuNet") else cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+    """Colour for those that use it, and the same grey for the rest."""
+    return image if name.startswith(("YuNet", "facedetect")) else cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
 
 
 def _find_all(find: _peers.Finder, images: Sequence[np.ndarray]) -> None:
@@ -90,7 +90,8 @@ def _find_all(find: _peers.Finder, images: Sequence[np.ndarray]) -> None:
 
 
 def _recalls(name: str, find: _peers.Finder, fddb: Fddb) -> list[float]:
-    return fddb.recalls({photo: find(_as_taken(name, cv2.imread(str(fddb.path(photo))))) for photo in fddb.ellipses})
+    found = {photo: find(_as_taken(name, cv2.imread(str(photo)))) for photo in fddb.ellipses}
+    return fddb.figures({photo: rows[np.argsort(-rows[:, 4], kind="stable")] for photo, rows in found.items()}, 0)[:3]
 
 
 def _plot(points: Mapping[str, tuple[float, float]], path: Path) -> None:
@@ -98,7 +99,14 @@ def _plot(points: Mapping[str, tuple[float, float]], path: Path) -> None:
 
     figure = Figure((8, 4.8), layout="constrained")
     ax = figure.subplots()
-    for family, colour in ("facedetect", "#0072b2"), ("YuNet", "#d55e00"), ("OpenCV", "#666666"), ("dlib", "#666666"):
+    colours = {
+        "facedetect": "#0072b2",
+        "--model": "#0072b2",
+        "YuNet": "#d55e00",
+        "OpenCV": "#666666",
+        "dlib": "#666666",
+    }
+    for family, colour in colours.items():
         members = {name: point for name, point in points.items() if name.startswith(family)}
         if members:
             ax.plot(*zip(*members.values(), strict=True), "o" if family == "OpenCV" else "o-", color=colour)

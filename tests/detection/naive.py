@@ -3,6 +3,7 @@
 import numpy as np
 
 from facedetect.detection.cascade import Cascade, Stages
+from facedetect.planes import Planes
 from facedetect.training.features.feature_pool import random_candidates, to_features
 
 
@@ -12,16 +13,18 @@ def texture(rng, height, width):
     return (coarse + rng.integers(-20, 20, (height, width))).clip(0, 255).astype(np.uint8)
 
 
-def resize(image, width, height):
-    def taps(n, m):
-        position = ((1 / (m / n)) * (np.arange(m) + 0.5) - 0.5).clip(0, n - 1)
+def resize(image, width, height, columns=None, rows=None):
+    def taps(n, m, places):
+        position = ((1 / (m / n)) * ((np.arange(m) if places is None else places.clip(0, m - 1)) + 0.5) - 0.5).clip(
+            0, n - 1
+        )
         first = np.floor(position).astype(int)
         return first, np.minimum(first + 1, n - 1), np.rint(256 * (position - first)).astype(int)
 
-    left, right, across = taps(image.shape[1], width)
-    top, bottom, down = taps(image.shape[0], height)
-    rows = image[:, left] * (256 - across) + image[:, right] * across
-    return ((rows[top] * (256 - down[:, None]) + rows[bottom] * down[:, None] + 32768) >> 16).astype(np.uint8)
+    left, right, across = taps(image.shape[1], width, columns)
+    top, bottom, down = taps(image.shape[0], height, rows)
+    mixed = image[:, left] * (256 - across) + image[:, right] * across
+    return ((mixed[top] * (256 - down[:, None]) + mixed[bottom] * down[:, None] + 32768) >> 16).astype(np.uint8)
 
 
 def halve(image):
@@ -41,8 +44,30 @@ def channels(pixels):
     return np.sqrt(totals * scales[:, None, None]).astype(int)
 
 
+def with_colour(pixels, blue, red):
+    """The same, and then the two colour channels, given each cell's Cb and Cr."""
+    inner = pixels[1:-1, 1:-1].astype(int)
+    totals = inner.reshape(len(inner) // 2, 2, -1, 2).sum(axis=(1, 3)).astype(np.float32)
+    tints = (np.array([blue, red], np.float32) - 128) * (512 / (totals + 64)) + np.float32(64.5)
+    return np.concatenate([channels(pixels), tints.clip(0, 127).astype(int)])
+
+
+def patch_channels(patch, window):
+    grey, colour = patch[: window.height + 2], patch[window.height + 2 :, : window.width]
+    return with_colour(grey, colour[:, ::2], colour[:, 1::2]) if window.colour else channels(grey)
+
+
+def planes(rng, height, width, colour=True):
+    return Planes(texture(rng, height, width), tuple(texture(rng, height // 2, width // 2) for _ in range(2 * colour)))
+
+
+def limit(cells, feature, threshold):
+    """What a feature's value must exceed."""
+    return int(threshold) if feature[0, 0] >= 6 else int(threshold) * contrast(cells) // 65536
+
+
 def feature_value(cells, feature):
-    """`cells` is (..., 6, rows, columns)."""
+    """`cells` is (..., channels, rows, columns)."""
     return sum(
         weight * cells[..., channel, y : y + height, x : x + width].sum(axis=(-2, -1))
         for channel, x, y, width, height, weight in feature.astype(int)
@@ -63,7 +88,7 @@ def run(cells, stages):
     for index, (feature, threshold, leaves) in enumerate(
         zip(stages.features, stages.thresholds, stages.leaves, strict=True)
     ):
-        right = feature_value(cells, feature) > int(threshold) * scale // 65536
+        right = feature_value(cells, feature) > limit(cells, feature, threshold)
         sums = (sums + leaves[right.astype(int)]).clip(-32768, 32767)
         if index % 4 == 3:
             alive &= sums >= stages.floors[index // 4]

@@ -2,7 +2,13 @@ import numpy as np
 import pytest
 
 from facedetect.boxes import overlaps
-from facedetect.detection.grouping import SAME_OBJECT, SAME_PLACE, group_hits
+from facedetect.detection.grouping import SAME_OBJECT, SAME_PLACE, Candidates, group_hits
+
+
+def grouped(boxes, strengths, *rule):
+    groups = group_hits(Candidates(boxes, strengths, 2 * boxes), *rule)
+    assert groups.details == pytest.approx(2 * groups.boxes)
+    return np.column_stack([groups.boxes, groups.evidence])
 
 
 def naive_groups(boxes, strengths):
@@ -23,17 +29,18 @@ def test_the_grid_finds_the_groups_that_comparing_all_pairs_does(seed):
     rng = np.random.default_rng(seed)
     sizes = 2 ** rng.uniform(3, 4 + seed / 2, (600, 1)) * (1, 1.3)
     boxes, strengths = np.hstack([rng.uniform(-80, 400, (600, 2)), sizes]), rng.uniform(0.1, 9, 600)
-    np.testing.assert_allclose(group_hits(boxes, strengths), naive_groups(boxes, strengths))
+    np.testing.assert_allclose(grouped(boxes, strengths), naive_groups(boxes, strengths))
 
 
 def test_neighbours_stay_apart_and_a_part_is_dropped():
     boxes = np.array([[0, 0, 40, 40], [4, 0, 40, 40], [36, 0, 40, 40], [10, 10, 12, 12]], float)
-    groups = group_hits(boxes, np.array([3.0, 1.0, 2.0, 2.5]))
+    groups = grouped(boxes, np.array([3.0, 1.0, 2.0, 2.5]))
     assert groups.tolist() == [[1, 0, 40, 40, 4], [36, 0, 40, 40, 2]]
+    assert len(grouped(boxes, np.array([3.0, 1.0, 2.0, 2.5]), 2.0)) == 3  # unless it is to stay
 
 
 def test_no_hits_give_no_groups():
-    assert group_hits(np.empty((0, 4)), np.empty(0)).shape == (0, 5)
+    assert grouped(np.empty((0, 4)), np.empty(0)).shape == (0, 5)
 
 
 def test_overlap_is_intersection_over_union():

@@ -1,16 +1,16 @@
 import numpy as np
 import pytest
 
-from facedetect.detection.integral import integrate, pixels_needed
+from facedetect.detection.integral import integrate, shapes_needed
 from tests.detection import naive
 
 
 def integral_images(image):
     n_rows, n_columns = image.shape[0] // 2 - 1, image.shape[1] // 2 - 1
-    pixels = np.full(pixels_needed(n_rows, n_columns), 77, np.uint8)
+    pixels = np.full(shapes_needed.py_func(n_rows, n_columns)[0], 77, np.uint8)
     pixels[:, : image.shape[1]] = image
     table = np.empty((n_rows + 1, 6, (n_columns // 32 + 1) * 32), np.int16)
-    integrate(pixels, n_rows, n_columns, table)
+    integrate(pixels, np.empty((2, 0, 0), np.uint8), n_rows, n_columns, table)
     return table[:, :, : n_columns + 1].transpose(1, 0, 2)
 
 

@@ -36,7 +36,7 @@ def test_resizing_matches_opencv():
 @pytest.mark.parametrize("shape", [*SIZES, (1501, 1777)])
 def test_halving_takes_the_mean_of_each_block(shape):
     image = naive.texture(np.random.default_rng(2), *shape)
-    assert np.array_equal(halve(image, threads=2), naive.halve(image))
+    assert np.array_equal(halve(image), naive.halve(image))
 
 
 def test_levels_step_evenly_and_come_from_the_nearest_larger_octave():

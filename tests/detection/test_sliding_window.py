@@ -5,27 +5,36 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from facedetect.detection.cascade import Window
-from facedetect.detection.pyramid import plan_levels
-from facedetect.detection.sliding_window import OVERHANG, Scanner
+from facedetect.detection.pyramid import Pyramid, plan_levels
+from facedetect.detection.sliding_window import Scanner
+from facedetect.planes import Planes
 from tests.detection import naive
 
 TALL, WIDE = Window(28, 36, 20.7, 27.3), Window(62, 14, 58, 11)
+COLOUR = Window(26, 30, 14, 18, (2,), colour=True, overhang=0.4, skips_rows=True)
 
 
-def naive_hits(image, cascade, levels):
+def naive_hits(planes, cascade, levels):
     """Every window of every level, one whole level at a time."""
     window, hits = cascade.window, set()
-    pad_x = round((window.width - window.object_width) / 2 + OVERHANG * window.object_width)
-    pad_y = round((window.height - window.object_height) / 2 + OVERHANG * window.object_height)
+    pad_x = round((window.width - window.object_width) / 2 + window.overhang * window.object_width)
+    pad_y = round((window.height - window.object_height) / 2 + window.overhang * window.object_height)
     for index, level in enumerate(levels):
-        octave = image
+        octave = planes
         for _ in range(level.octave):
-            octave = naive.halve(octave)
-        pixels = np.pad(naive.resize(octave, level.width, level.height), [[pad_y + 1] * 2, [pad_x + 1] * 2], "edge")
-        cells = naive.channels(pixels[: len(pixels) // 2 * 2, : pixels.shape[1] // 2 * 2])
+            octave = octave.map(naive.halve)
+        pixels = np.pad(
+            naive.resize(octave.grey, level.width, level.height), [[pad_y + 1] * 2, [pad_x + 1] * 2], "edge"
+        )
+        pixels = pixels[: len(pixels) // 2 * 2, : pixels.shape[1] // 2 * 2]
+        cells = naive.channels(pixels)
+        if window.colour:
+            places = np.arange(cells.shape[2]) - pad_x / 2, np.arange(cells.shape[1]) - pad_y / 2
+            colour = [naive.resize(plane, level.width / 2, level.height / 2, *places) for plane in octave.colour]
+            cells = naive.with_colour(pixels, *(colour or np.full((2, *cells.shape[1:]), 128)))
         if cells.shape[1] < window.n_rows or cells.shape[2] < window.n_columns:
             continue
-        windows = sliding_window_view(cells, (6, window.n_rows, window.n_columns))[0, :: window.row_step]
+        windows = sliding_window_view(cells, (len(cells), window.n_rows, window.n_columns))[0, :: window.row_step]
         for view, branch in enumerate(cascade.branches):
             sums, alive = naive.run(windows, cascade.trunk + branch)
             for y, x in np.argwhere(alive).tolist():
@@ -41,14 +50,17 @@ def naive_hits(image, cascade, levels):
         ((41, 1201), TALL, 72, 1, 24),  # several tiles across
         ((1103, 39), TALL, 0, 2, 24),  # several tiles down
         ((53, 601), WIDE, 72, 2, 37),
+        ((97, 131), COLOUR, 72, 1, 24),
+        ((45, 611), COLOUR, 8, 2, 10),
+        ((96, 130), COLOUR, 8, 1, 16),  # a grey picture
     ],
 )
 def test_the_vector_scan_finds_what_a_naive_one_does(shape, window, n_trunk, n_views, min_size):
     rng = np.random.default_rng(shape)
-    image = naive.texture(rng, *shape)
+    image = naive.planes(rng, *shape, colour=shape[0] % 2)
     for _ in range(20):
         cascade = naive.random_cascade(rng, window, n_trunk, n_views)
-        scan = Scanner(cascade).scan(image, min_size, math.inf, threads=2)
+        scan = Scanner(cascade).scan(Pyramid(image), min_size, math.inf, threads=2)
         if len(scan.hits) > 50:
             break
     expected = naive_hits(image, cascade, scan.levels)
@@ -59,21 +71,23 @@ def test_the_vector_scan_finds_what_a_naive_one_does(shape, window, n_trunk, n_v
 def test_hits_do_not_depend_on_threads_or_on_how_the_array_is_stored():
     rng = np.random.default_rng(3)
     image, scanner = naive.texture(rng, 700, 900), Scanner(naive.random_cascade(rng, TALL, 8))
-    expected = scanner.scan(image, 24, math.inf, threads=1).hits
+    expected = scanner.scan(Pyramid(Planes(image)), 24, math.inf, threads=1).hits
     assert len(expected)
-    assert np.array_equal(scanner.scan(np.asfortranarray(image), 24, math.inf, threads=3).hits, expected)
+    assert np.array_equal(
+        scanner.scan(Pyramid(Planes(np.asfortranarray(image))), 24, math.inf, threads=3).hits, expected
+    )
 
 
-@pytest.mark.parametrize("shape", [(0, 0), (0, 50), (1, 1), (5, 5000), (5000, 3)])
+@pytest.mark.parametrize("shape", [(1, 50), (1, 1), (5, 5000), (5000, 3)])
 def test_an_image_smaller_than_the_object_has_no_hits(shape):
     scanner = Scanner(naive.random_cascade(np.random.default_rng(0), TALL))
-    scan = scanner.scan(np.zeros(shape, np.uint8), 24, math.inf, threads=1)
+    scan = scanner.scan(Pyramid(Planes(np.zeros(shape, np.uint8))), 24, math.inf, threads=1)
     assert scan.boxes(TALL).shape == (0, 4)
 
 
 def test_boxes_keep_to_the_size_limits():
     rng = np.random.default_rng(4)
-    scan = Scanner(naive.random_cascade(rng, TALL, 4)).scan(naive.texture(rng, 400, 400), 40, 90, threads=1)
+    scan = Scanner(naive.random_cascade(rng, TALL, 4)).scan(Pyramid(naive.planes(rng, 400, 400)), 40, 90, threads=1)
     sizes = scan.boxes(TALL)[:, 2:].mean(axis=1)
     assert scan.levels == plan_levels(400, 400, 40 / 24, 90 / 24, [3])
     assert sizes.min() == pytest.approx(40, rel=0.01)

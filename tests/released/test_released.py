@@ -24,6 +24,22 @@ def test_a_model_of_0_1_0_finds_what_it_did(data, tmp_path):
         assert faces[0].landmarks is None
 
 
+@pytest.mark.parametrize(
+    ("name", "fast", "box", "score", "left_eye"),
+    [
+        ("astronaut.jpg", False, (180, 63, 89, 113), 0.9999996371, (202.914072, 100.520526)),
+        ("astronaut.jpg", True, (179, 65, 90, 112), 0.9999970884, (205.490564, 99.461210)),
+        ("grace_hopper.jpg", False, (178, 117, 179, 217), 0.9999913518, (218.798111, 195.594767)),
+    ],
+)
+def test_the_face_model_of_0_2_0_finds_what_it_did(data, tmp_path, name, fast, box, score, left_eye):
+    save_model(read_model(HERE / "face-0.2.0.npz"), tmp_path / "again.npz")
+    for path in HERE / "face-0.2.0.npz", tmp_path / "again.npz":
+        [face] = facedetect.detect(data / name, model=path, fast=fast)
+        assert face.box == box and face.score == pytest.approx(score, abs=1e-7)
+        assert face.landmarks[0] == pytest.approx(left_eye, abs=0.01)
+
+
 @pytest.mark.parametrize("name", RUNS)
 def test_a_model_of_0_2_0_finds_what_it_did(name):
     faces = facedetect.detect(photo(50)[0], model=HERE / name)

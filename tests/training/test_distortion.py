@@ -11,14 +11,14 @@ from tests.detection import naive
 
 
 def pose(x, y, zoom_x=1.0, zoom_y=1.0, angle=0.0):
-    distortion = np.zeros(10)
+    distortion = d.plain_distortions(1)[0]
     distortion[[d.CENTRE_X, d.CENTRE_Y, d.ZOOM_X, d.ZOOM_Y, d.ANGLE, d.GAIN]] = x, y, zoom_x, zoom_y, angle, 1
     return distortion
 
 
 def distorted(source, distortion, shape):
     out = np.empty(shape, np.uint8)
-    d.distort(kernel_ready(source), distortion, 0, out)
+    d.distort(Photo(kernel_ready(source), np.empty((0, 5)), ""), distortion, 0, out, len(out))
     return out
 
 

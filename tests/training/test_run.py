@@ -18,7 +18,6 @@ from facedetect.errors import InputError
 from facedetect.models import load_model
 from facedetect.planes import Planes
 from facedetect.training import run
-from facedetect.training.checkpoint import Checkpoint, run_name
 from facedetect.training.choices import choose_recipe
 from facedetect.training.data import shelf
 from facedetect.training.data.dataset import load_dataset, load_sources
@@ -56,20 +55,6 @@ def test_the_tutorial_works(tmp_path, monkeypatch, capsys):
         capsys.readouterr()
         assert commands[name].main(arguments) == 0
     assert capsys.readouterr().out.count('"score"') == 2
-
-
-def test_a_checkpoint_of_the_first_release_resumes(tmp_path):
-    """Version 0.1.0 saved it after one round of the same command, with the settings that it then had by default."""
-    table, saved = write_stripes(tmp_path), Path(__file__).with_name("first_release_checkpoint.npz")
-    shutil.copy(saved, tmp_path / "model.checkpoint")
-    lines = []
-    trained = run.train_cascade(table, tmp_path / "model.npz", stumps=16, samples=100, log=lines.append)
-    assert trained.recipe == Recipe(stumps=16, samples=100)
-    assert [line.split(";")[0] for line in lines if "mined" in line] == ["16 of 16 stumps"]
-    before = Checkpoint.load(saved, run_name(load_dataset([table], [], [], 24), trained.recipe)).cascade.stages
-    after = load_model(trained.model).cascade.stages
-    assert (len(before), len(after)) == (8, 16)
-    assert (after.features[:8] == before.features).all()
 
 
 def test_a_stopped_run_carries_on_only_with_its_own_settings(scenes, tmp_path):

@@ -91,7 +91,7 @@ def test_exact_outputs_give_back_the_labels_from_any_pose(dataset):
     targets = Targets(dataset.positives)
     examples = targets.candidates(300, np.random.default_rng(2))
     labels = np.array([(*positive.box, *positive.landmarks) for positive in targets.positives])[examples.indices]
-    assert shapes(examples.poses, targets.shapes(examples)) == pytest.approx(labels)
+    assert np.hstack(shapes(examples.poses, targets.shapes(examples))) == pytest.approx(labels)
 
 
 def test_steps_without_landmarks_are_refused_before_any_training(dataset):

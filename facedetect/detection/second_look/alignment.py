@@ -1,4 +1,4 @@
-"""The second look: each candidate is drawn upright and larger, moved to fit better, and judged again.
+"""The second look by stumps: each candidate is drawn upright and larger, moved to fit better, and judged again.
 
 A scan's window meets a face off centre, off size and tilted, and has few pixels of it. Once the face is aligned, the
 eyes of every example fall on the same Haar features, and stumps tell it from clutter far better (Chen et al. 2014).
@@ -16,12 +16,11 @@ from classifiers.runtime import simd
 from classifiers.runtime.kernel import kernel
 from facedetect.detection.cascade import UNIT, Stages, Window, run_stages
 from facedetect.detection.haar import window_contrast
-from facedetect.detection.pyramid import Octaves
-from facedetect.detection.second_look import regression
+from facedetect.detection.pyramid import Pyramid, plane_at
 
 from .patches import block_shape, block_strides, fill_block, patch_shape
 from .pose import Poses
-from .regression import N_OUTPUTS, Regressor, regress
+from .regression import N_OUTPUTS, OUTPUT_UNIT, Regressor, regress
 from .warp import warp
 
 MIRRORED_LANDMARKS = [1, 0, 2, 4, 3]
@@ -40,7 +39,7 @@ class Step:
         """Each patch's weighted sum, and the regressor's outputs as (N_OUTPUTS, n_patches)."""
         sums, outputs = np.empty(len(patches) + _LANES, np.int16), np.empty((len(patches), N_OUTPUTS), np.int16)
         _run(patches, np.empty(block_shape(self.window, _LANES), np.int16), *self._program, sums, outputs)
-        return sums[: len(patches)] * (self.weight / UNIT), outputs.T / regression.UNIT
+        return sums[: len(patches)] * (self.weight / UNIT), outputs.T / OUTPUT_UNIT
 
     @functools.cached_property
     def _program(self) -> tuple[np.ndarray, ...]:
@@ -49,8 +48,8 @@ class Step:
 
 
 def align(
-    steps: Sequence[Step], octaves: Octaves, poses: Poses, evidence: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    steps: Sequence[Step], pyramid: Pyramid, poses: Poses, evidence: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, tuple[np.ndarray, np.ndarray]]:
     """Take candidates with this log-evidence through the steps, and give up those that prove hopeless on the way.
 
     Returns the indices of the others, their log-evidence with the weighted sums added, and their `shapes`.
@@ -59,9 +58,7 @@ def align(
     judged, full_weight = 0.0, sum(step.weight for step in steps if len(step.stages))
     for step in steps:
         patches = np.empty((len(totals), *patch_shape(step.window)), np.uint8)
-        levels, placements = poses.placements(step.window.object_size)
-        for index, level in enumerate(levels.tolist()):
-            _draw(octaves[level], placements, index, patches)
+        _draw(pyramid.pixels, pyramid.layout, *poses.placements(step.window.object_size, len(pyramid.layout)), patches)
         sums, outputs = step.run(patches)
         totals += sums
         if step is steps[-1]:
@@ -75,8 +72,8 @@ def align(
     return indices, evidence[indices] + totals, shapes(poses, outputs)
 
 
-def shapes(poses: Poses, outputs: np.ndarray) -> np.ndarray:
-    """The last step's outputs as rows of x, y, width and height in the image, and then x and y of each landmark.
+def shapes(poses: Poses, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The last step's outputs as boxes in the image, and landmarks as (n, 10).
 
     The outputs are, in the face's coordinates, ln(width) and ln(height) of the box, then its centre and the five
     landmarks. The box that is returned is the upright one round the ellipse that fills the tilted one.
@@ -88,16 +85,17 @@ def shapes(poses: Poses, outputs: np.ndarray) -> np.ndarray:
     rows[:, 1] = across + 1j * down
     rows[:, 0] = points[0] - rows[:, 1] / 2
     rows[:, 2:] = np.where(poses.side < 0, points[1:][MIRRORED_LANDMARKS], points[1:]).T
-    return rows.view(float)
+    return rows.view(float)[:, :4], rows.view(float)[:, 4:]
 
 
 @kernel
-def _draw(source: np.ndarray, placements: np.ndarray, index: int, patches: np.ndarray) -> None:
-    _, height, width = patches.shape
-    image = warp(source, placements[index], height, width)
-    for y in range(height):
-        for x in range(width):
-            patches[np.uintp(index), y, x] = np.int32(image[y, x] + np.float32(0.5))
+def _draw(pixels: np.ndarray, layout: np.ndarray, octaves: np.ndarray, placements: np.ndarray, out: np.ndarray) -> None:
+    count, height, width = out.shape
+    for index in range(count):
+        image = warp(plane_at(pixels, layout[octaves[index], 0]), placements[index], height, width)
+        for y in range(height):
+            for x in range(width):
+                out[index, y, x] = np.int32(image[y, x] + np.float32(0.5))
 
 
 @kernel

@@ -2,42 +2,61 @@
 
 The scan's own code computes the integral images and the features; only the strides differ. A window therefore scores
 the same here as in a scan. A patch is a window's pixels with a border of one, which its gradients need.
+If the window has colour, a row follows for each row of cells, with Cb and Cr for each cell in turn.
 """
 
 import numpy as np
 
 from classifiers.runtime.kernel import kernel
 from facedetect.detection.cascade import Window
-from facedetect.detection.channels import LANES, N_CHANNELS
-from facedetect.detection.integral import integrate, pixels_needed
+from facedetect.detection.channels import CELL, LANES, N_GREY_CHANNELS
+from facedetect.detection.integral import integrate, shapes_needed
 
 
 def patch_shape(window: Window) -> tuple[int, int]:
-    return window.height + 2, window.width + 2
+    return window.height + 2 + window.colour * window.n_rows, window.width + 2
+
+
+def grey_of(patches: np.ndarray, window: Window) -> np.ndarray:
+    """A view of the grey pixels of one patch or many."""
+    return patches[..., : window.height + 2, :]
+
+
+def colour_of(patches: np.ndarray, window: Window) -> np.ndarray:
+    """A view of their colour as (..., rows of cells, columns of cells, 2). It is empty for a grey window."""
+    rows = patches[..., window.height + 2 :, : window.width]
+    return rows.reshape(*rows.shape[:-1], window.n_columns, 2)
 
 
 def block_shape(window: Window, lanes: int) -> tuple[int, int, int, int]:
     """That of the int16 integral images of `lanes` patches."""
-    return window.n_rows + 1, N_CHANNELS, window.n_columns + 1, lanes
+    return window.n_rows + 1, window.n_channels, window.n_columns + 1, lanes
 
 
 def block_strides(window: Window, lanes: int) -> tuple[int, int, int]:
-    return N_CHANNELS * (window.n_columns + 1) * lanes, (window.n_columns + 1) * lanes, lanes
+    return window.n_channels * (window.n_columns + 1) * lanes, (window.n_columns + 1) * lanes, lanes
 
 
 @kernel
 def fill_block(block: np.ndarray, patches: np.ndarray, first: int) -> None:
     """Integrate uint8 `patches`, from `first` on, into a lane each. Lanes past the last patch are left as they are."""
-    n_rows, _, n_columns, lanes = block.shape
-    pixels = np.empty(pixels_needed(n_rows - 1, n_columns - 1), np.uint8)  # what lies past the patch reaches no entry
-    plain = np.empty((n_rows, N_CHANNELS, LANES), np.int16)
+    n_rows, n_channels, n_columns, lanes = block.shape
+    shapes, height = shapes_needed(n_rows - 1, n_columns - 1), CELL * n_rows
+    pixels, colour = np.empty(shapes[0], np.uint8), np.empty(shapes[1], np.uint8)  # their spare parts reach no entry
+    plain = np.empty((n_rows, n_channels, LANES), np.int16)
     for lane in range(min(lanes, len(patches) - first)):
         index = np.uintp(first + lane)
-        for y in range(patches.shape[1]):
+        for y in range(height):
             for x in range(patches.shape[2]):
                 pixels[y, x] = patches[index, y, x]
-        integrate(pixels, n_rows - 1, n_columns - 1, plain)
+        for y in range(n_rows - 1 if n_channels > N_GREY_CHANNELS else 0):
+            for x in range(n_columns - 1):
+                colour[0, y, x], colour[1, y, x] = (
+                    patches[index, height + y, 2 * x],
+                    patches[index, height + y, 2 * x + 1],
+                )
+        integrate(pixels, colour, n_rows - 1, n_columns - 1, plain)
         for y in range(n_rows):
-            for channel in range(N_CHANNELS):
+            for channel in range(n_channels):
                 for x in range(n_columns):
                     block[y, channel, x, lane] = plain[y, channel, x]

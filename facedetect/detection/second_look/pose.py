@@ -11,12 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from classifiers.runtime.kernel import kernel
+from classifiers.runtime.kernel import inline, kernel
 
 from .warp import ANGLE, CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y
 
-_MOST_OCTAVES = 30
-_LEAST_PIXELS = 0.8  # of an octave's, to each pixel of a patch; the next octave has half as many
+LEAST_PIXELS = 0.8  # of an octave's, to each pixel of a patch; the next octave has half as many
 
 
 class Poses(NamedTuple):
@@ -53,22 +52,36 @@ class Poses(NamedTuple):
         shift, change = self.to_face(other.centre), np.log(other.axis / self.axis)
         return np.array([shift.real, shift.imag, change.real, self.side * change.imag])
 
-    def placements(self, face_size: float) -> tuple[np.ndarray, np.ndarray]:
+    def placements(self, face_size: float, n_octaves: int = 31) -> tuple[np.ndarray, np.ndarray]:
         """The octave from which to draw each face upright and `face_size` pixels large, and the `warp` that does."""
         levels, placements = np.empty(len(self.side), np.intp), np.empty((len(self.side), 5))
-        _place(self.centre.view(float), self.axis.view(float), self.side, face_size, levels, placements)
+        _place(self.centre.view(float), self.axis.view(float), self.side, face_size, n_octaves, levels, placements)
         return levels, placements
+
+
+@inline
+def octave_for(size: float, drawn_size: float, n_octaves: int) -> tuple[int, float]:
+    """The octave from which to draw an object of `size` pixels at `drawn_size`, and that octave's scale."""
+    octave, shrink = 0, 1.0
+    while size * shrink >= 2 * LEAST_PIXELS * drawn_size and octave + 1 < n_octaves:
+        octave, shrink = octave + 1, shrink / 2
+    return octave, shrink
 
 
 @kernel
 def _place(
-    centres: np.ndarray, axes: np.ndarray, sides: np.ndarray, face_size: float, levels: np.ndarray, out: np.ndarray
+    centres: np.ndarray,
+    axes: np.ndarray,
+    sides: np.ndarray,
+    face_size: float,
+    n_octaves: int,
+    levels: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     for i in range(len(sides)):
-        level, shrink, size = 0, 1.0, math.hypot(axes[2 * i], axes[2 * i + 1])
-        while size * shrink >= 2 * _LEAST_PIXELS * face_size and level < _MOST_OCTAVES:
-            level, shrink = level + 1, shrink / 2
-        levels[i], zoom = level, face_size / (size * shrink)
+        size = math.hypot(axes[2 * i], axes[2 * i + 1])
+        levels[i], shrink = octave_for(size, face_size, n_octaves)
+        zoom = face_size / (size * shrink)
         out[i, CENTRE_X], out[i, CENTRE_Y] = centres[2 * i] * shrink, centres[2 * i + 1] * shrink
         out[i, ZOOM_X], out[i, ZOOM_Y] = sides[i] * zoom, zoom
         out[i, ANGLE] = -sides[i] * math.atan2(axes[2 * i + 1], axes[2 * i])

@@ -10,10 +10,10 @@ import numpy as np
 
 from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline
-from facedetect.detection.haar import COMPILED_SIZE, compile_features, exceeds, feature_values
+from facedetect.detection.haar import COMPILED_SIZE, compile_features, exceeds
 
 N_OUTPUTS = 16
-UNIT = 8192
+OUTPUT_UNIT = 8192
 """Leaves are int16, in this fraction of an output."""
 
 
@@ -43,7 +43,7 @@ def regress(table: np.ndarray, stumps: np.ndarray, leaves: np.ndarray, contrast:
     for lane in range(len(outputs)):
         simd.store(outputs, lane * N_OUTPUTS, simd.load(leaves, 0, N_OUTPUTS))
     for stump in range(len(stumps)):
-        right = exceeds(feature_values(table, 0, stumps, stump, contrast), contrast, stumps[stump, COMPILED_SIZE])
+        right = exceeds(table, 0, stumps, stump, contrast, stumps[stump, COMPILED_SIZE])
         leaf, went_right = simd.load(leaves, (stump + 1) * N_OUTPUTS, N_OUTPUTS), simd.bits(right)
         for lane in range(len(outputs)):
             total = simd.load(outputs, lane * N_OUTPUTS, N_OUTPUTS)

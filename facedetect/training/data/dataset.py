@@ -17,16 +17,27 @@ from facedetect.detection.integral import MAX_CELLS
 from facedetect.detection.resize import halve, kernel_ready, resize
 from facedetect.detection.tile_scan import MAX_WINDOW_SIDE
 from facedetect.errors import InputError
-from facedetect.media.image_reader import read_grey
+from facedetect.media.image_reader import read_planes
+from facedetect.planes import Planes
 
 from .listing import Paths, Source, list_sources
 from .shelf import Shelf
 
-_CONTEXT = 8 / 9  # a crop reaches this many object sizes from the centre: room for the window, turned and shifted
-_MARGIN = 1 / 6  # the window's margin on each side, in object sizes
+MARGIN = 1 / 6
+"""The window's usual margin on each side, in object sizes."""
+_NO_COLOUR = kernel_ready(np.empty((0, 0, 0), np.uint8))
+_CROPS_SHARE = 0.8  # of the memory for pixels, when there is colour: crops are read far more often than photos
 _PARTS_SIZE = 4  # the most object sizes at which a cropped object is searched for parts
 PHOTO_PIXELS = 1 << 20
 """Larger photos are halved."""
+
+
+class Cropping(NamedTuple):
+    """What is kept of each object."""
+
+    size: float  # it is halved until it is under twice this
+    reach: float = 8 / 9  # object sizes from its centre: room for the window, turned and shifted
+    colour: bool = False
 
 
 class Positive(NamedTuple):
@@ -37,6 +48,7 @@ class Positive(NamedTuple):
     turn: float
     photo: str
     landmarks: tuple[float, ...] = ()  # as in `Annotation`, within `pixels`
+    colour: np.ndarray = _NO_COLOUR  # the planes of `Planes.colour`, stacked
 
 
 class Photo(NamedTuple):
@@ -45,6 +57,11 @@ class Photo(NamedTuple):
     pixels: np.ndarray
     boxes: np.ndarray  # (n, 5): x, y, width, height, and 1 if it is ignored
     photo: str
+    colour: np.ndarray = _NO_COLOUR
+
+
+def planes_of(item: Positive | Photo) -> Planes:
+    return Planes(item.pixels, tuple(item.colour))
 
 
 class _Shelved:
@@ -52,6 +69,7 @@ class _Shelved:
 
     __slots__ = ()
     pixels: Any = property(lambda self: np.asarray(self[0]))
+    colour: Any = property(lambda self: np.asarray(self[-1]))
 
 
 class _ShelvedPositive(_Shelved, Positive):
@@ -89,12 +107,12 @@ class Dataset:
         aspect = aspect or float(np.median([positive.box[2] / positive.box[3] for positive in self.positives]))
         return 2 * object_size * aspect / (1 + aspect), 2 * object_size / (1 + aspect)
 
-    def window(self, object_size: int, aspect: float = 0) -> Window:
+    def window(self, object_size: int, aspect: float = 0, margin: float = MARGIN) -> Window:
         """A window round `object_shape`, with a margin if the examples show what surrounds them."""
         width, height = self.object_shape(object_size, aspect)
         cropped = np.mean([item.pixels.size <= 1.2 * item.box[2] * item.box[3] for item in self.positives]) > 0.5
-        for margin in np.arange(0 if cropped else round(2 * _MARGIN * object_size), -1, -1):
-            columns, rows = (max(3, round((side + margin) / CELL)) for side in (width, height))
+        for spare in np.arange(0 if cropped else round(2 * margin * object_size), -1, -1):
+            columns, rows = (max(3, round((side + spare) / CELL)) for side in (width, height))
             if columns * rows <= MAX_CELLS and CELL * max(columns, rows) <= MAX_WINDOW_SIDE:
                 return Window(CELL * columns, CELL * rows, round(width, 2), round(height, 2))
         raise InputError(f"objects of {width:.0f} x {height:.0f} pixels do not fit a window; lower object_size")
@@ -104,6 +122,7 @@ class Dataset:
         digest = hashlib.sha256()
         for positive in self.positives:
             digest.update(positive.pixels.tobytes() + repr((positive.box, positive.turn)).encode())
+            digest.update(positive.colour.tobytes())
         for photo in self.photos:
             digest.update(photo.pixels.tobytes() + photo.boxes[:, :4].tobytes())
         return digest.hexdigest()
@@ -122,18 +141,17 @@ def load_sources(
     threads: int | None,
     with_parts: bool = False,
     scratch: Path | None = None,
+    cropping: Cropping | None = None,
 ) -> Dataset:
     """`with_parts` takes negatives from inside cropped objects too. What memory has no room for goes in `scratch`."""
-    shelf = Shelf(scratch)
-
-    def kept(item: Any, shelved_kind: Any) -> Any:
-        pixels = shelf.keep(item.pixels)
-        return item if pixels is item.pixels else shelved_kind(pixels, *item[1:])
+    cropping = cropping or Cropping(object_size)
+    for_crops = Shelf(scratch, _CROPS_SHARE if cropping.colour else 1.0)
+    for_photos = Shelf(scratch, 1 - _CROPS_SHARE) if cropping.colour else for_crops
 
     def load(source: Source) -> Dataset:
-        part = _load(source, object_size, with_parts)
-        positives = [kept(positive, _ShelvedPositive) for positive in part.positives]
-        return Dataset(positives, [kept(photo, _ShelvedPhoto) for photo in part.photos])
+        part = _load(source, object_size, with_parts, cropping)
+        positives = [shelved(positive, for_crops) for positive in part.positives]
+        return Dataset(positives, [shelved(photo, for_photos) for photo in part.photos])
 
     parts = thread_map(load, sources, threads)
     dataset = Dataset([item for part in parts for item in part.positives], [p for part in parts for p in part.photos])
@@ -144,9 +162,19 @@ def load_sources(
     return dataset
 
 
-def _load(source: Source, object_size: int, with_parts: bool) -> Dataset:
-    grey = source.image if isinstance(source.image, np.ndarray) else read_grey(source.image, threads=1)
-    height, width = grey.shape
+def shelved(item: Any, shelf: Shelf) -> Any:
+    """A positive or a photo, with its pixels wherever `shelf` has room for them."""
+    pixels, colour = shelf.keep(item.pixels), shelf.keep(item.colour)
+    if pixels is item.pixels and colour is item.colour:
+        return item
+    kind: Any = _ShelvedPositive if isinstance(item, Positive) else _ShelvedPhoto
+    return kind(pixels, *item[1:-1], colour)
+
+
+def _load(source: Source, object_size: int, with_parts: bool, cropping: Cropping) -> Dataset:
+    image = source.image
+    planes = Planes(image) if isinstance(image, np.ndarray) else read_planes(image, cropping.colour, threads=1)
+    width, height = planes.size
     boxes = [Annotation(0, 0, width, height)] if source.boxes is None else source.boxes
     positives = []
     for box in boxes:
@@ -154,7 +182,7 @@ def _load(source: Source, object_size: int, with_parts: bool) -> Dataset:
         if not box.ignore and box.width + box.height >= object_size:
             # A photo that gives negatives is its own group, so that they stay with its positives.
             photo = f"{source.table}:{box.photo}" if box.photo and not source.is_background else source.name
-            positives.append(crop_positive(grey, box, object_size, photo))
+            positives.append(crop_object(planes, box, cropping, photo))
     n_sizes = (width + height) / 2 / object_size
     if source.is_background:
         scale = max(1, object_size / (width + height) * 2)  # a patch smaller than the window is enlarged to fill it
@@ -165,23 +193,43 @@ def _load(source: Source, object_size: int, with_parts: bool) -> Dataset:
     while width * height * scale**2 > PHOTO_PIXELS and min(width, height) * scale >= 2:
         scale /= 2
     size = max(1, int(width * scale + 1e-6)), max(1, int(height * scale + 1e-6))
-    pixels = resize(grey, *size) if scale != 1 else grey
+    if scale != 1:
+        halves = (resize(plane, size[0] // 2, size[1] // 2) for plane in planes.colour if min(size) >= 2)
+        planes = Planes(resize(planes.grey, *size), tuple(halves))
     known = np.array([box[:5] for box in boxes], float).reshape(-1, 5) * (scale, scale, scale, scale, 1)
-    return Dataset(positives, [Photo(kernel_ready(pixels), known, source.name)])
+    return Dataset(positives, [Photo(kernel_ready(planes.grey), known, source.name, stacked(planes.colour))])
 
 
-def crop_positive(grey: np.ndarray, box: Annotation, object_size: int, photo: str) -> Positive:
+def crop_object(planes: Planes, box: Annotation, cropping: Cropping, photo: str) -> Positive:
     """The object from the octave in which the detector would meet it."""
     size = (box.width + box.height) / 2
-    centre = np.array([box.x + box.width / 2, box.y + box.height / 2])
-    reach = max(_CONTEXT * size, 0.7 * max(box.width, box.height))
-    (left, top), (right, bottom) = (
-        np.maximum(np.rint(centre - reach), 0).astype(int),
-        np.rint(centre + reach).astype(int),
-    )
-    pixels, scale = grey[top:bottom, left:right].copy(), 1.0
-    while size * scale >= 2 * object_size and min(pixels.shape) >= 2:
-        pixels, scale = halve(pixels, threads=1), scale / 2
+    reach = max(cropping.reach * size, 0.7 * max(box.width, box.height))
+    centre = box.x + box.width / 2, box.y + box.height / 2
+    (left, top), (right, bottom) = ([max(round(at + side), 0) for at in centre] for side in (-reach, reach))
+    if planes.colour:
+        left, top = left // 2 * 2, top // 2 * 2
+    halves = (plane[top // 2 : bottom // 2, left // 2 : right // 2] for plane in planes.colour)
+    crop, scale = Planes(planes.grey[top:bottom, left:right].copy(), tuple(halves)), 1.0
+    while size * scale >= 2 * cropping.size and min(crop.size) >= 2:
+        crop, scale = crop.map(halve), scale / 2
     x, y, width, height = (float(value * scale) for value in (box.x - left, box.y - top, box.width, box.height))
     landmarks = tuple(float((value - (left, top)[index % 2]) * scale) for index, value in enumerate(box.landmarks))
-    return Positive(kernel_ready(pixels), (x, y, width, height), box.turn, photo, landmarks)
+    return Positive(kernel_ready(crop.grey), (x, y, width, height), box.turn, photo, landmarks, stacked(crop.colour))
+
+
+def shrunk(positives: Sequence[Positive], cropping: Cropping, scratch: Path | None = None) -> list[Positive]:
+    """The positives as they would be with a smaller `cropping`."""
+    shelf = Shelf(scratch, 0.5)
+
+    def shrink(item: Positive) -> Positive:
+        if item.box[2] + item.box[3] < 4 * cropping.size:
+            return item
+        box = Annotation(*item.box, turn=item.turn, landmarks=item.landmarks)
+        return shelved(crop_object(planes_of(item), box, cropping, item.photo), shelf)
+
+    return list(map(shrink, positives))
+
+
+def stacked(colour: Sequence[np.ndarray]) -> np.ndarray:
+    """Colour planes as a positive or a photo holds them."""
+    return kernel_ready(np.array(colour)) if colour and min(colour[0].shape) >= 2 else _NO_COLOUR

@@ -1,5 +1,6 @@
 """Where training pixels are kept: in memory up to a limit, and from then on in a temporary file."""
 
+import math
 import tempfile
 import threading
 import weakref
@@ -15,8 +16,9 @@ IN_MEMORY = 1536 << 20
 class Shelf:
     """The file has no name, so it goes when the process does, however that ends."""
 
-    def __init__(self, folder: Path | None = None) -> None:
-        self._folder, self._room = folder, IN_MEMORY
+    def __init__(self, folder: Path | None, share: float = 1.0) -> None:
+        """It may keep this `share` of `IN_MEMORY`."""
+        self._folder, self._room = folder, share * IN_MEMORY
         self._file: IO[bytes] | None = None
         self._lock = threading.Lock()
 
@@ -24,7 +26,7 @@ class Shelf:
         """Contiguous uint8 `pixels` themselves while there is room, or else their place in the file."""
         with self._lock:
             self._room -= pixels.size
-            if self._room >= 0:
+            if self._room >= 0 or not pixels.size:
                 return pixels
             if self._file is None:
                 self._file = tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
@@ -37,16 +39,16 @@ class Shelf:
         assert self._file is not None
         with self._lock:
             self._file.seek(offset)
-            return np.frombuffer(self._file.read(shape[0] * shape[1]), np.uint8).reshape(shape)
+            return np.frombuffer(self._file.read(math.prod(shape)), np.uint8).reshape(shape)
 
 
 class Shelved:
     """An image in the file. `np.asarray` reads it."""
 
-    __slots__ = "_offset", "_shape", "_shelf"
+    __slots__ = "_offset", "_shelf", "shape"
 
     def __init__(self, shelf: Shelf, offset: int, shape: tuple[int, ...]) -> None:
-        self._shelf, self._offset, self._shape = shelf, offset, shape
+        self._shelf, self._offset, self.shape = shelf, offset, shape
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return self._shelf.read(self._offset, self._shape)
+        return self._shelf.read(self._offset, self.shape)

@@ -9,7 +9,7 @@ import functools
 import numpy as np
 
 from facedetect.detection.cascade import Window
-from facedetect.detection.channels import N_CHANNELS
+from facedetect.detection.channels import N_GREY_CHANNELS
 from facedetect.detection.haar import CHANNEL, HEIGHT, N_RECTANGLES, WEIGHT, WIDTH, X, Y
 from facedetect.detection.integral import MAX_CELLS
 
@@ -29,7 +29,7 @@ _KINDS = np.array(
 )
 _CLASSIC_KINDS = range(1, 6)
 _FIRST_PAIR = 7
-_CHANNEL_SHARES = np.array([3, 2, 1.25, 1.25, 1.25, 1.25]) / 10
+_CHANNEL_SHARES = np.array([3, 2, 1.25, 1.25, 1.25, 1.25, 1.25, 1.75])
 
 
 def random_candidates(window: Window, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -39,12 +39,15 @@ def random_candidates(window: Window, count: int, rng: np.random.Generator) -> n
     grid = _KINDS[kinds, :2]
     sizes = ((cells // grid + 1) ** rng.random((count, 2)) ** 1.3).astype(int)
     first, elsewhere = rng.integers(0, cells - grid * sizes + 1, (2, count, 2))
-    channels, other_channels = rng.choice(N_CHANNELS, (2, count), p=_CHANNEL_SHARES)
+    shares = _CHANNEL_SHARES[: window.n_channels]
+    channels, other_channels = rng.choice(len(shares), (2, count), p=shares / shares.sum())
     mirrored = np.column_stack([cells[0] - sizes[:, 0] - first[:, 0], first[:, 1]])
     near = np.clip(first + rng.integers(-3, 4, (count, 2)), 0, cells - sizes)
     place = rng.integers(4, size=count)
     second = np.choose(place[:, None], [first, mirrored, near, elsewhere])
     other_channels = np.where((place == 0) | (rng.random(count) < 0.25), other_channels, channels)
+    alike = (channels < N_GREY_CHANNELS) == (other_channels < N_GREY_CHANNELS)  # only grey is measured in contrast
+    other_channels = np.where(alike, other_channels, channels)
     return _fitting(np.column_stack([kinds, channels, first, sizes, other_channels, second, sizes]), *cells)
 
 

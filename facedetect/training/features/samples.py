@@ -9,7 +9,7 @@ from classifiers.runtime.kernel import inline, kernel
 from classifiers.runtime.threads import thread_ranges
 from facedetect.detection.cascade import Stages, Window, run_stages
 from facedetect.detection.channels import LANES
-from facedetect.detection.haar import compile_features, exceeds, feature_values, window_contrast
+from facedetect.detection.haar import IS_COLOUR, compile_features, exceeds, feature_values, window_contrast
 from facedetect.detection.second_look.patches import block_shape, block_strides, fill_block, patch_shape
 
 N_BINS = 64
@@ -23,7 +23,7 @@ class Samples:
 
     def __init__(self, patches: np.ndarray, window: Window, threads: int | None = None) -> None:
         if patches.dtype != np.uint8 or patches.shape[1:] != patch_shape(window):
-            raise ValueError(f"patches must be uint8 of shape (n, {window.height + 2}, {window.width + 2})")
+            raise ValueError(f"patches must be uint8 of shape (n, {str(patch_shape(window))[1:]}")
         self._count, self._threads = len(patches), threads
         self._tables = np.empty((-(-len(patches) // LANES), *block_shape(window, LANES)), np.int16)
         self._strides = block_strides(window, LANES)
@@ -119,7 +119,7 @@ def _goes_right(
     for block in range(start, stop):
         origin = block * tables[0].size
         contrast = _contrast(tables, origin, contrast_corners)
-        right = exceeds(feature_values(tables, origin, compiled, 0, contrast), contrast, threshold)
+        right = exceeds(tables, origin, compiled, 0, contrast, threshold)
         simd.store(out, block * LANES, simd.astype(right, np.uint8))
 
 
@@ -130,7 +130,8 @@ def _per_contrast(tables: np.ndarray, origin: int, contrast_corners: np.ndarray)
 
 @inline
 def _scaled_values(tables: np.ndarray, origin: int, compiled: np.ndarray, feature: int, scale: Any) -> Any:
-    return simd.astype(feature_values(tables, origin, compiled, feature, scale), np.float32) * scale
+    values = simd.astype(feature_values(tables, origin, compiled, feature, scale), np.float32)
+    return values if compiled[feature, IS_COLOUR] else values * scale
 
 
 @kernel

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from classifiers.runtime.threads import thread_map
-from facedetect.training.data.dataset import Dataset, Photo
+from facedetect.detection.second_look.patches import grey_of
+from facedetect.training.data.dataset import Dataset, Photo, planes_of
 from facedetect.training.sampling.hits import finder_for
 from facedetect.training.sampling.mining import away_from
 from facedetect.training.sampling.positives import centred_patches
@@ -61,7 +62,10 @@ def diagnose(scheme: Scheme, cascade: Any, training: Dataset, held_out: Dataset,
     objects = [*unseen, *_spread(training.positives, _MOST_OBJECTS)]
     patches = centred_patches(objects, scheme.window)
     passed, sums = reach(patches)
-    positives = [Example(patches[i], objects[i].photo, passed[i]) for i in np.lexsort([sums, passed])[:N_HARDEST]]
+    positives = [
+        Example(grey_of(patches[i], scheme.window), objects[i].photo, passed[i])
+        for i in np.lexsort([sums, passed])[:N_HARDEST]
+    ]
 
     photos, rates, names, wrong = _spread(held_out.photos, _MOST_PHOTOS), [], [], [patches[:0]]
     for depth, shortened in zip(depths, cascades, strict=True):
@@ -73,8 +77,8 @@ def diagnose(scheme: Scheme, cascade: Any, training: Dataset, held_out: Dataset,
     passed, sums = reach(mistakes)
     worst_of_photo: dict[str, Example] = {}
     for i in np.lexsort([-sums, -passed]):
-        worst_of_photo.setdefault(names[i], Example(mistakes[i], names[i], passed[i]))
-    mean = patches.mean(axis=0).astype(np.float32)
+        worst_of_photo.setdefault(names[i], Example(grey_of(mistakes[i], scheme.window), names[i], passed[i]))
+    mean = grey_of(patches, scheme.window).mean(axis=0).astype(np.float32)
     return Diagnosis(rates, len(unseen), mean, positives, list(worst_of_photo.values())[:N_HARDEST])
 
 
@@ -95,11 +99,11 @@ def _false_alarms(cascade: Any, photos: Sequence[Photo], threads: int | None) ->
     finder = finder_for(cascade)
 
     def scan(photo: Photo) -> tuple[float, int, np.ndarray]:
-        pixels = photo.pixels
-        hits = finder.find(pixels, math.inf)
+        planes = planes_of(photo)
+        hits = finder.find(planes, math.inf)
         checked = np.random.default_rng(0).choice(len(hits.views), min(len(hits.views), _CHECKED), replace=False)
         wrong = checked[away_from(hits.boxes(checked), photo.boxes)]
-        return len(wrong) * len(hits.views) / max(len(checked), 1), pixels.size, hits.patches(wrong[:_KEPT])
+        return len(wrong) * len(hits.views) / max(len(checked), 1), planes.grey.size, hits.patches(wrong[:_KEPT])
 
     results: list[tuple[float, int, np.ndarray]] = []
     while len(results) < len(photos) and sum(count for count, *_ in results) < _ENOUGH_FALSE:

@@ -1,19 +1,24 @@
 """Keeping a face's looks from deciding whether it is found.
 
-Public face sets are mostly of light, bare faces, and carry no labels for skin tone, beards or glasses. So the darkest
-faces are drawn twice as often, and the second look sees some shaded over the skin, the jaw or the eyes.
+Public face sets are mostly of light, bare faces. So the darkest faces are drawn twice as often, and the second look
+sees some that are shaded over the skin, the jaw or the eyes, masked, or partly covered.
 """
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
 
 from facedetect.detection.cascade import Window
+from facedetect.detection.second_look.patches import colour_of, grey_of, patch_shape
+from facedetect.planes import NO_COLOUR
 from facedetect.training.data.dataset import Positive
 
 _DARK_SHARE = 0.2
 # Each part's ellipse in the box's half-widths and half-heights: centre y, half-width, half-height; and how often.
 _SKIN, _JAW, _EYES = (0.05, 0.95, 0.95, 0.12), (0.75, 0.85, 0.45, 0.04), (-0.2, 0.85, 0.2, 0.04)
+_MASK = 0.65, 0.8, 0.55, 0.03
+_COVERED_SHARE = 0.1
 
 
 def favour_dark(positives: Sequence[Positive]) -> list[Positive]:
@@ -29,13 +34,45 @@ def favour_dark(positives: Sequence[Positive]) -> list[Positive]:
     return [*positives, *(positives[index] for index in darkest[: round(_DARK_SHARE * len(positives))])]
 
 
-def shade_some(patches: np.ndarray, window: Window, rng: np.random.Generator) -> None:
+def shade_some(patches: np.ndarray, window: Window, rng: np.random.Generator, only_skin: bool = False) -> None:
     """Darken the skin of some upright faces, and the jaw or the eyes of a few."""
-    _, height, width = patches.shape
-    u = (np.arange(width) + 0.5 - width / 2) / (window.object_width / 2)
-    v = (np.arange(height)[:, None] + 0.5 - height / 2) / (window.object_height / 2)
-    for centre, half_width, half_height, chance in _SKIN, _JAW, _EYES:
-        mask = (2.5 - 2 * np.hypot(u / half_width, (v - centre) / half_height)).clip(0, 1).astype(np.float32)
-        chosen = np.flatnonzero(rng.random(len(patches)) < chance)
-        depths = rng.uniform(0.2, 0.65, (len(chosen), 1, 1)).astype(np.float32)
-        patches[chosen] = patches[chosen] * (1 - depths * mask) + 0.5
+    for part in (_SKIN,) if only_skin else (_SKIN, _JAW, _EYES):
+        chosen = np.flatnonzero(rng.random(len(patches)) < part[-1])
+        depths = rng.uniform(0.2, 0.65, (len(chosen), 1, 1)).astype(np.float32) * _ellipse(window, *part[:-1])
+        patches[chosen] = patches[chosen] * (1 - depths) + (depths * _flat(window, 0, NO_COLOUR, NO_COLOUR) + 0.5)
+
+
+def mask_some(patches: np.ndarray, window: Window, rng: np.random.Generator) -> None:
+    """Give a few faces a plain mask over the nose and mouth."""
+    for index in np.flatnonzero(rng.random(len(patches)) < _MASK[-1]):
+        cloth, share = _flat(window, rng.uniform(10, 250), *rng.normal(NO_COLOUR, 10, 2)), _ellipse(window, *_MASK[:-1])
+        patches[index] = patches[index] * (1 - share) + cloth * share
+
+
+def cover_some(patches: np.ndarray, window: Window, rng: np.random.Generator) -> None:
+    """Hide one corner or side of some objects behind the surroundings of another."""
+    grey, colour = grey_of(patches, window), colour_of(patches, window)
+    for index in np.flatnonzero(rng.random(len(patches)) < _COVERED_SHARE):
+        other, cells = rng.integers(len(patches)), np.array([window.n_rows, window.n_columns])
+        height, width = (rng.uniform(0.25, 0.47, 2) * cells).astype(int)
+        y, x = (rng.permutation([rng.integers(2), rng.random()]) * (cells - (height, width))).astype(int)
+        grey[index, 2 * y + 1 :, 2 * x + 1 :][: 2 * height, : 2 * width] = grey[other, : 2 * height, : 2 * width]
+        colour[index, y:, x:][:height, :width] = colour[other, :height, :width]
+
+
+@functools.cache
+def _ellipse(window: Window, centre: float, half_width: float, half_height: float) -> np.ndarray:
+    """How much of each entry of a patch it covers."""
+    u = (np.arange(window.width + 2) - window.width / 2 - 0.5) / (window.object_width / 2)
+    v = (np.arange(window.height + 2)[:, None] - window.height / 2 - 0.5) / (window.object_height / 2)
+    shares = np.zeros(patch_shape(window), np.float32)
+    grey_of(shares, window)[:] = grey = (2.5 - 2 * np.hypot(u / half_width, (v - centre) / half_height)).clip(0, 1)
+    if window.colour:
+        colour_of(shares, window)[:] = grey[1:-1:2, 1:-1:2, None]
+    return shares
+
+
+def _flat(window: Window, grey: float, *colour: float) -> np.ndarray:
+    patch = np.full(patch_shape(window), grey, np.float32)
+    colour_of(patch, window)[:] = colour
+    return patch

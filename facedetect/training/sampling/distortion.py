@@ -9,23 +9,27 @@ from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline, kernel
 from facedetect.detection.resize import kernel_ready
 from facedetect.detection.second_look.warp import ANGLE, CENTRE_X, CENTRE_Y, LANES, ZOOM_X, ZOOM_Y, warp
+from facedetect.planes import NO_COLOUR
+from facedetect.training.data.dataset import Photo, Positive
 
-BLUR, BEND, GAIN, HAZE, NOISE = range(ANGLE + 1, ANGLE + 6)
+BLUR, BEND, GAIN, HAZE, NOISE, SATURATION, BLUER, REDDER = range(ANGLE + 1, ANGLE + 9)
 """The columns of a distortion that follow those of its placement."""
 
+GREY_SHARE = 1 / 7
+"""How often colour is taken away, so that a model that uses it can do without."""
 _HAZE_LEVEL = 180
 _NOISE = np.random.default_rng(0).standard_normal(1 << 16).astype(np.float32)
 
 
 def plain_distortions(count: int) -> np.ndarray:
     """Distortions that leave focus and light alone. The caller fills in the pose."""
-    distortions = np.zeros((count, NOISE + 1))
-    distortions[:, GAIN] = 1
+    distortions = np.zeros((count, REDDER + 1))
+    distortions[:, [GAIN, SATURATION]] = 1
     return distortions
 
 
-def random_distortions(count: int, rng: np.random.Generator) -> np.ndarray:
-    """Distortions with random focus and light. The caller fills in the pose."""
+def random_distortions(count: int, rng: np.random.Generator, colour: bool = False) -> np.ndarray:
+    """Distortions with random focus and light, and perhaps `colour`. The caller fills in the pose."""
 
     def sometimes(chance: float, low: float, high: float) -> np.ndarray:
         return (rng.random(count) < chance) * rng.uniform(low, high, count)
@@ -36,14 +40,22 @@ def random_distortions(count: int, rng: np.random.Generator) -> np.ndarray:
     distortions[:, GAIN] = np.exp(sometimes(0.4, -0.5, 0.2))
     distortions[:, HAZE] = sometimes(0.2, 0, 0.35)
     distortions[:, NOISE] = sometimes(0.3, 0, 3)
+    if colour:
+        distortions[:, GAIN] *= np.exp(sometimes(0.1, -1.3, 0))
+        distortions[:, SATURATION] = np.exp(sometimes(0.5, -0.6, 0.3)) * (rng.random(count) > GREY_SHARE)
+        tinted = (rng.random(count) < np.where(distortions[:, SATURATION], 0.35, 0.15))[:, None]
+        distortions[:, [BLUER, REDDER]] = tinted * rng.normal(0, 7, (count, 2))
     return distortions
 
 
-def distort(source: np.ndarray, distortion: np.ndarray, noise_start: int, out: np.ndarray) -> None:
-    """Draw the distorted `source` into `out`. Past the source's edge, its edge pixels repeat."""
-    if min(source.shape) < 2:
-        source = kernel_ready(np.pad(source, (0, 1), mode="edge"))
-    _distort(source, distortion, _NOISE, noise_start, out)
+def distort(item: Positive | Photo, distortion: np.ndarray, noise_start: int, out: np.ndarray, height: int) -> None:
+    """Draw the distorted `item` as a patch of `height` grey rows and any of colour. Its edge pixels repeat."""
+    grey = item.pixels
+    if min(grey.shape) < 2:
+        grey = kernel_ready(np.pad(grey, (0, 1), mode="edge"))
+    _distort(grey, distortion, _NOISE, noise_start, out[:height])
+    if len(out) > height:
+        _distort_colour(item.colour, distortion, out[height:])
 
 
 def move_boxes(boxes: np.ndarray, distortion: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -76,6 +88,21 @@ def _distort(source: np.ndarray, distortion: np.ndarray, noise: np.ndarray, nois
             simd.store(line, x, simd.astype(simd.astype(tone, np.int32), np.uint8))
         for x in range(width):
             out[y, x] = line[x]
+
+
+@kernel
+def _distort_colour(colour: np.ndarray, distortion: np.ndarray, out: np.ndarray) -> None:
+    n_rows, n_columns = len(out), out.shape[1] // 2 - 1
+    placement, light = distortion.copy(), distortion[GAIN] * (1 - distortion[HAZE])
+    placement[CENTRE_X], placement[CENTRE_Y] = distortion[CENTRE_X] / 2, distortion[CENTRE_Y] / 2
+    out.fill(NO_COLOUR)
+    for plane in range(len(colour)):
+        image = warp(colour[plane], placement, n_rows, n_columns)
+        scale = np.float32(light * distortion[SATURATION])
+        shift = np.float32(NO_COLOUR * (1 - scale) + light * distortion[BLUER + plane] + 0.5)
+        for y in range(n_rows):
+            for x in range(n_columns):
+                out[y, np.uintp(2 * x + plane)] = min(max(np.int32(image[y, x] * scale + shift), 0), 255)
 
 
 @inline

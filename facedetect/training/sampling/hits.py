@@ -1,5 +1,6 @@
 """The windows that a cascade of either kind accepts in a photo, found by the scanner that will run it as a detector."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,10 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from facedetect.detection.cascade import Cascade, Window
+from facedetect.detection.channels import CELL
+from facedetect.detection.pyramid import Pyramid
 from facedetect.detection.resize import LANES, resize, resize_region
-from facedetect.detection.second_look.patches import patch_shape
+from facedetect.detection.second_look.patches import colour_of, grey_of, patch_shape
 from facedetect.detection.sliding_window import Scan, Scanner
 from facedetect.detection.tile_scan import VIEW
+from facedetect.planes import NO_COLOUR, Planes
 from facedetect.viola_jones import scan as opencv_scan
 from facedetect.viola_jones.xml_cascade import XmlCascade
 
@@ -25,47 +29,54 @@ class Hits(NamedTuple):
     patches: Callable[[np.ndarray], np.ndarray]
 
 
-class Finder(NamedTuple):
+class HitFinder(NamedTuple):
     """`find` takes an image, and a number of hits after which it may leave the smaller sizes out."""
 
     window: Window
-    find: Callable[[np.ndarray, float], Hits]
+    find: Callable[[Planes, float], Hits]
 
 
-def finder_for(cascade: Cascade | XmlCascade) -> Finder:
+def finder_for(cascade: Cascade | XmlCascade) -> HitFinder:
     return _classic_finder(cascade) if isinstance(cascade, XmlCascade) else _soft_finder(cascade)
 
 
-def cut_patches(scan: Scan, hits: np.ndarray, window: Window) -> np.ndarray:
+def cut_patches(pyramid: Pyramid, scan: Scan, hits: np.ndarray, window: Window) -> np.ndarray:
     """The pixels that the scan saw at each hit."""
-    height, width = patch_shape(window)
-    patches = np.empty((len(hits), height, -(-width // LANES) * LANES), np.uint8)
-    for patch, (index, left, top, *_) in zip(patches, hits.tolist(), strict=True):
-        level = scan.levels[index]
-        resize_region(scan.octaves[level.octave], level.width, level.height, left - 1, top - 1, patch)
-    return patches[:, :, :width].copy()
+    patches = np.full((len(hits), *patch_shape(window)), NO_COLOUR, np.uint8)
+    grey = np.empty((window.height + 2, -(-(window.width + 2) // LANES) * LANES), np.uint8)
+    colour = np.empty((window.n_rows, -(-window.n_columns // LANES) * LANES), np.uint8)
+    octaves = functools.cache(pyramid.__getitem__)
+    parts = zip(grey_of(patches, window), colour_of(patches, window), hits.tolist(), strict=True)
+    for grey_part, colour_part, (index, left, top, *_) in parts:
+        octave, width, height, _, _ = scan.levels[index]
+        resize_region(octaves(octave).grey, width / 1, height / 1, left - 1.0, top - 1.0, grey)
+        grey_part[:] = grey[:, : window.width + 2]
+        for plane, source in enumerate(octaves(octave).colour if window.colour else ()):
+            resize_region(source, width / CELL, height / CELL, left / CELL, top / CELL, colour)
+            colour_part[..., plane] = colour[:, : window.n_columns]
+    return patches
 
 
-def _soft_finder(cascade: Cascade) -> Finder:
+def _soft_finder(cascade: Cascade) -> HitFinder:
     scanner, window = Scanner(cascade), cascade.window
 
-    def find(grey: np.ndarray, enough: float) -> Hits:
-        scan = scanner.scan(grey, window.object_size, math.inf, threads=1)
+    def find(planes: Planes, enough: float) -> Hits:
+        scan = scanner.scan(pyramid := Pyramid(planes), window.object_size, math.inf, threads=1)
         return Hits(
             scan.hits[:, VIEW],
             lambda indices: scan._replace(hits=scan.hits[indices]).boxes(window),
-            lambda indices: cut_patches(scan, scan.hits[indices], window),
+            lambda indices: cut_patches(pyramid, scan, scan.hits[indices], window),
         )
 
-    return Finder(window, find)
+    return HitFinder(window, find)
 
 
-def _classic_finder(cascade: XmlCascade) -> Finder:
+def _classic_finder(cascade: XmlCascade) -> HitFinder:
     scanner, size = opencv_scan.Scanner(cascade), (cascade.width, cascade.height)
     window = Window(*size, *size)
 
-    def find(grey: np.ndarray, enough: float) -> Hits:
-        height, width = grey.shape
+    def find(planes: Planes, enough: float) -> Hits:
+        grey, (width, height) = planes.grey, planes.size
         room = min(width / size[0], height / size[1])
         levels: list[np.ndarray] = []
         found = [np.empty((0, 3), int)]  # x, y, and the level's index
@@ -90,4 +101,4 @@ def _classic_finder(cascade: XmlCascade) -> Finder:
 
         return Hits(np.zeros(len(hits), int), boxes, patches)
 
-    return Finder(window, find)
+    return HitFinder(window, find)

@@ -7,14 +7,15 @@ import numpy as np
 
 from classifiers.runtime.threads import thread_map
 from facedetect.detection.cascade import Cascade, Window
-from facedetect.detection.second_look.patches import patch_shape
+from facedetect.detection.second_look.patches import colour_of, grey_of, patch_shape
 from facedetect.detection.second_look.warp import ANGLE, CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y
+from facedetect.planes import Planes
 from facedetect.training.data.dataset import Photo
 from facedetect.training.evaluation.matching import excused, greatest_overlaps
 from facedetect.viola_jones.xml_cascade import XmlCascade
 
 from .distortion import distort, move_boxes, random_distortions
-from .hits import Finder, finder_for
+from .hits import HitFinder, finder_for
 
 _NEGATIVE_OVERLAP = 0.3
 _BATCH = 64  # photos between counts; fixed, so that the result does not depend on the number of threads
@@ -71,9 +72,9 @@ def away_from(boxes: np.ndarray, labelled: np.ndarray) -> np.ndarray:
     return apart & ~excused(boxes, labelled[labelled[:, 4] > 0])
 
 
-def _mine_photo(finder: Finder, photo: Photo, quotas: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
-    pixels, boxes, _ = vary(photo, finder.window, rng)
-    hits = finder.find(pixels, _CHOICE * quotas.max())
+def _mine_photo(finder: HitFinder, photo: Photo, quotas: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+    planes, boxes, _ = vary(photo, finder.window, rng)
+    hits = finder.find(planes, _CHOICE * quotas.max())
     by_view = []
     for view, quota in enumerate(quotas):
         accepted = np.flatnonzero(hits.views == view)
@@ -84,19 +85,23 @@ def _mine_photo(finder: Finder, photo: Photo, quotas: np.ndarray, rng: np.random
     return by_view
 
 
-def vary(photo: Photo, window: Window, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def vary(photo: Photo, window: Window, rng: np.random.Generator) -> tuple[Planes, np.ndarray, np.ndarray]:
     """The photo mirrored, turned, zoomed and re-lit at random, so that each pass over it finds new mistakes.
 
-    Returns its pixels, its boxes and the distortion.
+    Returns its planes, its boxes and the distortion.
     """
-    source = photo.pixels
-    height, width = source.shape
-    distortion = random_distortions(1, rng)[0]
+    height, width = photo[0].shape  # which is known without reading a shelved photo
+    distortion = random_distortions(1, rng, window.colour)[0]
     roomy = width >= 2 * window.width and height >= 2 * window.height  # a mere patch has nothing to turn into view
     zoom = 2 ** rng.uniform(-0.6 if roomy else 0, 0.4) * np.exp(rng.uniform(-0.1, 0.1, 2))
     distortion[[CENTRE_X, CENTRE_Y]] = width / 2, height / 2
     distortion[[ZOOM_X, ZOOM_Y]] = zoom * (rng.choice([-1, 1]), 1)
     distortion[ANGLE] = rng.choice([0, 0.3, np.pi if roomy else 0.1], p=[0.35, 0.45, 0.2]) * rng.uniform(-1, 1)
-    pixels = np.empty((math.ceil(height * zoom[1]), math.ceil(width * zoom[0])), np.uint8)
-    distort(source, distortion, int(rng.integers(1 << 16)), pixels)
-    return pixels, move_boxes(photo.boxes, distortion, pixels.shape), distortion
+    height, width, noise_start = math.ceil(height * zoom[1]), math.ceil(width * zoom[0]), int(rng.integers(1 << 16))
+    if not window.colour:
+        distort(photo, distortion, noise_start, grey := np.empty((height, width), np.uint8), height)
+        return Planes(grey), move_boxes(photo.boxes, distortion, grey.shape), distortion
+    whole = Window(width + width % 2, height + height % 2, 0, 0, colour=True)
+    distort(photo, distortion, noise_start, patch := np.empty(patch_shape(whole), np.uint8), whole.height + 2)
+    planes = Planes(grey_of(patch, whole)[1:-1, 1:-1], tuple(np.moveaxis(colour_of(patch, whole), 2, 0)))
+    return planes, move_boxes(photo.boxes, distortion, planes.grey.shape), distortion

@@ -1,1 +1,1 @@
-"""Training the steps that align, rescore and mark what the cascade proposes."""
+"""Training the networks, or the steps of stumps, that judge, box and mark what the cascade proposes."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from classifiers.runtime.threads import thread_map
 from facedetect.detection.cascade import Window
-from facedetect.detection.pyramid import Octaves
+from facedetect.detection.resize import halve
 from facedetect.detection.second_look.alignment import Step
 from facedetect.detection.second_look.patches import patch_shape
 from facedetect.detection.second_look.pose import Poses
@@ -17,6 +17,7 @@ from facedetect.training.data.dataset import Photo, Positive
 from facedetect.training.sampling.distortion import BLUR, distort, plain_distortions, random_distortions
 from facedetect.training.sampling.positives import cut_some
 
+_NO_BOXES = np.empty((0, 5))
 _CHUNK = 2048  # patches that are drawn together; fixed, so that the result does not depend on the number of threads
 
 
@@ -70,8 +71,14 @@ class Examples:
         patches = np.empty((count, *patch_shape(window)), np.uint8)
         for at, (index, level) in enumerate(zip(indices, levels.tolist(), strict=True)):
             if not at or index != indices[at - 1]:
-                octaves = Octaves(self.images[index].pixels, threads=1)
-            distort(octaves[level], distortions[at], noise_starts[at], patches[at])
+                octaves = [self.images[index].pixels]
+            while len(octaves) <= level:
+                octaves.append(
+                    halve(np.pad(octaves[-1], (0, 1), "edge") if min(octaves[-1].shape) < 2 else octaves[-1])
+                )
+            distort(
+                Photo(octaves[level], _NO_BOXES, ""), distortions[at], noise_starts[at], patches[at], len(patches[at])
+            )
         if rng:
             cut_some(patches, window, rng)
         return patches

@@ -4,7 +4,7 @@ import numpy as np
 
 from classifiers.solvers.regression_stumps import fit_leaves, search_regression_stumps
 from facedetect.detection.cascade import Window
-from facedetect.detection.second_look.regression import N_OUTPUTS, UNIT, Regressor
+from facedetect.detection.second_look.regression import N_OUTPUTS, OUTPUT_UNIT, Regressor
 from facedetect.training.features.feature_pool import nudged_candidates, random_candidates, to_features
 from facedetect.training.features.feature_search import climb, finalists
 from facedetect.training.features.samples import Samples
@@ -47,8 +47,8 @@ def fit_regressor(
         leaves[stump] = fit_leaves(goes_right[stump, None], residuals, _SHRINKAGE)[0]
     for _ in range(_REFITS):
         leaves += fit_leaves(goes_right, residuals, 1)
-    steps = np.rint((leaves[:, 1] - leaves[:, 0]) * UNIT)
-    base = base * UNIT - (steps * goes_right.mean(axis=1)[:, None]).sum(axis=0)  # so that rounding adds no bias
+    steps = np.rint((leaves[:, 1] - leaves[:, 0]) * OUTPUT_UNIT)
+    base = base * OUTPUT_UNIT - (steps * goes_right.mean(axis=1)[:, None]).sum(axis=0)  # so that rounding adds no bias
     return Regressor(features, thresholds, np.vstack([np.rint(base), steps]).astype(np.int64).astype(np.int16))
 
 

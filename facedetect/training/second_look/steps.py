@@ -9,6 +9,7 @@ import numpy as np
 from classifiers.runtime.threads import thread_map
 from facedetect.detection.cascade import STAGE_SIZE, Stages, Window
 from facedetect.detection.model import CascadeModel
+from facedetect.detection.pyramid import Pyramid
 from facedetect.detection.second_look.alignment import Step
 from facedetect.detection.second_look.pose import Poses
 from facedetect.detection.second_look.regression import Regressor
@@ -124,16 +125,16 @@ def _false_alarms(
     window = proposer.cascade.window
 
     def find(job: tuple[int, int]) -> Poses:
-        pixels, boxes, distortion = vary(photos[job[0]], window, np.random.default_rng(job[1]))
-        rows = proposer.candidates(pixels, window.object_size, np.inf, threads=1)[0]
-        rows = rows[away_from(rows, boxes)][:_MOST_A_SCAN]
-        found, zoom = Poses.of_boxes(rows, rows[:, 5]), distortion[[ZOOM_X, ZOOM_Y]]
+        planes, boxes, distortion = vary(photos[job[0]], window, np.random.default_rng(job[1]))
+        wrong = proposer.evidence(Pyramid(planes), window.object_size, np.inf, threads=1)
+        wrong = wrong.take(np.flatnonzero(away_from(wrong.boxes, boxes))[:_MOST_A_SCAN])
+        found, zoom = Poses.of_boxes(wrong.boxes, wrong.details[:, 0]), distortion[[ZOOM_X, ZOOM_Y]]
 
         def undo(vectors: np.ndarray) -> np.ndarray:
             turned = vectors * np.exp(-1j * distortion[ANGLE])
             return turned.real / zoom[0] + 1j * turned.imag / zoom[1]
 
-        centre = undo(found.centre - complex(*pixels.shape[::-1]) / 2) + complex(*distortion[[CENTRE_X, CENTRE_Y]])
+        centre = undo(found.centre - complex(*planes.size) / 2) + complex(*distortion[[CENTRE_X, CENTRE_Y]])
         return Poses(centre, undo(found.axis) * np.sign(zoom[0]), found.side * np.sign(zoom[0]))
 
     jobs = sorted(scan_jobs(photos, passes, rng))

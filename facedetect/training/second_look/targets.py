@@ -11,7 +11,7 @@ from facedetect.training.data.dataset import Positive
 
 from .examples import Examples
 
-_LEAST_MARKED = 20
+LEAST_MARKED = 20
 _SCAN_ERRORS = np.array([[0.065], [0.065], [0.15], [0.19]])  # of a candidate's u, v, ln(size) and tilt
 _TURN_WEIGHT = 0.5  # only its sign is used, so the search for stumps need not serve it as well as the rest
 
@@ -21,8 +21,8 @@ class Targets:
 
     def __init__(self, positives: Sequence[Positive]) -> None:
         self.positives = [positive for positive in positives if positive.landmarks]
-        if len(self.positives) < _LEAST_MARKED:
-            raise InputError(f"steps need at least {_LEAST_MARKED} positives with all five landmarks")
+        if len(self.positives) < LEAST_MARKED:
+            raise InputError(f"steps need at least {LEAST_MARKED} positives with all five landmarks")
         self._boxes = np.array([positive.box for positive in self.positives])
         self._landmarks = np.array([positive.landmarks for positive in self.positives]).view(complex).T
         left_eye, right_eye, _, mouth_left, mouth_right = self._landmarks

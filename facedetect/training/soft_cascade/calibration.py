@@ -6,8 +6,9 @@ box with that score is as likely to be right as wrong.
 """
 
 import dataclasses
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -16,9 +17,10 @@ from classifiers.runtime.threads import thread_map
 from facedetect.boxes import overlaps
 from facedetect.detection.cascade import Cascade
 from facedetect.detection.model import LEAST_STRENGTH, CascadeModel, ViewScale
+from facedetect.detection.pyramid import Pyramid
 from facedetect.detection.sliding_window import Scanner
 from facedetect.detection.tile_scan import VIEW
-from facedetect.training.data.dataset import Dataset, Photo, Positive
+from facedetect.training.data.dataset import Dataset, Photo, Positive, planes_of
 from facedetect.training.evaluation.measure import FOUND_OVERLAP
 from facedetect.training.recipe import View
 from facedetect.training.sampling.mining import away_from
@@ -27,25 +29,75 @@ PIXELS_PER_OBJECT = 200_000
 _PRIOR_WRONG = 10  # added to each view's count of false hits, so that a small count says little
 _STRENGTH_AT_FLOOR = 0.5
 
+Measure = Callable[[Pyramid, float, float], tuple[np.ndarray, np.ndarray]]
+"""Searches a picture between two sizes, and returns boxes, best first, with a row of clues for each."""
 
-def calibrate(cascade: Cascade, views: Sequence[View], held_out: Dataset, threads: int | None) -> CascadeModel:
+
+def calibrate(
+    cascade: Cascade, views: Sequence[View], min_size: float, held_out: Dataset, threads: int | None
+) -> CascadeModel:
     """The cascade as a model whose scores suit the `held_out` data."""
-    model = CascadeModel(cascade, _view_scales(cascade, views, held_out.photos, threads), slope=1.0, intercept=0.0)
+    model = CascadeModel(cascade, _view_scales(cascade, views, held_out.photos, threads), 1.0, 0.0, min_size=min_size)
     return fit_scores(model, held_out, threads)
 
 
 def fit_scores(model: CascadeModel, held_out: Dataset, threads: int | None) -> CascadeModel:
     """The model with the curve that suits the `held_out` data."""
-    found = np.concatenate(thread_map(lambda positive: _found(model, positive), held_out.positives, threads))
-    wrong = np.concatenate(thread_map(lambda photo: _false_alarms(model, photo), held_out.photos, threads))
+    measure = functools.partial(_log_evidence, model)
+    (slope,), intercept = fit_log_odds(measure, model.usual_size, FOUND_OVERLAP, held_out, threads)
+    return dataclasses.replace(model, slope=max(slope, 0.1), intercept=intercept)
+
+
+def merit(model: CascadeModel, held_out: Dataset, threads: int | None) -> float:
+    """The model's average precision on the `held_out` data."""
+    measure = functools.partial(_log_evidence, model)
+    found, wrong, n_objects = sort_clues(measure, model.usual_size, FOUND_OVERLAP, held_out, threads)
+    n_wrong = len(wrong) - np.searchsorted(np.sort(wrong[:, 0]), np.sort(found[:, 0])[::-1])
+    n_right = np.arange(1, len(found) + 1) * max(n_objects, 1) / len(held_out.positives)
+    return float((n_right / (n_right + n_wrong)).sum() / len(held_out.positives))
+
+
+def _log_evidence(
+    model: CascadeModel, pyramid: Pyramid, min_size: float, max_size: float
+) -> tuple[np.ndarray, np.ndarray]:
+    found = model.evidence(pyramid, min_size, max_size, threads=1)
+    return found.boxes, np.log(found.evidence)[:, None]
+
+
+def fit_log_odds(
+    measure: Measure, usual_size: float, least_overlap: float, held_out: Dataset, threads: int | None
+) -> tuple[list[float], float]:
+    """The weights and the bias that turn the clues that `measure` gives into the log-odds that a box is right."""
+    found, wrong, n_objects = sort_clues(measure, usual_size, least_overlap, held_out, threads)
     # One made-up example at each end keeps the fit finite where the data is scarce or separates cleanly.
-    found, wrong = np.append(found, found.max(initial=1.0)), np.append(wrong, LEAST_STRENGTH)
-    n_objects = sum(photo.pixels.size for photo in held_out.photos) / PIXELS_PER_OBJECT
+    least = wrong.min(axis=0, initial=math.log(LEAST_STRENGTH))
+    found, wrong = np.vstack([found, found.max(axis=0, initial=0)]), np.vstack([wrong, least])
     labels = np.repeat([0, 1], [len(wrong), len(found)])
     weights = np.where(labels, max(n_objects, 1) / len(held_out.positives), 1.0)
-    fit = LogisticRegression(C=30).fit(np.log(np.concatenate([wrong, found]))[:, None], labels, sample_weight=weights)
-    slope, intercept = np.round([max(fit.coef_[0, 0], 0.1), fit.intercept_[0]], 3).tolist()
-    return dataclasses.replace(model, slope=slope, intercept=intercept)
+    fit = LogisticRegression(C=30).fit(np.concatenate([wrong, found]), labels, sample_weight=weights)
+    return fit.coef_[0].round(3).tolist(), round(float(fit.intercept_[0]), 3)
+
+
+def sort_clues(
+    measure: Measure, usual_size: float, least_overlap: float, held_out: Dataset, threads: int | None
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The clues of each object that is found, those of each false alarm, and how many objects the photos stand for."""
+
+    def of_object(positive: Positive) -> np.ndarray:
+        size = (positive.box[2] + positive.box[3]) / 2
+        boxes, clues = measure(Pyramid(planes_of(positive)), size / 1.5, size * 1.5)
+        return clues[overlaps(boxes, np.array([positive.box]))[:, 0] >= least_overlap][:1]
+
+    def of_false_alarms(photo: Photo) -> np.ndarray:
+        boxes, clues = measure(Pyramid(planes_of(photo)), usual_size, math.inf)
+        return clues[away_from(boxes, photo.boxes)]
+
+    found, wrong = (
+        thread_map(of_object, held_out.positives, threads),
+        thread_map(of_false_alarms, held_out.photos, threads),
+    )
+    n_objects = sum(math.prod(photo[0].shape) for photo in held_out.photos) / PIXELS_PER_OBJECT
+    return np.concatenate(found), np.concatenate(wrong), n_objects
 
 
 def _view_scales(
@@ -55,7 +107,7 @@ def _view_scales(
     scanner, window = Scanner(cascade), cascade.window
 
     def count_wrong(photo: Photo) -> np.ndarray:
-        scan = scanner.scan(photo.pixels, window.object_size, math.inf, threads=1)
+        scan = scanner.scan(Pyramid(planes_of(photo)), window.object_size, math.inf, threads=1)
         return np.bincount(scan.hits[away_from(scan.boxes(window), photo.boxes), VIEW], minlength=len(views))
 
     n_wrong = np.sum(thread_map(count_wrong, photos, threads), axis=0) + _PRIOR_WRONG
@@ -63,15 +115,3 @@ def _view_scales(
     bases = np.round(cascade.last_floors() + handicaps - handicaps.min() - _STRENGTH_AT_FLOOR, 3).tolist()
     tilts = np.radians([view.tilt for view in views]).mean(axis=1).round(3).tolist()
     return tuple(ViewScale(view.name, base, 1.0, tilt) for view, base, tilt in zip(views, bases, tilts, strict=True))
-
-
-def _found(model: CascadeModel, positive: Positive) -> np.ndarray:
-    """The evidence for the object, or nothing if it is missed."""
-    size = (positive.box[2] + positive.box[3]) / 2
-    groups = model.evidence(positive.pixels, size / 1.5, size * 1.5, threads=1)
-    return groups[overlaps(groups, np.array([positive.box]))[:, 0] >= FOUND_OVERLAP, 4][:1]
-
-
-def _false_alarms(model: CascadeModel, photo: Photo) -> np.ndarray:
-    groups = model.evidence(photo.pixels, model.cascade.window.object_size, math.inf, threads=1)
-    return groups[away_from(groups, photo.boxes), 4]

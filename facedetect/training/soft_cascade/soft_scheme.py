@@ -32,7 +32,11 @@ class SoftScheme:
     unit = "stumps"
 
     def __init__(self, dataset: Dataset, recipe: Recipe, threads: int | None) -> None:
-        self.window = dataset.window(recipe.object_size, recipe.aspect)
+        window = dataset.window(recipe.object_size, recipe.aspect, recipe.margin)
+        self.window = dataclasses.replace(
+            window, colour=recipe.colour, overhang=recipe.overhang, skips_rows=recipe.skips_rows
+        )
+        self._detecting = dataclasses.replace(self.window, levels_per_octave=recipe.levels_per_octave)
         self.full_depth = recipe.trunk_stumps + recipe.stumps
         self._recipe, self._threads = recipe, threads
 
@@ -70,7 +74,7 @@ class SoftScheme:
         in_trunk = depth < recipe.trunk_stumps
         views = recipe.views if in_trunk else recipe.views[branch : branch + 1]
         patches = draw_positives(
-            positives, views, recipe.mirror, self.window, recipe.samples, rng, self._threads, recipe.jitter
+            positives, views, recipe.mirror, self._detecting, recipe.samples, rng, self._threads, recipe.jitter
         )
         patches = patches[Samples(patches, self.window, self._threads).run(earlier)[1]]
         if not len(patches):
@@ -88,9 +92,9 @@ class SoftScheme:
     def finish(self, cascade: Cascade, held_out: Dataset) -> CascadeModel:
         branched = len(cascade.branches) == len(self._recipe.views)  # not if the trunk alone made no more mistakes
         # Both serve detection alone. Training mines without them, and so meets more of the cascade's mistakes.
-        window = dataclasses.replace(self.window, levels_per_octave=self._recipe.levels_per_octave)
-        cascade = dataclasses.replace(cascade.pruned(self._recipe.pruning), window=window)
-        return calibrate(cascade, self._recipe.views if branched else (View(),), held_out, self._threads)
+        cascade = dataclasses.replace(cascade.pruned(self._recipe.pruning), window=self._detecting)
+        views = self._recipe.views if branched else (View(),)
+        return calibrate(cascade, views, self._recipe.min_size, held_out, self._threads)
 
     def shortened(self, cascade: Cascade, depth: int) -> Cascade:
         return cascade.shortened(depth)

@@ -3,6 +3,7 @@
 That shows only with NUMBA_BOUNDSCHECK=1, so a run without it starts a second one. FACEDETECT_TEST_EFFORT tries more.
 """
 
+import dataclasses
 import math
 import os
 import subprocess
@@ -13,16 +14,20 @@ import pytest
 
 from classifiers.runtime import simd
 from classifiers.runtime.kernel import kernel
+from classifiers.solvers.backpropagation import Learner
 from facedetect.detection.cascade import Window
-from facedetect.detection.pyramid import Octaves
+from facedetect.detection.grouping import Candidates
+from facedetect.detection.pyramid import Pyramid
 from facedetect.detection.resize import halve, kernel_ready, resize_region
 from facedetect.detection.second_look.alignment import align
 from facedetect.detection.second_look.warp import warp
 from facedetect.detection.sliding_window import Scanner
+from facedetect.media.grey import to_planes
 from facedetect.viola_jones import scan as opencv_scan
 from facedetect.viola_jones.xml_format import parse_cascade
 from tests.detection import naive
 from tests.detection.second_look.test_alignment import random_poses, random_step
+from tests.detection.second_look.test_network_look import random_look
 from tests.viola_jones.helpers import EFFORT, new_layout, random_model
 
 CHECKED = os.environ.get("NUMBA_BOUNDSCHECK") == "1"
@@ -58,6 +63,11 @@ def _access(array, indices, kind, at):
         simd.gather_four(array, indices, 0, 4)
 
 
+def pyramid(rng, *most):
+    grey = image(rng, *most)
+    return Pyramid(to_planes(np.dstack([grey, ~grey, grey, grey][: rng.choice([1, 3, 4])])))
+
+
 class TestWithChecks:
     __test__ = CHECKED
 
@@ -80,9 +90,9 @@ class TestWithChecks:
         for _ in range(500 * EFFORT):
             source, (left, top) = image(rng, 300, 40), rng.integers(-70, 200, 2).tolist()
             out = np.empty((length(rng, 40), 16 * length(rng, 12)), np.uint8)
-            resize_region(source, length(rng, 400), length(rng, 400), left, top, out)
+            resize_region(source, length(rng, 400) / 1, length(rng, 400) / 1, left / 1, top / 1, out)
             assert source.min() <= out.min() and out.max() <= source.max()
-            assert np.array_equal(halve(source, threads=1), naive.halve(source))
+            assert np.array_equal(halve(source), naive.halve(source))
 
     def test_warping(self, rng):
         for _ in range(500 * EFFORT):
@@ -95,17 +105,31 @@ class TestWithChecks:
     def test_integral_images_and_the_scan(self, rng):
         n_hits = 0
         for _ in range(150 * EFFORT):
-            cascade = naive.random_cascade(rng, window(rng), rng.choice([0, 8, 72]), rng.integers(1, 4))
+            cascade = naive.random_cascade(
+                rng,
+                dataclasses.replace(window(rng), colour=rng.random() < 0.5),
+                rng.choice([0, 8, 72]),
+                rng.integers(1, 4),
+            )
             smallest = cascade.window.object_size * rng.choice([0.5, 1, 1.3])
-            n_hits += len(Scanner(cascade).scan(image(rng, 1100, 100), smallest, math.inf, threads=1).hits)
+            n_hits += len(Scanner(cascade).scan(pyramid(rng, 1100, 100), smallest, math.inf, threads=1).hits)
         assert n_hits > 10_000
 
     def test_the_patches_of_the_second_look(self, rng):
         for _ in range(60 * EFFORT):
             steps = [random_step(rng, window(rng), reach=rng.choice([100, 32767])) for _ in range(2)]
             poses = random_poses(rng, length(rng, 34))
-            octaves, evidence = Octaves(image(rng, 200, 100), threads=1), np.full(len(poses.side), 1000.0)
-            assert np.isfinite(align(steps, octaves, poses, evidence)[2]).all()
+            octaves, evidence = pyramid(rng, 200, 100), np.full(len(poses.side), 1000.0)
+            assert np.isfinite(np.hstack(align(steps, octaves, poses, evidence)[2])).all()
+
+    def test_the_networks_of_the_second_look(self, rng):
+        for _ in range(15 * EFFORT):
+            look, count = random_look(rng, 2 * int(rng.integers(6, 12)), colour=rng.random() < 0.7), length(rng, 9)
+            boxes = np.hstack([rng.normal(0, 300, (count, 2)), 10 ** rng.uniform(-1, 4, (count, 2))])
+            found = look.judge(pyramid(rng, 200, 100), Candidates(boxes, np.ones(count), boxes[:, :0]))
+            assert np.isfinite(found.boxes).all()
+            images = rng.normal(size=(count, *look.network.layers[0].input_shape)).astype(np.float32)
+            Learner(look.network.layers, rng).step([lambda images=images: (images, np.negative)], 0.1, 0.1, 1)
 
     @pytest.mark.parametrize("kind", ["stumps", "tilted", "trees", "lbp"])
     def test_the_opencv_scanner(self, rng, kind):
@@ -126,4 +150,4 @@ if not CHECKED:
         switches = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_OPT": "0"}  # optimising would take longer than it saves
         command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__]
         ran = subprocess.run(command, env=os.environ | switches, capture_output=True, text=True)
-        assert ran.returncode == 0 and "13 passed" in ran.stdout, ran.stdout[-5000:] + ran.stderr[-2000:]
+        assert ran.returncode == 0 and "14 passed" in ran.stdout, ran.stdout[-5000:] + ran.stderr[-2000:]

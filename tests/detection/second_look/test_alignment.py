@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 from facedetect.detection.cascade import UNIT, Window
-from facedetect.detection.pyramid import Octaves
+from facedetect.detection.pyramid import Pyramid
 from facedetect.detection.resize import kernel_ready
 from facedetect.detection.second_look.alignment import Step, align
 from facedetect.detection.second_look.pose import Poses
-from facedetect.detection.second_look.regression import N_OUTPUTS, Regressor
-from facedetect.detection.second_look.regression import UNIT as OUTPUT_UNIT
+from facedetect.detection.second_look.regression import N_OUTPUTS, OUTPUT_UNIT, Regressor
 from facedetect.detection.second_look.warp import warp
+from facedetect.planes import Planes
 from tests.detection import naive
 
 
@@ -46,7 +46,7 @@ def test_a_placement_draws_the_points_of_the_face():
     assert len(set(levels)) > 1
     expected = poses.to_image(np.full(20, (17.5 - 24 / 2) / 20 + 1j * (3.5 - 22 / 2) / 20))
     for level, placement, point in zip(levels.tolist(), placements, expected, strict=True):
-        y, x = (warp(Octaves(kernel_ready(ramp), threads=1)[level], placement, 22, 24)[3, 17] for ramp in ramps)
+        y, x = (warp(Pyramid(Planes(ramp))[level].grey, placement, 22, 24)[3, 17] for ramp in ramps)
         assert abs(x + 0.5 + 1j * (y + 0.5) - point) < 0.8
 
 
@@ -64,8 +64,8 @@ def test_any_pose_in_any_image_stays_inside_the_buffers(seed):
     rng = np.random.default_rng(seed)
     steps = [random_step(rng, Window(*(2 * rng.integers(3, 32, 2)).tolist(), 8, 9), reach=32767) for _ in range(4)]
     image = kernel_ready(np.full(rng.choice([1, 2, 3, 70], 2), 77, np.uint8))
-    _, totals, shapes = align(steps, Octaves(image, threads=1), random_poses(rng, 11), np.full(11, 1000.0))
-    assert np.isfinite(shapes).all() and shapes.shape == (11, 14)
+    _, totals, shapes = align(steps, Pyramid(Planes(image)), random_poses(rng, 11), np.full(11, 1000.0))
+    assert np.isfinite(np.hstack(shapes)).all() and np.hstack(shapes).shape == (11, 14)
     assert len(set(totals)) == 1  # every patch was flat, as it could not be after a read past the image
 
 
@@ -73,8 +73,8 @@ def test_any_pose_in_any_image_stays_inside_the_buffers(seed):
 def test_hopeless_candidates_are_given_up_and_the_others_are_unaffected(evidence):
     rng = np.random.default_rng(2)
     steps = [random_step(rng, Window(20, 24, 14, 16)) for _ in range(3)]
-    arguments = steps, Octaves(kernel_ready(naive.texture(rng, 100, 100)), threads=1), random_poses(rng, 3)
+    arguments = steps, Pyramid(naive.planes(rng, 100, 100)), random_poses(rng, 3)
     kept, totals, shapes = align(*arguments, np.array(evidence, float))
     _, all_totals, all_shapes = align(*arguments, np.full(3, 100.0))
     assert kept.tolist() == [index for index in range(3) if evidence[index] > 0]
-    assert np.allclose(totals, all_totals[kept]) and np.allclose(shapes, all_shapes[kept])
+    assert np.allclose(totals, all_totals[kept]) and np.allclose(np.hstack(shapes), np.hstack(all_shapes)[kept])

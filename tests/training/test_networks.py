@@ -1,0 +1,145 @@
+"""Colour and the networks of the second look, trained on drawings whose boxes and landmarks are known exactly."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+
+import facedetect
+from facedetect.boxes import overlaps
+from facedetect.detection.resize import kernel_ready
+from facedetect.detection.second_look.network_look import CENTRE, GAIN, LANDMARKS
+from facedetect.detection.second_look.patches import grey_of
+from facedetect.errors import InputError
+from facedetect.face import LANDMARK_COLUMNS
+from facedetect.models.file_format import read_model, save_model
+from facedetect.training import trainer
+from facedetect.training.choices import choose_recipe
+from facedetect.training.data.dataset import Positive, load_sources
+from facedetect.training.data.listing import list_sources
+from facedetect.training.recipe import NetworkRecipe, Recipe, format_recipe, read_recipe
+from facedetect.training.second_look import network_examples, network_training
+from tests.training.test_steps import drawing
+
+NETWORK = NetworkRecipe(12, 20, ((16, 2, 1), (32, 3, 2)), 32, 32_768, 2000, minings=2, jitter=0.12, twice=True)
+RECIPE = Recipe(
+    object_size=16,
+    stumps=16,
+    samples=600,
+    features=200,
+    mining_passes=0.2,
+    held_out=0.15,
+    colour=True,
+    networks=(NETWORK,),
+)
+
+
+def coloured(rng):
+    """A red face, and beside it perhaps a blue one, which is background though it looks the same in grey."""
+    (red, box, points), (blue, *_) = drawing(rng), drawing(rng)
+    image = Image.new("YCbCr", (300, 110))
+    for x, grey, difference in (0, red, 30), (150, blue, -30):
+        flat = Image.new("L", grey.size, 128)
+        tint = flat.copy() if x == 0 else Image.new("L", grey.size, 128 + difference)
+        ImageDraw.Draw(tint).ellipse([box[0], box[1], box[0] + box[2], box[1] + box[3]], 128 + difference)
+        image.paste(Image.merge("YCbCr", (grey, flat, tint)), (x, 0))
+    return image.convert("RGB"), box, points
+
+
+@pytest.fixture(scope="module")
+def sources(tmp_path_factory):
+    folder, rng = tmp_path_factory.mktemp("coloured"), np.random.default_rng(0)
+    rows = [["image", "x", "y", "width", "height", *LANDMARK_COLUMNS]]
+    for index in range(80):
+        image, box, points = coloured(rng)
+        image.save(folder / f"{index}.png", compress_level=1)
+        rows.append([f"{index}.png", *box, *points.view(float).tolist()])
+    (folder / "faces.csv").write_text("\n".join(",".join(map(str, row)) for row in rows))
+    return list_sources([folder / "faces.csv"], [], [])
+
+
+@pytest.fixture(scope="module")
+def dataset(sources):
+    return load_sources(sources, RECIPE.object_size, 1, cropping=RECIPE.cropping)
+
+
+@pytest.fixture(scope="module")
+def model_file(dataset, tmp_path_factory):
+    path = tmp_path_factory.mktemp("network") / "model.npz"
+    save_model(trainer.train(dataset, RECIPE, threads=1), path)
+    return path
+
+
+def test_it_finds_and_marks_the_red_faces_and_not_the_blue(model_file):
+    rng, n_found, n_wrong, errors = np.random.default_rng(5), 0, 0, []
+    for _ in range(30):
+        image, box, points = coloured(rng)
+        for face in facedetect.detect(image, model=model_file):
+            right = overlaps(np.array([face.box], float), np.array([box]))[0, 0] > 0.6
+            n_found, n_wrong = n_found + right, n_wrong + (not right)
+            errors += [abs(np.array(face.landmarks) @ [1, 1j] - points).mean() / box[2]] * int(right)
+    assert n_found >= 27 and n_wrong <= 4 and np.mean(errors) < 0.08
+
+
+@pytest.mark.parametrize("stop_at", [0.375, 0.5])  # within one mining's negatives, and between two
+def test_a_network_that_was_stopped_resumes_to_the_same_bytes(dataset, model_file, tmp_path, monkeypatch, stop_at):
+    def interrupt(progress):
+        if progress.counting and progress.depth == stop_at * progress.full_depth:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(network_training, "_DRAWS_A_ROUND", 1)
+    with pytest.raises(KeyboardInterrupt):
+        trainer.train(dataset, RECIPE, tmp_path / "run.checkpoint", 2, interrupt)
+    reports = []
+    save_model(trainer.train(dataset, RECIPE, tmp_path / "run.checkpoint", 2, reports.append), tmp_path / "a.npz")
+    save_model(read_model(tmp_path / "a.npz"), tmp_path / "b.npz")
+    assert reports[0].depth > stop_at * NETWORK.patches
+    assert (tmp_path / "a.npz").read_bytes() == (tmp_path / "b.npz").read_bytes() == model_file.read_bytes()
+
+
+def test_a_network_on_trial_that_does_not_help_is_left_out(dataset, monkeypatch):
+    monkeypatch.setattr(network_training, "_RATE", 0.0)  # so it learns nothing
+    useless = dataclasses.replace(NETWORK, patches=1000, minings=1)
+    model = trainer.train(dataset, dataclasses.replace(RECIPE, networks=(useless,), networks_on_trial=True))
+    assert not model.looks and not model.has_landmarks
+
+
+def test_the_targets_lie_where_the_drawn_patch_shows_them(monkeypatch):
+    pixels = np.zeros((90, 90), np.uint8)
+    pixels[33:37, 38:42] = 255
+    item = Positive(kernel_ready(pixels), (35, 30, 20, 30), 0, "", (40, 35, 50, 35, 45, 45, 41, 52, 49, 52))
+    settings = NetworkRecipe(24, 60, jitter=0.1, tilt=90)
+    examples, rng = network_examples.NetworkExamples([item], [], settings, Recipe()), np.random.default_rng(0)
+    for name in "cover_some", "cut_some":
+        monkeypatch.setattr(network_examples, name, lambda *_: None)
+    monkeypatch.setattr(network_examples, "network_inputs", grey_of)
+    draws = examples.plan(np.zeros(40, int), rng)
+    for patch, targets, zoom in zip(examples.draw(draws, rng), draws.targets, draws.distortions[:, 2], strict=True):
+        y, x = np.argwhere(patch > patch.min() / 2 + patch.max() / 2).mean(axis=0) + 0.5
+        points = 31 + targets[LANDMARKS].reshape(5, 2) * 24 / GAIN
+        assert points[int(zoom < 0)] == pytest.approx([x, y], abs=0.8)  # mirrored, the left eye is the right
+        assert 31 + targets[CENTRE] * 24 / GAIN == pytest.approx(points[2], abs=1e-3)
+
+
+def test_colour_and_a_network_are_chosen_only_where_they_can_serve(sources, scenes, patch_folders):
+    grey, crops = list_sources([scenes], [], []), list_sources([], patch_folders[:1], patch_folders[1:])
+    chosen = [choose_recipe(each, {}) for each in (sources, grey, crops)]
+    assert [(recipe.colour, len(recipe.networks)) for recipe in chosen] == [(True, 1), (False, 1), (False, 0)]
+    assert chosen[0].networks_on_trial and not choose_recipe(sources, {"networks": (NETWORK,)}).networks_on_trial
+    assert not choose_recipe(sources, {"classic": True}).colour
+
+
+def test_a_recipe_with_networks_reads_back(tmp_path):
+    (tmp_path / "recipe.toml").write_text(format_recipe(RECIPE))
+    assert read_recipe(tmp_path / "recipe.toml") == RECIPE
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["window = 31", "units = 20", "convolutions = [16, 3, 1]", "convolutions = [[16, 40, 1]]", "object_size = 3"],
+)
+def test_a_network_that_cannot_work_is_refused(line, tmp_path):
+    (tmp_path / "recipe.toml").write_text(f"[[networks]]\n{line}")
+    with pytest.raises(InputError, match=r"recipe\.toml"):
+        read_recipe(tmp_path / "recipe.toml")
