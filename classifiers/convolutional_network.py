@@ -68,7 +68,8 @@ class ConvolutionalNetwork(ProbabilisticClassifier):
         shape = np.shape(X)[1:] if np.ndim(X) > 2 else self.image_shape
         if shape is None or len(shape) not in (2, 3):
             raise ValueError("X must be images of shape (n, height, width[, channels]); for a table, give image_shape")
-        self._shape = tuple(check_count("each side of an image", side) for side in (*shape, 1)[:3])
+        height, width, depth = (check_count("each side of an image", side) for side in (*shape, 1)[:3])
+        self._shape = height, width, depth
         return super().fit(self._as_table(X), y, sample_weight)
 
     def _fit(self, data: TrainingSet) -> None:

@@ -3,13 +3,13 @@
 import math
 import os
 import sys
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from classifiers.runtime.threads import thread_count
-from facedetect.errors import ImageError, InputError, ModelError
+from facedetect.errors import ImageError, InputError, ModelError, whole_number
 from facedetect.face import clipped_faces
 from facedetect.media.grey import to_planes
 from facedetect.models import FACE_MODEL, Model, load_model
@@ -156,8 +156,10 @@ class CascadeClassifier:
         scale_factor = SCALE_FACTOR if scale_factor is None else scale_factor
         if not isinstance(scale_factor, Real) or not 1 < float(scale_factor) < math.inf:
             raise InputError(f"scaleFactor must be a number greater than 1, not {scale_factor!r}")
-        min_neighbors = _whole("minNeighbors", _MIN_NEIGHBORS if min_neighbors is None else min_neighbors)
-        _whole("flags", 0 if flags is None else flags)  # a size in its place would otherwise be lost without a word
+        min_neighbors = whole_number("minNeighbors", _MIN_NEIGHBORS if min_neighbors is None else min_neighbors)
+        whole_number(
+            "flags", 0 if flags is None else flags
+        )  # a size in its place would otherwise be lost without a word
         limits = _size("minSize", min_size), _size("maxSize", max_size)
         planes = _planes(image, model.colour, threads)
         if not isinstance(model, XmlModel):
@@ -185,12 +187,6 @@ def _opencv_threads() -> int | None:
     """A program that has limited OpenCV's threads means to limit its detector's too."""
     allowed = getattr(sys.modules.get("cv2"), "getNumThreads", None)
     return min(max(allowed(), 1), thread_count(None)) if allowed else None
-
-
-def _whole(name: str, value: Any) -> int:
-    if not isinstance(value, Integral):
-        raise InputError(f"{name} must be a whole number, not {value!r}")
-    return int(value)
 
 
 def _size(name: str, size: Any) -> Size:

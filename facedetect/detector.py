@@ -7,7 +7,6 @@ import os
 import time as clock
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,7 +14,7 @@ import numpy as np
 from classifiers.runtime.threads import thread_count
 from facedetect.boxes import mapped
 from facedetect.defaults import HIDING_THRESHOLD, THRESHOLD
-from facedetect.errors import InputError
+from facedetect.errors import InputError, whole_number
 from facedetect.face import Face, Frame, clipped_faces
 from facedetect.hiding import HidingSearch
 from facedetect.media.image_reader import Page, read_pages
@@ -155,8 +154,8 @@ class Detector:
         if not isinstance(self.threshold, int | float | np.number) or not 0 <= self.threshold <= 1:
             raise InputError(f"threshold must be from 0 to 1, not {self.threshold!r}")
         for name in ("min_size", "max_size", "threads"):
-            if (value := getattr(self, name)) is not None and (not isinstance(value, Integral) or value < 1):
-                raise InputError(f"{name} must be a whole number of at least 1, not {value!r}")
+            if (value := getattr(self, name)) is not None:
+                whole_number(name, value, least=1)
         if self.min_size and self.max_size and self.min_size > self.max_size:
             raise InputError(f"min_size ({self.min_size}) is larger than max_size ({self.max_size})")
 

@@ -1,5 +1,8 @@
 """Errors that a user's input can cause. Each message is one line that names the input and the cause."""
 
+from numbers import Integral
+from typing import Any
+
 
 class InputError(ValueError):
     """A file or an argument cannot be used."""
@@ -11,6 +14,15 @@ class ImageError(InputError):
 
 class ModelError(InputError):
     """A model cannot be read."""
+
+
+def whole_number(name: str, value: Any, least: int | None = None) -> int:
+    """`value` as an int, or InputError."""
+    if not isinstance(value, Integral) or (least is not None and int(value) < least):
+        raise InputError(
+            f"{name} must be a whole number{'' if least is None else f' of at least {least}'}, not {value!r}"
+        )
+    return int(value)
 
 
 def describe(error: BaseException) -> str:

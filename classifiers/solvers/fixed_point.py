@@ -6,7 +6,7 @@ import numpy as np
 
 from .convolution import MOST_IMAGES, Network, aligned, multiply
 
-UNIT = 256
+FIXED_ONE = 256
 """Inputs, units and outputs are int16, in this fraction. Normalised units stay well inside the range that is left."""
 _MOST_SHIFT = 14
 _NO_FLOOR = -(2**31)
@@ -23,7 +23,9 @@ class FixedPointNetwork:
             shift = min(max(math.floor(math.log2(32767 / (abs(weights).max() + 1e-6))), 0), _MOST_SHIFT)
             whole = np.rint(weights * 2**shift).clip(-32767, 32767).astype(np.int16)
             pairs = whole.reshape(-1, 2, layer.channels).swapaxes(1, 2).copy().view(np.int32)[..., 0]
-            start = np.rint((bias.astype(float) * UNIT + 0.5) * 2**shift).clip(_NO_FLOOR, 2**31 - 1).astype(np.int32)
+            start = (
+                np.rint((bias.astype(float) * FIXED_ONE + 0.5) * 2**shift).clip(_NO_FLOOR, 2**31 - 1).astype(np.int32)
+            )
             origins = layer.origins(MOST_IMAGES).reshape(MOST_IMAGES, -1) // 2
             floor = _NO_FLOOR if layer is network.layers[-1] else 0
             self._layers.append((origins, (layer.taps[::2] // 2, aligned(pairs), start, floor), layer.channels, shift))

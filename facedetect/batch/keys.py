@@ -20,4 +20,4 @@ class Keys:
 
     def __contains__(self, key: int) -> bool:
         index = self._keys.searchsorted(np.uint64(key))
-        return index < len(self._keys) and int(self._keys[index]) == key
+        return bool(index < len(self._keys) and int(self._keys[index]) == key)

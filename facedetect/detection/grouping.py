@@ -15,6 +15,7 @@ SAME_PLACE = 0.45
 """Hits that overlap the strongest by this much, as intersection over union, shape its box and add to its evidence."""
 SAME_OBJECT = 0.5
 """Any other weaker hit is dropped when this share of the smaller of it and the strongest lies in the other."""
+_FEW_HITS = 400  # quicker to try than to look up
 
 
 class Candidates(NamedTuple):
@@ -98,6 +99,11 @@ def _find_nearby(box: np.ndarray, by_key: np.ndarray, keys: np.ndarray, free: np
     """List in `out` the free hits that may touch `box`, and return their number."""
     left, top, right, bottom = int(box[0]), int(box[1]), int(box[0] + box[2]), int(box[1] + box[3])
     count = 0
+    if len(keys) <= _FEW_HITS:
+        for hit in by_key:
+            out[count] = hit
+            count += free[hit]
+        return count
     for power in range((keys[0] + (1 << 55)) >> 56, ((keys[-1] + (1 << 55)) >> 56) + 1):
         side = 1 << power  # no box in this grid is larger, so none that starts further away reaches this one
         for row in range(top - side - 1, bottom + side + 1, side):

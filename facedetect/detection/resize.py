@@ -9,7 +9,7 @@ import numpy as np
 from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline, kernel
 
-LANES = 16
+COLUMN_STEP = 16
 
 
 def kernel_ready(image: np.ndarray) -> np.ndarray:
@@ -34,7 +34,7 @@ def _taps(index: float, source_length: int, target_length: float) -> tuple[int, 
 def resize_region(source: np.ndarray, width: float, height: float, left: float, top: float, out: np.ndarray) -> None:
     """Fill `out` with the part from (`left`, `top`) on of `source` resized to `width` x `height`.
 
-    The part may pass the edges, whose pixels then repeat. `out` is uint8, and a multiple of `LANES` wide.
+    The part may pass the edges, whose pixels then repeat. `out` is uint8, and a multiple of `COLUMN_STEP` wide.
     """
     n_rows, n_columns = out.shape
     columns = np.empty(n_columns, np.uint32)
@@ -49,10 +49,10 @@ def resize_region(source: np.ndarray, width: float, height: float, left: float, 
     for y in range(n_rows):
         row, weight = _taps(top + y, source.shape[0], height)
         _mix_rows(source, row * source.shape[1] + start, source.shape[1] if weight else 0, weight, span, line)
-        for x in range(0, n_columns, LANES):
-            pairs = simd.gather(line, columns, x, np.uint32, LANES)
+        for x in range(0, n_columns, COLUMN_STEP):
+            pairs = simd.gather(line, columns, x, np.uint32, COLUMN_STEP)
             first, second = simd.reinterpret(pairs & 0xFFFF, np.int32), simd.reinterpret(pairs >> 16, np.int32)
-            total = (first << 8) + (second - first) * simd.load(weights, x, LANES)
+            total = (first << 8) + (second - first) * simd.load(weights, x, COLUMN_STEP)
             simd.store(out, y * n_columns + x, simd.astype((total + 32768) >> 16, np.uint8))
 
 
@@ -73,7 +73,7 @@ def resize(image: np.ndarray, width: int, height: int) -> np.ndarray:
     """`image` at another size. It is halved first as often as fits, so that no source pixel is skipped."""
     while image.shape[1] >= 2 * width and image.shape[0] >= 2 * height:
         image = halve(image)
-    out = np.empty((height, -(-width // LANES) * LANES), np.uint8)
+    out = np.empty((height, -(-width // COLUMN_STEP) * COLUMN_STEP), np.uint8)
     resize_region(kernel_ready(image), width / 1, height / 1, 0.0, 0.0, out)
     return out[:, :width]
 
@@ -90,11 +90,11 @@ def halve(image: np.ndarray) -> np.ndarray:
 def halve_into(image: np.ndarray, out: np.ndarray) -> None:
     pitch, width = image.shape[1], out.shape[1]
     for y in range(len(out)):
-        for x in range(0, width - LANES + 1, LANES):
+        for x in range(0, width - COLUMN_STEP + 1, COLUMN_STEP):
             upper = simd.reinterpret(simd.load(image, 2 * (y * pitch + x), 32), np.uint16)
             lower = simd.reinterpret(simd.load(image, 2 * (y * pitch + x) + pitch, 32), np.uint16)
             total = (upper & 255) + (upper >> 8) + (lower & 255) + (lower >> 8)
             simd.store(out, y * width + x, simd.astype((total + 2) >> 2, np.uint8))
-        for x in range(width - width % LANES, width):
+        for x in range(width - width % COLUMN_STEP, width):
             total = 2 + image[2 * y, 2 * x] + image[2 * y, 2 * x + 1]
             out[y, x] = (total + image[2 * y + 1, 2 * x] + image[2 * y + 1, 2 * x + 1]) >> 2

@@ -10,7 +10,7 @@ from facedetect.annotations.header import read_header
 from facedetect.media.image_reader import read_planes
 
 from .data.dataset import PHOTO_PIXELS
-from .data.listing import Source
+from .data.listing import ListedImage
 from .recipe import OBJECT_SIZES, NetworkRecipe, Recipe, View
 
 _MEASURED = 100  # images whose sizes stand for the rest
@@ -25,7 +25,7 @@ _PATCHES_AN_OBJECT, _PATCHES = 4000, (200_000, 1_000_000)
 _NETWORK: dict[str, Any] = {"jitter": 0.15, "twice": True}
 
 
-def choose_recipe(sources: Sequence[Source], given: Mapping[str, Any], as_in_0_2: bool = False) -> Recipe:
+def choose_recipe(sources: Sequence[ListedImage], given: Mapping[str, Any], as_in_0_2: bool = False) -> Recipe:
     """The `given` settings, and the others chosen from the number, size and shape of the objects and photos.
 
     Version 0.2 chose neither colour nor a network, and its unfinished runs carry on as they began.
@@ -74,7 +74,7 @@ def choose_recipe(sources: Sequence[Source], given: Mapping[str, Any], as_in_0_2
     return Recipe(**{**chosen, **given})
 
 
-def _has_colour(sources: Sequence[Source]) -> bool:
+def _has_colour(sources: Sequence[ListedImage]) -> bool:
     """Whether most of a few images, evenly spread, show more than one hue. A sepia photo shows one."""
 
     def is_coloured(image: Any) -> bool:
@@ -85,7 +85,7 @@ def _has_colour(sources: Sequence[Source]) -> bool:
     return 2 * sum(is_coloured(source.image) for source in some) > len(some)
 
 
-def _image_sizes(sources: Sequence[Source]) -> np.ndarray:
+def _image_sizes(sources: Sequence[ListedImage]) -> np.ndarray:
     """The width and height of a few, evenly spread."""
     images = [source.image for source in sources[:: len(sources) // _MEASURED + 1]]
     sizes = [image.shape[::-1] if isinstance(image, np.ndarray) else read_header(image).size for image in images]

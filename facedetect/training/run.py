@@ -7,18 +7,17 @@ from typing import Any, NamedTuple
 
 from classifiers.runtime.threads import thread_count
 from facedetect.errors import InputError
-from facedetect.files import atomic_path, one_or_more
-from facedetect.models.file_format import save_model
-from facedetect.viola_jones.stump_cascade import format_cascade
+from facedetect.files import one_or_more
 
 from .checkpoint import Checkpoint, OtherRunError, run_name
 from .choices import choose_recipe
+from .context import Progress
 from .data.dataset import Dataset, load_sources
-from .data.listing import Paths, Source, list_sources, sort_datasets
+from .data.listing import ListedImage, Paths, list_sources, sort_datasets
 from .recipe import Recipe, checked_settings, read_settings, unused_settings
 from .report.diagnosis import diagnose
 from .report.page import N_FEATURES, write_report
-from .trainer import Progress, scheme_for, train
+from .trainer import scheme_for, train
 
 OneOrMore = str | os.PathLike[str] | Paths
 
@@ -70,11 +69,7 @@ def train_cascade(
         log(f"carrying on from {checkpoint}")
 
     model = train(data, chosen, checkpoint, threads, lambda progress: log(_progress_line(progress, scheme.unit)))
-    if chosen.classic:
-        with atomic_path(output) as temporary:
-            temporary.write_bytes(format_cascade(model.cascade))
-    else:
-        save_model(model, output)
+    scheme.save(model, output)
     depth = scheme.depth(model.cascade)
     n_networks = 0 if chosen.classic else len({look.network for look in model.looks})
     ran_out, outcome = depth < scheme.full_depth and not n_networks, f"{depth:,} {scheme.unit}"
@@ -111,7 +106,7 @@ def check_request(output: Path, settings: Mapping[str, Any]) -> Recipe:
 
 
 def _load(
-    sources: Sequence[Source], given: Mapping[str, Any], checkpoint: Path, threads: int
+    sources: Sequence[ListedImage], given: Mapping[str, Any], checkpoint: Path, threads: int
 ) -> tuple[Dataset, Recipe]:
     def load(recipe: Recipe) -> tuple[Dataset, Recipe]:
         data = load_sources(sources, recipe.object_size, threads, recipe.parts, checkpoint.parent, recipe.cropping)

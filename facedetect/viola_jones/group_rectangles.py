@@ -8,13 +8,13 @@ Both searches look for boxes whose top left corners lie in some region. Boxes ar
 and by x within each, so that such a search reads little else.
 """
 
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from classifiers.runtime.kernel import inline, kernel
-from facedetect.errors import InputError
+from facedetect.errors import InputError, whole_number
 
 EPS = 0.2
 _LIMIT = 1 << 30  # of any coordinate, so that a box's far edge fits in int32
@@ -36,8 +36,7 @@ def groupRectangles(rectList: Any, groupThreshold: int, eps: float = EPS) -> tup
     `rectList` holds rows of x, y, width and height. Returns the int32 boxes, shaped (n, 4), and how many went into
     each. A `groupThreshold` of 0 merges nothing.
     """
-    if not isinstance(groupThreshold, Integral):
-        raise InputError(f"groupThreshold must be a whole number, not {groupThreshold!r}")
+    whole_number("groupThreshold", groupThreshold)
     if not isinstance(eps, Real) or not np.isfinite(float(eps)):
         raise InputError(f"eps must be a finite number, not {eps!r}")
     boxes = _checked_boxes(rectList)

@@ -18,7 +18,7 @@ from classifiers.runtime.threads import thread_map
 from facedetect.boxes import detections, overlaps
 from facedetect.defaults import THRESHOLD
 from facedetect.training.data.dataset import Dataset, Photo
-from facedetect.training.data.listing import Source, list_sources
+from facedetect.training.data.listing import ListedImage, list_sources
 from facedetect.training.evaluation.wider_subsets import find_subsets, subset_precisions
 from facedetect.training.recipe import read_recipe
 
@@ -227,11 +227,11 @@ class _Study:
     def _wider(self) -> dict[str, np.ndarray]:
         return self._search_wider(self._detector)
 
-    def _held_out(self, folder: str) -> list[Source]:
+    def _held_out(self, folder: str) -> list[ListedImage]:
         return [source for source in self._unseen if folder in Path(source.name).parts[-3:-1]]
 
     @functools.cached_property
-    def _unseen(self) -> list[Source]:
+    def _unseen(self) -> list[ListedImage]:
         """The split depends on the photos' order alone, so none need be decoded."""
         sets = [*sorted(self._data.glob("train/*")), *sorted(self._data.glob("scenes/*"))]
         recipe, sources = read_recipe(_RECIPE), {source.name: source for source in list_sources(sets, [], [])}

@@ -9,7 +9,7 @@ from sklearn.neural_network import MLPClassifier
 from classifiers import ConvolutionalNetwork, clone
 from classifiers.solvers.backpropagation import Learner, orthogonalised
 from classifiers.solvers.convolution import Network, plan_layers
-from classifiers.solvers.fixed_point import UNIT, FixedPointNetwork
+from classifiers.solvers.fixed_point import FIXED_ONE, FixedPointNetwork
 
 SHAPES = [
     ((9, 12, 3), [(16, 2, 1), (48, 3, 2)], 5),
@@ -48,8 +48,8 @@ def test_a_network_gives_what_a_naive_one_does(shape, convolutions, count):
 @pytest.mark.parametrize("count", [0, 7, 150])
 def test_fixed_point_comes_close_to_the_naive_network(count):
     learner, images, _ = random_learner((11, 9, 6), [(16, 2, 1), (48, 3, 2)], count)
-    parts, whole = (learner.layers, learner.weights, learner.biases), np.rint(UNIT * images).astype(np.int16)
-    assert FixedPointNetwork(Network(*parts)).run(whole) / UNIT == pytest.approx(
+    parts, whole = (learner.layers, learner.weights, learner.biases), np.rint(FIXED_ONE * images).astype(np.int16)
+    assert FixedPointNetwork(Network(*parts)).run(whole) / FIXED_ONE == pytest.approx(
         naive_outputs(*parts, images), abs=0.01
     )
 

@@ -27,8 +27,9 @@ def naive_groups(boxes, strengths):
 @pytest.mark.parametrize("seed", range(10))
 def test_the_grid_finds_the_groups_that_comparing_all_pairs_does(seed):
     rng = np.random.default_rng(seed)
-    sizes = 2 ** rng.uniform(3, 4 + seed / 2, (600, 1)) * (1, 1.3)
-    boxes, strengths = np.hstack([rng.uniform(-80, 400, (600, 2)), sizes]), rng.uniform(0.1, 9, 600)
+    count = 600 if seed % 3 else 200
+    sizes = 2 ** rng.uniform(3, 4 + seed / 2, (count, 1)) * (1, 1.3)
+    boxes, strengths = np.hstack([rng.uniform(-80, 400, (count, 2)), sizes]), rng.uniform(0.1, 9, count)
     np.testing.assert_allclose(grouped(boxes, strengths), naive_groups(boxes, strengths))
 
 

@@ -6,6 +6,7 @@ from facedetect.detection.cascade import Cascade, Stages, Window
 from facedetect.detection.resize import kernel_ready
 from facedetect.training.data.dataset import Photo
 from facedetect.training.sampling import distortion as d
+from facedetect.training.sampling.hits import soft_finder
 from facedetect.training.sampling.mining import mine_negatives
 from tests.detection import naive
 
@@ -63,7 +64,7 @@ def test_mining_takes_no_negative_from_a_labelled_object():
 
     def n_framing_the_object(boxes):
         [patches], _ = mine_negatives(
-            everything, [Photo(kernel_ready(image), boxes, "")], [20_000], 1, np.random.default_rng(0)
+            soft_finder(everything), [Photo(kernel_ready(image), boxes, "")], [20_000], 1, np.random.default_rng(0)
         )
         bright = patches > (patches.min(axis=(1, 2), keepdims=True) + 40.0)
         return (bright[:, 8:26, 8:26].all(axis=(1, 2)) & (bright.mean(axis=(1, 2)) < 0.7)).sum()

@@ -21,7 +21,7 @@ from facedetect.training import run
 from facedetect.training.choices import choose_recipe
 from facedetect.training.data import shelf
 from facedetect.training.data.dataset import load_dataset, load_sources
-from facedetect.training.data.listing import Source, list_sources, sort_datasets
+from facedetect.training.data.listing import ListedImage, list_sources, sort_datasets
 from facedetect.training.recipe import Recipe, View, checked_settings, format_recipe, read_settings
 from tests.training.conftest import write_scenes
 
@@ -111,7 +111,7 @@ def test_the_report_shows_a_wrong_label_under_its_own_name(patch_folders, tmp_pa
 
 
 def boxed(count, width, height, is_background=True):
-    return [Source(np.zeros((300, 400), np.uint8), "", [Annotation(9, 9, width, height)], is_background)] * count
+    return [ListedImage(np.zeros((300, 400), np.uint8), "", [Annotation(9, 9, width, height)], is_background)] * count
 
 
 def test_settings_follow_the_data_unless_they_are_given():
@@ -136,7 +136,7 @@ def test_a_recipe_survives_being_written():
 
 
 def test_large_crops_give_their_parts_as_negatives():
-    crop, wall = Source(np.zeros((200, 400), np.uint8), "crop", None, False), boxed(1, 50, 50)[0]
+    crop, wall = ListedImage(np.zeros((200, 400), np.uint8), "crop", None, False), boxed(1, 50, 50)[0]
     part, _ = load_sources([crop, wall], 30, 1, with_parts=True).photos
     assert (part.pixels.shape, part.boxes.tolist()) == ((80, 160), [[0, 0, 160, 80, 0]])
 

@@ -8,7 +8,6 @@ from facedetect.planes import Planes
 from facedetect.training.data.dataset import load_dataset
 from facedetect.training.features.feature_pool import classic_candidates, nudged_classic_candidates, to_features
 from facedetect.training.recipe import Recipe
-from facedetect.training.sampling.hits import finder_for
 from facedetect.training.trainer import train
 from facedetect.training.viola_jones.classic_scheme import ClassicScheme
 from facedetect.training.viola_jones.grey_samples import GreySamples
@@ -81,7 +80,7 @@ def test_a_stage_meets_its_targets_and_a_full_search_starts_with_the_best_stump(
 def test_training_and_scanning_accept_the_same_windows(dataset, cascade):
     assert (cascade.width, cascade.height, cascade.n_stages) == (26, 22, 3)
     scheme, pixels = ClassicScheme(dataset, RECIPE, 1), dataset.photos[1].pixels
-    everything, accepted = (finder_for(each).find(Planes(pixels), np.inf) for each in (scheme.empty(), cascade))
+    everything, accepted = (scheme.finder(each).find(Planes(pixels), np.inf) for each in (scheme.empty(), cascade))
     all_windows, hits = np.arange(len(everything.views)), np.arange(len(accepted.views))
     passes = np.isfinite(scheme.run(cascade, everything.patches(all_windows)))
     assert np.isfinite(scheme.run(cascade, accepted.patches(hits))).all()

@@ -25,7 +25,7 @@ from .warp import warp
 
 MIRRORED_LANDMARKS = [1, 0, 2, 4, 3]
 _HOPELESS = -4  # log-evidence, were the later steps to judge as the earlier ones have
-_LANES = 8  # few, as a photo's candidates are, which keeps their integral images in the first cache
+_CANDIDATE_LANES = 8  # few, as a photo's candidates are, which keeps their integral images in the first cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,13 +37,16 @@ class Step:
 
     def run(self, patches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each patch's weighted sum, and the regressor's outputs as (N_OUTPUTS, n_patches)."""
-        sums, outputs = np.empty(len(patches) + _LANES, np.int16), np.empty((len(patches), N_OUTPUTS), np.int16)
-        _run(patches, np.empty(block_shape(self.window, _LANES), np.int16), *self._program, sums, outputs)
+        sums, outputs = (
+            np.empty(len(patches) + _CANDIDATE_LANES, np.int16),
+            np.empty((len(patches), N_OUTPUTS), np.int16),
+        )
+        _run(patches, np.empty(block_shape(self.window, _CANDIDATE_LANES), np.int16), *self._program, sums, outputs)
         return sums[: len(patches)] * (self.weight / UNIT), outputs.T / OUTPUT_UNIT
 
     @functools.cached_property
     def _program(self) -> tuple[np.ndarray, ...]:
-        strides = block_strides(self.window, _LANES)
+        strides = block_strides(self.window, _CANDIDATE_LANES)
         return self.window.compile_contrast(strides), self.stages.compile(strides), *self.regressor.compile(strides)
 
 
@@ -109,9 +112,9 @@ def _run(
     sums: np.ndarray,
     outputs: np.ndarray,
 ) -> None:
-    zero = simd.full(0, np.int16, _LANES)
-    for first in range(0, len(patches), _LANES):
+    zero = simd.full(0, np.int16, _CANDIDATE_LANES)
+    for first in range(0, len(patches), _CANDIDATE_LANES):
         fill_block(block, patches, first)
         contrast = window_contrast(block, 0, contrast_corners, zero)
         simd.store(sums, first, run_stages(block, 0, stumps, 0, len(stumps), contrast, zero, zero == 0)[0])
-        regress(block, regression_stumps, leaves, contrast, outputs[first : first + _LANES])
+        regress(block, regression_stumps, leaves, contrast, outputs[first : first + _CANDIDATE_LANES])

@@ -17,12 +17,12 @@ import numpy as np
 
 from classifiers.runtime.kernel import inline, kernel
 from classifiers.solvers.convolution import Layer, Network, plan_layers
-from classifiers.solvers.fixed_point import UNIT, FixedPointNetwork
+from classifiers.solvers.fixed_point import FIXED_ONE, FixedPointNetwork
 from facedetect.detection.cascade import Window
 from facedetect.detection.channels import CELL
 from facedetect.detection.grouping import Candidates
 from facedetect.detection.pyramid import Pyramid, plane_at
-from facedetect.detection.resize import LANES, resize_region
+from facedetect.detection.resize import COLUMN_STEP, resize_region
 from facedetect.planes import NO_COLOUR
 
 from .alignment import MIRRORED_LANDMARKS
@@ -86,7 +86,7 @@ def draw_patches(pyramid: Pyramid, boxes: np.ndarray, window: Window, mirrored: 
 def network_inputs(patches: np.ndarray, window: Window, fixed_point: bool = False) -> np.ndarray:
     """Patches as (n, rows of cells, columns of cells, `CELL_DEPTH`), in float32 or in `fixed_point`."""
     inputs = np.empty((len(patches), window.n_rows, window.n_columns, CELL_DEPTH), "i2" if fixed_point else "f4")
-    _normalise(patches, float(UNIT if fixed_point else 1), inputs)
+    _normalise(patches, float(FIXED_ONE if fixed_point else 1), inputs)
     return inputs
 
 
@@ -96,8 +96,8 @@ def _draw(
 ) -> None:
     count, n_rows, side = out.shape
     n_cells = side // CELL - 1
-    grey = np.empty((side, (side + LANES - 1) // LANES * LANES), np.uint8)
-    colour = np.full((2, n_cells, (n_cells + LANES - 1) // LANES * LANES), NO_COLOUR, np.uint8)
+    grey = np.empty((side, (side + COLUMN_STEP - 1) // COLUMN_STEP * COLUMN_STEP), np.uint8)
+    colour = np.full((2, n_cells, (n_cells + COLUMN_STEP - 1) // COLUMN_STEP * COLUMN_STEP), NO_COLOUR, np.uint8)
     for index in range(count):
         x, y, width, height = boxes[index, 0], boxes[index, 1], boxes[index, 2], boxes[index, 3]
         octave, shrink = octave_for((width + height) / 2, object_size, len(layout))
@@ -159,7 +159,7 @@ def _read_outputs(
 ) -> None:
     for i in range(len(outputs)):
         answers, size = outputs[i], (seen[i, 2] + seen[i, 3]) / 2
-        judgements[i] = answers[JUDGEMENT] / UNIT
+        judgements[i] = answers[JUDGEMENT] / FIXED_ONE
         for axis in range(2):
             centre, unit = seen[i, axis] + seen[i, 2 + axis] / 2, -size if mirrored and axis == 0 else size
             boxes[i, 2 + axis] = size * np.exp(_believed(answers[_SIDES + axis]))
@@ -171,4 +171,4 @@ def _read_outputs(
 
 @inline
 def _believed(answer: int) -> float:
-    return min(max(answer / (UNIT * GAIN), -_REACH), _REACH)
+    return min(max(answer / (FIXED_ONE * GAIN), -_REACH), _REACH)

@@ -20,7 +20,7 @@ from facedetect.errors import InputError
 from facedetect.media.image_reader import read_planes
 from facedetect.planes import Planes
 
-from .listing import Paths, Source, list_sources
+from .listing import ListedImage, Paths, list_sources
 from .shelf import Shelf
 
 MARGIN = 1 / 6
@@ -30,6 +30,10 @@ _CROPS_SHARE = 0.8  # of the memory for pixels, when there is colour: crops are 
 _PARTS_SIZE = 4  # the most object sizes at which a cropped object is searched for parts
 PHOTO_PIXELS = 1 << 20
 """Larger photos are halved."""
+
+
+IGNORED = 4
+"""The column of `Photo.boxes` that is 1 for a region that is neither object nor background."""
 
 
 class Cropping(NamedTuple):
@@ -55,7 +59,7 @@ class Photo(NamedTuple):
     """An image in which every window away from `boxes` is a negative."""
 
     pixels: np.ndarray
-    boxes: np.ndarray  # (n, 5): x, y, width, height, and 1 if it is ignored
+    boxes: np.ndarray  # (n, 5): x, y, width, height, and `IGNORED`
     photo: str
     colour: np.ndarray = _NO_COLOUR
 
@@ -136,7 +140,7 @@ def load_dataset(
 
 
 def load_sources(
-    sources: Sequence[Source],
+    sources: Sequence[ListedImage],
     object_size: int,
     threads: int | None,
     with_parts: bool = False,
@@ -148,7 +152,7 @@ def load_sources(
     for_crops = Shelf(scratch, _CROPS_SHARE if cropping.colour else 1.0)
     for_photos = Shelf(scratch, 1 - _CROPS_SHARE) if cropping.colour else for_crops
 
-    def load(source: Source) -> Dataset:
+    def load(source: ListedImage) -> Dataset:
         part = _load(source, object_size, with_parts, cropping)
         positives = [shelved(positive, for_crops) for positive in part.positives]
         return Dataset(positives, [shelved(photo, for_photos) for photo in part.photos])
@@ -171,7 +175,7 @@ def shelved(item: Any, shelf: Shelf) -> Any:
     return kind(pixels, *item[1:-1], colour)
 
 
-def _load(source: Source, object_size: int, with_parts: bool, cropping: Cropping) -> Dataset:
+def _load(source: ListedImage, object_size: int, with_parts: bool, cropping: Cropping) -> Dataset:
     image = source.image
     planes = Planes(image) if isinstance(image, np.ndarray) else read_planes(image, cropping.colour, threads=1)
     width, height = planes.size

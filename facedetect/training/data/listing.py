@@ -19,7 +19,7 @@ _POSITIVES = re.compile(r"pos|positives?")
 _BACKGROUNDS = re.compile(r"(bg|backgrounds?|neg|negatives?)(\.txt)?|no[nt][-_ ](?P<object>.+)")
 
 
-class Source(NamedTuple):
+class ListedImage(NamedTuple):
     image: Path | np.ndarray  # an array for a sample of a .vec file
     name: str
     boxes: list[Annotation] | None  # None where the whole image is one object
@@ -35,7 +35,7 @@ def list_sources(
     aspect: float = 0,
     split: Split = "train",
     images: str | os.PathLike[str] | None = None,
-) -> list[Source]:
+) -> list[ListedImage]:
     """The three kinds of training input.
 
     `annotations` are datasets in which every object is boxed, so that the rest is background. `positives` are
@@ -44,19 +44,19 @@ def list_sources(
     splits, `split` is read. `images` is the folder of the annotated images, if they are not in a usual place.
     """
 
-    def boxed(table: Path, is_background: bool) -> list[Source]:
+    def boxed(table: Path, is_background: bool) -> list[ListedImage]:
         listed = read_annotations(table, classes, split, images)
-        return [Source(image, str(image), boxes, is_background, str(table)) for image, boxes in listed.items()]
+        return [ListedImage(image, str(image), boxes, is_background, str(table)) for image, boxes in listed.items()]
 
     sources = [source for table in annotations for source in boxed(Path(table), True)]
     for path in map(Path, positives):
         if suffix(path) == ".vec":
             samples = enumerate(read_vec(path, aspect or None), 1)
-            sources += [Source(sample, f"{path}, sample {number}", None, False) for number, sample in samples]
+            sources += [ListedImage(sample, f"{path}, sample {number}", None, False) for number, sample in samples]
         elif is_annotated(path):
             sources += boxed(path, False)
         else:
-            sources += [Source(image, str(image), None, False) for image in list_images(path)]
+            sources += [ListedImage(image, str(image), None, False) for image in list_images(path)]
     if classes and not any(source.table for source in sources):
         raise InputError("classes are chosen from annotations, and none were given")
     # A folder of backgrounds may have the positives below it, and a dataset may list its backgrounds itself.
@@ -64,7 +64,7 @@ def list_sources(
     for image in (image for path in backgrounds for image in list_images(Path(path))):
         if (name := os.path.abspath(image)) not in seen:
             seen.add(name)
-            sources.append(Source(image, str(image), [], True))
+            sources.append(ListedImage(image, str(image), [], True))
     return sources
 
 

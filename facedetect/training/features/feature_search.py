@@ -4,6 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .feature_pool import nudged_candidates, random_candidates, to_features
+from .samples import Samples
+
 _FINALISTS = 24
 
 
@@ -28,6 +31,25 @@ def climb(
         best = candidates[distinct[:n_kept]]
         candidates = np.vstack([best, neighbours_of(best)])
     return best
+
+
+def shortlist(
+    screen: Samples,
+    gains_of_bins: Callable[[np.ndarray], np.ndarray],
+    n_candidates: int,
+    climbs: int,
+    n_kept: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """The `n_kept` features that `climb` finds best on the `screen` samples, starting from random ones."""
+
+    def gains(candidates: np.ndarray) -> np.ndarray:
+        return gains_of_bins(screen.bins(to_features(candidates))[0])
+
+    def neighbours(best: np.ndarray) -> np.ndarray:
+        return nudged_candidates(best, screen.window, n_candidates // 2, rng)
+
+    return to_features(climb(random_candidates(screen.window, n_candidates, rng), gains, neighbours, climbs, n_kept))
 
 
 def finalists(gains: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from facedetect.detection.second_look.patches import block_shape, block_strides,
 N_BINS = 64
 _RANGE_BLOCKS = 16  # blocks from which a feature's mean and spread are estimated
 _TIE = 0.01  # puts a value that equals a threshold on its left, as the detector does
-_RANGE = 2.5  # the bins cover this many standard deviations on each side of the mean
+BIN_RANGE = 2.5  # the bins cover this many standard deviations on each side of the mean
 
 
 class Samples:
@@ -24,7 +24,7 @@ class Samples:
     def __init__(self, patches: np.ndarray, window: Window, threads: int | None = None) -> None:
         if patches.dtype != np.uint8 or patches.shape[1:] != patch_shape(window):
             raise ValueError(f"patches must be uint8 of shape (n, {str(patch_shape(window))[1:]}")
-        self._count, self._threads = len(patches), threads
+        self.window, self._count, self._threads = window, len(patches), threads
         self._tables = np.empty((-(-len(patches) // LANES), *block_shape(window, LANES)), np.int16)
         self._strides = block_strides(window, LANES)
         self._contrast = window.compile_contrast(self._strides)
@@ -56,7 +56,7 @@ class Samples:
     def bins(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Feature values as uint8 bins (n_features, n_samples), and the threshold that ends each bin."""
         probe = self._values(features, self._tables[:: max(1, len(self._tables) // _RANGE_BLOCKS)].copy())
-        mean, reach = probe.mean(axis=1), _RANGE * probe.std(axis=1) + 1
+        mean, reach = probe.mean(axis=1), BIN_RANGE * probe.std(axis=1) + 1
         low, high = np.rint([mean - reach, mean + reach]).clip(-32768, 32767)
         step = np.maximum((high - low) // N_BINS, 1)  # whole, as thresholds are
         bins = np.empty((len(features), len(self._tables) * LANES), np.uint8)
@@ -162,7 +162,11 @@ def _bins(
         scale = _per_contrast(tables, origin, contrast_corners)
         for feature in range(len(compiled)):
             values = _scaled_values(tables, origin, compiled, feature, scale)
-            position = simd.minimum(simd.maximum((values - low[feature]) * per_step[feature], 0), N_BINS - 1)
-            simd.store(
-                out, feature * out.shape[1] + block * LANES, simd.astype(simd.astype(position, np.int32), np.uint8)
-            )
+            simd.store(out, feature * out.shape[1] + block * LANES, to_bins(values, low[feature], per_step[feature]))
+
+
+@inline
+def to_bins(values: Any, low: float, per_step: float) -> Any:
+    """The bin of each of a vector of values, as uint8. The end bins take all that lie beyond them."""
+    position = simd.minimum(simd.maximum((values - low) * per_step, 0), N_BINS - 1)
+    return simd.astype(simd.astype(position, np.int32), np.uint8)

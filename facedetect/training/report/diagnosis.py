@@ -9,10 +9,10 @@ import numpy as np
 from classifiers.runtime.threads import thread_map
 from facedetect.detection.second_look.patches import grey_of
 from facedetect.training.data.dataset import Dataset, Photo, planes_of
-from facedetect.training.sampling.hits import finder_for
+from facedetect.training.sampling.hits import HitFinder
 from facedetect.training.sampling.mining import away_from
 from facedetect.training.sampling.positives import centred_patches
-from facedetect.training.scheme import Scheme
+from facedetect.training.scheme import Kind, Scheme
 
 N_HARDEST = 40
 _MOST_DEPTHS = 20
@@ -43,7 +43,9 @@ class Diagnosis(NamedTuple):
     hardest_negatives: list[Example]
 
 
-def diagnose(scheme: Scheme, cascade: Any, training: Dataset, held_out: Dataset, threads: int | None) -> Diagnosis:
+def diagnose(
+    scheme: Scheme[Kind, Any], cascade: Kind, training: Dataset, held_out: Dataset, threads: int | None
+) -> Diagnosis:
     depths = _depths(scheme, scheme.depth(cascade))
     cascades = [scheme.shortened(cascade, depth) for depth in depths]
 
@@ -69,7 +71,7 @@ def diagnose(scheme: Scheme, cascade: Any, training: Dataset, held_out: Dataset,
 
     photos, rates, names, wrong = _spread(held_out.photos, _MOST_PHOTOS), [], [], [patches[:0]]
     for depth, shortened in zip(depths, cascades, strict=True):
-        false_alarms, found = _false_alarms(shortened, photos, threads)
+        false_alarms, found = _false_alarms(scheme.finder(shortened), photos, threads)
         rates.append(Rates(depth, float((passed[: len(unseen)] >= depth).mean()), false_alarms))
         names += [photo.photo for photo, cut in zip(photos, found, strict=False) for _ in cut]
         wrong += found
@@ -94,9 +96,8 @@ def _spread(items: Sequence[Any], most: int) -> Sequence[Any]:
     return items[:: max(1, math.ceil(len(items) / most))]
 
 
-def _false_alarms(cascade: Any, photos: Sequence[Photo], threads: int | None) -> tuple[float, list[np.ndarray]]:
+def _false_alarms(finder: HitFinder, photos: Sequence[Photo], threads: int | None) -> tuple[float, list[np.ndarray]]:
     """False windows in a megapixel, and a few of them from each photo that was scanned."""
-    finder = finder_for(cascade)
 
     def scan(photo: Photo) -> tuple[float, int, np.ndarray]:
         planes = planes_of(photo)

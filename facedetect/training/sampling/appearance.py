@@ -55,7 +55,7 @@ def cover_some(patches: np.ndarray, window: Window, rng: np.random.Generator) ->
     for index in np.flatnonzero(rng.random(len(patches)) < _COVERED_SHARE):
         other, cells = rng.integers(len(patches)), np.array([window.n_rows, window.n_columns])
         height, width = (rng.uniform(0.25, 0.47, 2) * cells).astype(int)
-        y, x = (rng.permutation([rng.integers(2), rng.random()]) * (cells - (height, width))).astype(int)
+        y, x = (rng.permutation(np.array([rng.integers(2), rng.random()])) * (cells - (height, width))).astype(int)
         grey[index, 2 * y + 1 :, 2 * x + 1 :][: 2 * height, : 2 * width] = grey[other, : 2 * height, : 2 * width]
         colour[index, y:, x:][:height, :width] = colour[other, :height, :width]
 

@@ -8,7 +8,7 @@ import numpy as np
 from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline, kernel
 from facedetect.detection.resize import kernel_ready
-from facedetect.detection.second_look.warp import ANGLE, CENTRE_X, CENTRE_Y, LANES, ZOOM_X, ZOOM_Y, warp
+from facedetect.detection.second_look.warp import ANGLE, CENTRE_X, CENTRE_Y, WARP_LANES, ZOOM_X, ZOOM_Y, warp
 from facedetect.planes import NO_COLOUR
 from facedetect.training.data.dataset import Photo, Positive
 
@@ -80,10 +80,10 @@ def _distort(source: np.ndarray, distortion: np.ndarray, noise: np.ndarray, nois
     gain, haze = distortion[GAIN] * (1 - distortion[HAZE]), distortion[HAZE] * _HAZE_LEVEL + 0.5
     line = np.empty(shape[1], np.uint8)
     for y in range(height):
-        for x in range(0, width, LANES):
-            tone = simd.load(image, y * shape[1] + x, LANES)
+        for x in range(0, width, WARP_LANES):
+            tone = simd.load(image, y * shape[1] + x, WARP_LANES)
             tone += tone * (255 - tone) * (distortion[BEND] / 255)
-            grain = simd.load(noise, (noise_start + y * shape[1] + x) % (len(noise) - LANES), LANES)
+            grain = simd.load(noise, (noise_start + y * shape[1] + x) % (len(noise) - WARP_LANES), WARP_LANES)
             tone = simd.minimum(simd.maximum(tone * gain + haze + grain * distortion[NOISE], 0), 255)
             simd.store(line, x, simd.astype(simd.astype(tone, np.int32), np.uint8))
         for x in range(width):

@@ -10,7 +10,7 @@ import numpy as np
 from facedetect.detection.cascade import Cascade, Window
 from facedetect.detection.channels import CELL
 from facedetect.detection.pyramid import Pyramid
-from facedetect.detection.resize import LANES, resize, resize_region
+from facedetect.detection.resize import COLUMN_STEP, resize, resize_region
 from facedetect.detection.second_look.patches import colour_of, grey_of, patch_shape
 from facedetect.detection.sliding_window import Scan, Scanner
 from facedetect.detection.tile_scan import VIEW
@@ -36,15 +36,11 @@ class HitFinder(NamedTuple):
     find: Callable[[Planes, float], Hits]
 
 
-def finder_for(cascade: Cascade | XmlCascade) -> HitFinder:
-    return _classic_finder(cascade) if isinstance(cascade, XmlCascade) else _soft_finder(cascade)
-
-
 def cut_patches(pyramid: Pyramid, scan: Scan, hits: np.ndarray, window: Window) -> np.ndarray:
     """The pixels that the scan saw at each hit."""
     patches = np.full((len(hits), *patch_shape(window)), NO_COLOUR, np.uint8)
-    grey = np.empty((window.height + 2, -(-(window.width + 2) // LANES) * LANES), np.uint8)
-    colour = np.empty((window.n_rows, -(-window.n_columns // LANES) * LANES), np.uint8)
+    grey = np.empty((window.height + 2, -(-(window.width + 2) // COLUMN_STEP) * COLUMN_STEP), np.uint8)
+    colour = np.empty((window.n_rows, -(-window.n_columns // COLUMN_STEP) * COLUMN_STEP), np.uint8)
     octaves = functools.cache(pyramid.__getitem__)
     parts = zip(grey_of(patches, window), colour_of(patches, window), hits.tolist(), strict=True)
     for grey_part, colour_part, (index, left, top, *_) in parts:
@@ -57,7 +53,7 @@ def cut_patches(pyramid: Pyramid, scan: Scan, hits: np.ndarray, window: Window) 
     return patches
 
 
-def _soft_finder(cascade: Cascade) -> HitFinder:
+def soft_finder(cascade: Cascade) -> HitFinder:
     scanner, window = Scanner(cascade), cascade.window
 
     def find(planes: Planes, enough: float) -> Hits:
@@ -71,7 +67,7 @@ def _soft_finder(cascade: Cascade) -> HitFinder:
     return HitFinder(window, find)
 
 
-def _classic_finder(cascade: XmlCascade) -> HitFinder:
+def classic_finder(cascade: XmlCascade) -> HitFinder:
     scanner, size = opencv_scan.Scanner(cascade), (cascade.width, cascade.height)
     window = Window(*size, *size)
 

@@ -6,16 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from classifiers.runtime.threads import thread_map
-from facedetect.detection.cascade import Cascade, Window
+from facedetect.detection.cascade import Window
 from facedetect.detection.second_look.patches import colour_of, grey_of, patch_shape
 from facedetect.detection.second_look.warp import ANGLE, CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y
 from facedetect.planes import Planes
-from facedetect.training.data.dataset import Photo
+from facedetect.training.data.dataset import IGNORED, Photo
 from facedetect.training.evaluation.matching import excused, greatest_overlaps
-from facedetect.viola_jones.xml_cascade import XmlCascade
 
 from .distortion import distort, move_boxes, random_distortions
-from .hits import HitFinder, finder_for
+from .hits import HitFinder
 
 _NEGATIVE_OVERLAP = 0.3
 _BATCH = 64  # photos between counts; fixed, so that the result does not depend on the number of threads
@@ -25,7 +24,7 @@ _LEAST_PASS = 500  # a pass over fewer photos than this goes round again, with o
 
 
 def mine_negatives(
-    cascade: Cascade | XmlCascade,
+    finder: HitFinder,
     photos: Sequence[Photo],
     wanted: Sequence[int],
     passes: float,
@@ -33,7 +32,7 @@ def mine_negatives(
     threads: int | None = None,
 ) -> tuple[list[np.ndarray], int]:
     """For each branch, up to its `wanted` number of patches that it wrongly accepts; and how many photos that took."""
-    finder, jobs = finder_for(cascade), scan_jobs(photos, passes, rng)
+    jobs = scan_jobs(photos, passes, rng)
     most = max(24, math.ceil(max(wanted) / min(len(photos), _LEAST_PHOTOS)))
     found = [[np.empty((0, *patch_shape(finder.window)), np.uint8)] for _ in wanted]
     missing = np.array(wanted)
@@ -69,7 +68,7 @@ def most_scans(n_photos: int, passes: float) -> int:
 def away_from(boxes: np.ndarray, labelled: np.ndarray) -> np.ndarray:
     """Which `boxes` are negatives. Parts of an object and boxes far too loose round it are, unless it is ignored."""
     apart = greatest_overlaps(boxes, labelled) < _NEGATIVE_OVERLAP
-    return apart & ~excused(boxes, labelled[labelled[:, 4] > 0])
+    return apart & ~excused(boxes, labelled[labelled[:, IGNORED] > 0])
 
 
 def _mine_photo(finder: HitFinder, photo: Photo, quotas: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:

@@ -30,7 +30,7 @@ from facedetect.detection.second_look.patches import patch_shape
 from facedetect.detection.second_look.pose import LEAST_PIXELS
 from facedetect.detection.second_look.warp import ANGLE, CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y
 from facedetect.planes import Planes
-from facedetect.training.data.dataset import Cropping, Photo, Positive, crop_object, planes_of, shelved
+from facedetect.training.data.dataset import IGNORED, Cropping, Photo, Positive, crop_object, planes_of, shelved
 from facedetect.training.data.shelf import Shelf
 from facedetect.training.recipe import NetworkRecipe, Recipe
 from facedetect.training.sampling.appearance import cover_some, mask_some, shade_some
@@ -110,8 +110,8 @@ class NetworkExamples:
         """The network's inputs."""
         window, patches = self.window, np.empty((len(draws.indices), *patch_shape(self.window)), np.uint8)
         noise_starts = rng.integers(1 << 16, size=len(patches)).tolist()
-        for index, *arguments in zip(draws.indices.tolist(), draws.distortions, noise_starts, patches, strict=True):
-            distort(self._items[index], *arguments, window.height + 2)  # type: ignore[call-arg]
+        for at, index in enumerate(draws.indices.tolist()):
+            distort(self._items[index], draws.distortions[at], noise_starts[at], patches[at], window.height + 2)
         if self._recipe.even_looks:
             shade_some(patches, window, rng, only_skin=True)
             mask_some(patches, window, rng)
@@ -174,5 +174,5 @@ def _varied(photo: Photo, recipe: Recipe, rng: np.random.Generator) -> tuple[Pla
     if rng.random() < 0.5:
         planes, boxes[:, 0] = planes.map(np.fliplr), planes.size[0] - boxes[:, 0] - boxes[:, 2]
     if rng.random() < _SIDEWAYS_SHARE:
-        planes, boxes = planes.map(np.transpose), boxes[:, [1, 0, 3, 2, 4]]
+        planes, boxes = planes.map(np.transpose), boxes[:, [1, 0, 3, 2, IGNORED]]
     return planes, boxes

@@ -1,12 +1,13 @@
 """Fitting a regressor: least-squares boosting of stumps on Haar features."""
 
+import functools
+
 import numpy as np
 
 from classifiers.solvers.regression_stumps import fit_leaves, search_regression_stumps
 from facedetect.detection.cascade import Window
 from facedetect.detection.second_look.regression import N_OUTPUTS, OUTPUT_UNIT, Regressor
-from facedetect.training.features.feature_pool import nudged_candidates, random_candidates, to_features
-from facedetect.training.features.feature_search import climb, finalists
+from facedetect.training.features.feature_search import finalists, shortlist
 from facedetect.training.features.samples import Samples
 
 _SCREEN_SAMPLES = 4000
@@ -36,13 +37,17 @@ def fit_regressor(
     for stump in range(n_stumps):
         if stump % _BATCH == 0:
             drawn = np.sort(rng.permutation(len(patches))[:_SCREEN_SAMPLES])
-            shortlist = _shortlist(Samples(patches[drawn], window, threads), residuals[drawn], window, rng, threads)
-            bins, ends = samples.bins(shortlist)
+            screen, gains_of = (
+                Samples(patches[drawn], window, threads),
+                functools.partial(_gains, residuals[drawn], threads),
+            )
+            listed = shortlist(screen, gains_of, _CANDIDATES, 1, _SHORTLIST, rng)
+            bins, ends = samples.bins(listed)
             gains = search_regression_stumps(bins, residuals, threads).gains
         tried = finalists(gains)
         gains[tried], cuts = search_regression_stumps(bins[tried], residuals, threads)
         best = gains[tried].argmax()
-        features[stump], thresholds[stump] = shortlist[tried[best]], ends[tried[best], cuts[best]]
+        features[stump], thresholds[stump] = listed[tried[best]], ends[tried[best], cuts[best]]
         goes_right[stump] = samples.goes_right(features[stump], thresholds[stump])
         leaves[stump] = fit_leaves(goes_right[stump, None], residuals, _SHRINKAGE)[0]
     for _ in range(_REFITS):
@@ -52,13 +57,5 @@ def fit_regressor(
     return Regressor(features, thresholds, np.vstack([np.rint(base), steps]).astype(np.int64).astype(np.int16))
 
 
-def _shortlist(
-    screen: Samples, residuals: np.ndarray, window: Window, rng: np.random.Generator, threads: int | None
-) -> np.ndarray:
-    def gains(candidates: np.ndarray) -> np.ndarray:
-        return search_regression_stumps(screen.bins(to_features(candidates))[0], residuals, threads).gains
-
-    def neighbours(best: np.ndarray) -> np.ndarray:
-        return nudged_candidates(best, window, _CANDIDATES // 2, rng)
-
-    return to_features(climb(random_candidates(window, _CANDIDATES, rng), gains, neighbours, 1, _SHORTLIST))
+def _gains(residuals: np.ndarray, threads: int | None, bins: np.ndarray) -> np.ndarray:
+    return search_regression_stumps(bins, residuals, threads).gains

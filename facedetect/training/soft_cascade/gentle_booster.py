@@ -7,8 +7,7 @@ import numpy as np
 from classifiers.boosting import example_weights, gentle_leaves
 from classifiers.solvers.stump_search import search_stumps
 from facedetect.detection.cascade import STAGE_SIZE, UNIT, Stages, Window
-from facedetect.training.features.feature_pool import nudged_candidates, random_candidates, to_features
-from facedetect.training.features.feature_search import climb, draw_by_weight, finalists
+from facedetect.training.features.feature_search import draw_by_weight, finalists, shortlist
 from facedetect.training.features.samples import N_BINS, Samples
 from facedetect.training.recipe import Recipe
 
@@ -90,15 +89,10 @@ class Booster:
         drawn, counts = draw_by_weight(self._weights(), _SCREEN_SAMPLES, self._rng)
         screen = Samples(self._patches[drawn], self._window, self._threads)
 
-        def gains(candidates: np.ndarray) -> np.ndarray:
-            bins, _ = screen.bins(to_features(candidates))
+        def gains(bins: np.ndarray) -> np.ndarray:
             return search_stumps(bins, self._labels[drawn], counts, N_BINS, threads=self._threads).gains
 
-        def neighbours(best: np.ndarray) -> np.ndarray:
-            return nudged_candidates(best, self._window, self._recipe.features // 2, self._rng)
-
-        candidates = random_candidates(self._window, self._recipe.features, self._rng)
-        return to_features(climb(candidates, gains, neighbours, climbs, _SHORTLIST))
+        return shortlist(screen, gains, self._recipe.features, climbs, _SHORTLIST, self._rng)
 
     def _add_stump(self, feature: np.ndarray, threshold: int, weights: np.ndarray) -> np.ndarray:
         # The bins only approximate the detector's integer comparison, so the detector's own code has the last word.

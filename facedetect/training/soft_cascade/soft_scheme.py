@@ -5,6 +5,7 @@ The trunk is grown first, on every view together. The branches then grow side by
 
 import dataclasses
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -12,9 +13,11 @@ from facedetect.detection.cascade import STAGE_SIZE, Cascade, Stages
 from facedetect.detection.channels import CELL, CHANNELS
 from facedetect.detection.model import CascadeModel
 from facedetect.errors import InputError
+from facedetect.models.file_format import save_model
 from facedetect.training.data.dataset import Dataset, Positive
 from facedetect.training.features.samples import Samples
 from facedetect.training.recipe import Recipe, View
+from facedetect.training.sampling.hits import HitFinder, soft_finder
 from facedetect.training.sampling.positives import draw_positives
 from facedetect.training.scheme import Feature
 from facedetect.training.soft_cascade.gentle_booster import Booster
@@ -95,6 +98,12 @@ class SoftScheme:
         cascade = dataclasses.replace(cascade.pruned(self._recipe.pruning), window=self._detecting)
         views = self._recipe.views if branched else (View(),)
         return calibrate(cascade, views, self._recipe.min_size, held_out, self._threads)
+
+    def save(self, model: CascadeModel, path: Path) -> None:
+        save_model(model, path)
+
+    def finder(self, cascade: Cascade) -> HitFinder:
+        return soft_finder(cascade)
 
     def shortened(self, cascade: Cascade, depth: int) -> Cascade:
         return cascade.shortened(depth)

@@ -5,16 +5,19 @@ It is held as an OpenCV cascade from the start, so the detector that mines is th
 
 import itertools
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
 from facedetect.detection.cascade import Window
 from facedetect.errors import InputError
+from facedetect.files import atomic_path
 from facedetect.training.data.dataset import Dataset, Positive
 from facedetect.training.recipe import Recipe
+from facedetect.training.sampling.hits import HitFinder, classic_finder
 from facedetect.training.sampling.positives import draw_positives
 from facedetect.training.scheme import Feature
-from facedetect.viola_jones.stump_cascade import StumpStage, join_stages, split_stages
+from facedetect.viola_jones.stump_cascade import StumpStage, format_cascade, join_stages, split_stages
 from facedetect.viola_jones.xml_cascade import XmlCascade
 from facedetect.viola_jones.xml_model import XmlModel
 
@@ -66,6 +69,13 @@ class ClassicScheme:
 
     def finish(self, cascade: XmlCascade, held_out: Dataset) -> XmlModel:
         return XmlModel(cascade)
+
+    def save(self, model: XmlModel, path: Path) -> None:
+        with atomic_path(path) as temporary:
+            temporary.write_bytes(format_cascade(model.cascade))
+
+    def finder(self, cascade: XmlCascade) -> HitFinder:
+        return classic_finder(cascade)
 
     def shortened(self, cascade: XmlCascade, depth: int) -> XmlCascade:
         return self._joined(split_stages(cascade)[:depth])

@@ -15,11 +15,10 @@ from classifiers.runtime.kernel import inline, kernel
 from classifiers.runtime.threads import thread_ranges
 from facedetect.detection.haar import compile_features
 from facedetect.training.features.feature_pool import to_features
-from facedetect.training.features.samples import N_BINS
+from facedetect.training.features.samples import BIN_RANGE, N_BINS, to_bins
 from facedetect.viola_jones.stump_cascade import StumpStage
 
 _SAMPLES = 16  # that are worked on together
-_RANGE = 2.5  # the bins cover this many standard deviations on each side of the mean
 _VALUES_A_THREAD = 200_000
 
 
@@ -156,12 +155,11 @@ def _bins(
         for lane in range(_SAMPLES):
             mean += simd.lane(totals, lane) / len(values)
             power += simd.lane(squares, lane) / len(values)
-        reach = _RANGE * np.sqrt(max(power - mean * mean, 1e-12))
+        reach = BIN_RANGE * np.sqrt(max(power - mean * mean, 1e-12))
         lows[index], steps[index] = mean - reach, 2 * reach / N_BINS
         low, per_step = lows[index], 1 / steps[index]
         for at in range(0, len(values), _SAMPLES):
-            position = simd.minimum(simd.maximum((simd.load(values, at, _SAMPLES) - low) * per_step, 0), N_BINS - 1)
-            simd.store(line, at, simd.astype(simd.astype(position, np.int32), np.uint8))
+            simd.store(line, at, to_bins(simd.load(values, at, _SAMPLES), low, per_step))
         row = out[index]
         for at in range(len(row)):
             row[at] = line[at]

@@ -1,0 +1,103 @@
+"""Giving a finished cascade its second look: networks or steps, one after another, with checkpoints between."""
+
+import dataclasses
+import math
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from classifiers.runtime.threads import thread_map
+from facedetect.detection.cascade import STAGE_SIZE, Cascade
+from facedetect.detection.model import CascadeModel
+from facedetect.detection.pyramid import Pyramid
+
+from .checkpoint import Checkpoint
+from .context import Context, Progress
+from .data.dataset import Photo, planes_of
+from .recipe import StepRecipe
+from .scheme import Scheme
+from .second_look.network_training import TooFewMistakesError, learn, with_network
+from .second_look.steps import train_steps
+from .second_look.targets import LEAST_MARKED, Targets
+from .soft_cascade.calibration import PIXELS_PER_OBJECT, fit_scores, merit
+
+_PROPOSER_SHARE = 0.1
+_LEAST_PROPOSALS, _COUNTED_PHOTOS = 20, 200  # that a network wants in a photo, and in how many they are counted
+
+Soft = Scheme[Cascade, CascadeModel]
+
+
+def add_networks(scheme: Soft, alone: CascadeModel, state: Checkpoint, context: Context) -> CascadeModel:
+    """The model with the recipe's networks; or if they are on trial and do not help, the cascade `alone`."""
+    recipe, held_out, threads = context.recipe, context.held_out, context.threads
+    marked = sum(bool(positive.landmarks) for positive in context.training.positives) >= LEAST_MARKED
+    model = _generous_model(scheme, state.cascade, alone, context)
+    model = dataclasses.replace(model, looks=state.looks, has_landmarks=marked)
+    try:
+        for index in range(sum(not look.again for look in state.looks), len(recipe.networks)):
+            model = _add_network(model, index, state, context)
+            state = dataclasses.replace(state, looks=model.looks, learning={})
+    except TooFewMistakesError:
+        if recipe.networks_on_trial:
+            return alone
+        raise
+    model = fit_scores(model, held_out, threads)
+    if recipe.networks_on_trial and merit(model, held_out, threads) <= merit(alone, held_out, threads):
+        return alone
+    return model
+
+
+def add_steps(scheme: Soft, model: CascadeModel, targets: Targets, state: Checkpoint, context: Context) -> CascadeModel:
+    """The model with the recipe's steps of stumps."""
+    recipe, start, n_resumed = context.recipe, time.monotonic(), len(state.steps)
+    # A short cascade finds the negatives, as the whole one has learnt nearly all of these photos' mistakes.
+    depth = recipe.trunk_stumps + math.ceil(recipe.stumps * _PROPOSER_SHARE / STAGE_SIZE) * STAGE_SIZE
+    proposer = _shortened(scheme, state.cascade, depth, context)
+    for step in train_steps(proposer, targets, context.training.photos, recipe, state.steps, context.threads):
+        state = dataclasses.replace(state, steps=(*state.steps, step))
+        pace = (time.monotonic() - start) / max(n_stumps(recipe.steps[n_resumed : len(state.steps)]), 1)
+        seconds_left = pace * n_stumps(recipe.steps[len(state.steps) :])
+        context.reached(
+            state, Progress(len(state.steps), len(recipe.steps), 0, 0, seconds_left, "steps of the second look")
+        )
+    return fit_scores(
+        dataclasses.replace(model, steps=state.steps, has_landmarks=True), context.held_out, context.threads
+    )
+
+
+def n_stumps(steps: Sequence[StepRecipe]) -> int:
+    return sum(step.stumps + step.regression_stumps for step in steps)
+
+
+def _add_network(model: CascadeModel, index: int, state: Checkpoint, context: Context) -> CascadeModel:
+    recipe, threads, scratch = context.recipe, context.threads, context.checkpoint and context.checkpoint.parent
+    settings, what = recipe.networks[index], f"patches for network {index + 1} of {len(recipe.networks)}"
+    start, first = time.monotonic(), 0.0
+    for done, learning, network in learn(model, context.training, recipe, index, state.learning, scratch, threads):
+        seconds_left = (time.monotonic() - start) / (done - first) * (1 - done)
+        if not first:  # the first round includes mining, and so says little of the pace
+            start, first = time.monotonic(), done
+        if done == 1:
+            model, learning = with_network(model, network, settings, recipe, context.held_out, threads), {}
+        state = dataclasses.replace(state, looks=model.looks, learning=learning)
+        context.reached(state, Progress(round(done * settings.patches), settings.patches, 0, 0, seconds_left, what))
+    return model
+
+
+def _generous_model(scheme: Soft, cascade: Any, model: CascadeModel, context: Context) -> CascadeModel:
+    """The model, cut short until it proposes enough: a network can drop a candidate, but cannot add one."""
+    photos, depth = context.held_out.photos, scheme.depth(cascade)
+    photos = photos[:: len(photos) // _COUNTED_PHOTOS + 1]
+    wanted = _LEAST_PROPOSALS * sum(math.prod(photo[0].shape) for photo in photos) / PIXELS_PER_OBJECT
+
+    def count(photo: Photo) -> int:
+        return len(model.proposals(Pyramid(planes_of(photo)), model.usual_size, math.inf, threads=1).boxes)
+
+    while depth > 2 * STAGE_SIZE and sum(thread_map(count, photos, context.threads)) < wanted:
+        depth = int(0.7 * depth) // STAGE_SIZE * STAGE_SIZE
+        model = _shortened(scheme, cascade, depth, context)
+    return model
+
+
+def _shortened(scheme: Soft, cascade: Any, depth: int, context: Context) -> CascadeModel:
+    return scheme.finish(scheme.shortened(cascade, depth), context.held_out)
