@@ -44,6 +44,10 @@ class ConvolutionalNetwork(ProbabilisticClassifier):
     loss_curve_ : list of float
         The mean cross-entropy in each epoch.
 
+    References
+    ----------
+    LeCun and others, "Gradient-based learning applied to document recognition", 1998.
+
     Examples
     --------
     >>> import numpy as np

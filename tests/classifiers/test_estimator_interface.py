@@ -23,7 +23,7 @@ pytestmark = [
     pytest.mark.filterwarnings("error::RuntimeWarning"),
 ]
 
-EXPORTS = [getattr(classifiers, name) for name in classifiers.__all__]
+EXPORTS = [getattr(classifiers, name) for name in classifiers.__all__ if name != "ConvolutionalNetwork"]  # takes images
 QUICK = {MLP: {"hidden_layer_sizes": (20,), "max_iter": 40, "learning_rate_init": 0.03, "random_state": 0}}
 MODELS = [kind(**QUICK.get(kind, {})) for kind in EXPORTS if isinstance(kind, type) and issubclass(kind, Classifier)]
 VARIANTS = [
@@ -166,7 +166,7 @@ assert "numpy" not in sys.modules
 import classifiers.bias_variance, classifiers.cross_validation, classifiers.plots
 for name in classifiers.__all__:
     kind = getattr(classifiers, name)
-    if hasattr(kind, "fit"):
+    if hasattr(kind, "fit") and name != "ConvolutionalNetwork":
         print(kind().fit([[0.0, 1], [1, 0]] * 5, ["a", "b"] * 5).predict([[1.0, 0]])[0], end="")
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)

@@ -23,7 +23,7 @@ SMALL = ["--samples", "300", "--features", "24"]
 
 def test_the_lineup_holds_every_model():
     models = {name for name in classifiers.__all__ if hasattr(getattr(classifiers, name), "fit")}
-    assert {type(baseline.model).__name__ for baseline in lineup(10, 0, 1)} == models
+    assert {type(baseline.model).__name__ for baseline in lineup(10, 0, 1)} == models - {"ConvolutionalNetwork"}
 
 
 def test_every_model_is_tabled_plotted_and_run_as_a_detector(scenes, unseen_scenes, trained, tmp_path, capsys):
