@@ -140,7 +140,7 @@ def _scan_bands(grey: np.ndarray, bands: np.ndarray, cascade: _Compiled) -> np.n
     queues = _Queues(
         np.empty(n_stages + 1, np.int32), np.empty(capacity, np.int32), np.empty(capacity, np.intp), np.empty(capacity)
     )
-    buffer = np.empty((most_lines + SPARE_LINES) * (bands[0, LEVEL_WIDTH] + resize.LANES), np.uint8)
+    buffer = np.empty((most_lines + SPARE_LINES) * (bands[0, LEVEL_WIDTH] + resize.COLUMN_STEP), np.uint8)
     tile_table = _aligned_table((most_lines + 2) * cascade.tile.row)
     batch_table = _aligned_table((cascade.height + 1) * cascade.batch.row)
     slots = np.zeros(cascade.largest_tree * WINDOWS_AT_ONCE, np.float32)
@@ -154,7 +154,10 @@ def _scan_bands(grey: np.ndarray, bands: np.ndarray, cascade: _Compiled) -> np.n
 
     for band in bands:
         step, n_rows = band[STEP], band[N_ROWS]
-        n_lines, pitch = (n_rows - 1) * step + cascade.height, (band[LEVEL_WIDTH] // resize.LANES + 1) * resize.LANES
+        n_lines, pitch = (
+            (n_rows - 1) * step + cascade.height,
+            (band[LEVEL_WIDTH] // resize.COLUMN_STEP + 1) * resize.COLUMN_STEP,
+        )
         pixels = buffer[: (n_lines + SPARE_LINES) * pitch].reshape(n_lines + SPARE_LINES, pitch)
         # From a column early, so that an entry of an integral image stops short of its own pixel.
         resize.resize_region(grey, band[LEVEL_WIDTH], band[LEVEL_HEIGHT], -1, band[TOP], pixels[:n_lines])
