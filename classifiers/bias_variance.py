@@ -26,6 +26,19 @@ def bias_variance(
 ) -> BiasVariance:
     """Fit `n_rounds` copies of `estimator` to bootstrap samples, drawn class by class, and compare them.
 
+    Parameters
+    ----------
+    estimator : model
+    X_train, X_test : tables of shape (n_samples, n_features)
+    y_train, y_test : arrays of shape (n_samples,)
+    n_rounds : int
+    random_state : int or Generator, optional
+
+    Returns
+    -------
+    BiasVariance
+        `error`, `bias`, `variance` and `net_variance`, each a mean over the test samples.
+
     References
     ----------
     Domingos, "A unified bias-variance decomposition and its applications", 2000.

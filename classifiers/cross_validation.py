@@ -24,7 +24,13 @@ def stratified_folds(
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """(train, test) row numbers for each fold. Each sample is tested once, and each fold gets its share of each class.
 
-    Samples with the same value in `groups`, such as faces from one photo, stay in one fold.
+    Parameters
+    ----------
+    y : array of shape (n_samples,)
+    n_folds : int
+    groups : array of shape (n_samples,), optional
+        Samples with the same value, such as faces from one photo, stay in one fold.
+    random_state : int or Generator, optional
 
     Examples
     --------
@@ -105,7 +111,18 @@ def learning_curve(
 ) -> LearningCurve:
     """Training and held-out scores as the training set grows.
 
-    `train_sizes` are shares of it, or whole counts. The other parameters are those of `cross_val_score`.
+    Parameters
+    ----------
+    estimator, X, y, cv, groups, scoring
+        As for `cross_val_score`.
+    train_sizes : sequence of float or int
+        Shares of the training set, or whole counts.
+    random_state : int or Generator, optional
+
+    Returns
+    -------
+    LearningCurve
+        `sizes`, and `train_scores` and `test_scores` of shape (n_sizes, n_folds).
 
     Examples
     --------

@@ -30,6 +30,11 @@ class RocCurve(NamedTuple):
 def accuracy_score(y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
     """The share of the predictions that are right.
 
+    Parameters
+    ----------
+    y_true, y_pred : arrays of shape (n_samples,)
+    sample_weight : array of shape (n_samples,), optional
+
     Examples
     --------
     >>> accuracy_score(["a", "a", "b", "b"], ["a", "b", "b", "b"])
@@ -42,6 +47,15 @@ def accuracy_score(y_true: Any, y_pred: Any, sample_weight: Any = None) -> float
 def confusion_matrix(y_true: Any, y_pred: Any, sample_weight: Any = None) -> np.ndarray:
     """Entry (i, j) counts the samples of the i-th class that were called the j-th, with the classes sorted.
 
+    Parameters
+    ----------
+    y_true, y_pred : arrays of shape (n_samples,)
+    sample_weight : array of shape (n_samples,), optional
+
+    Returns
+    -------
+    ndarray of shape (n_classes, n_classes)
+
     Examples
     --------
     >>> confusion_matrix(["a", "a", "b", "b"], ["a", "b", "b", "b"]).tolist()
@@ -52,6 +66,16 @@ def confusion_matrix(y_true: Any, y_pred: Any, sample_weight: Any = None) -> np.
 
 def precision_recall_f1(y_true: Any, y_pred: Any, sample_weight: Any = None) -> ClassScores:
     """For each class, ``precision = hits / called``, ``recall = hits / present``, and their harmonic mean.
+
+    Parameters
+    ----------
+    y_true, y_pred : arrays of shape (n_samples,)
+    sample_weight : array of shape (n_samples,), optional
+
+    Returns
+    -------
+    ClassScores
+        `classes`, `precision`, `recall` and `f1`, each of shape (n_classes,).
 
     Examples
     --------
@@ -66,6 +90,18 @@ def precision_recall_f1(y_true: Any, y_pred: Any, sample_weight: Any = None) -> 
 
 def roc_curve(y_true: Any, scores: Any, *, pos_label: Any = None, sample_weight: Any = None) -> RocCurve:
     """The false-alarm rate and the recall at every distinct score.
+
+    Parameters
+    ----------
+    y_true, scores : arrays of shape (n_samples,)
+    pos_label : label, optional
+        The positive class. By default, the greater of the two labels.
+    sample_weight : array of shape (n_samples,), optional
+
+    Returns
+    -------
+    RocCurve
+        `false_alarm_rates`, `recalls` and `thresholds`, each of shape (n_points,).
 
     Examples
     --------
@@ -93,6 +129,13 @@ def roc_curve(y_true: Any, scores: Any, *, pos_label: Any = None, sample_weight:
 def roc_auc_score(y_true: Any, scores: Any, *, pos_label: Any = None, sample_weight: Any = None) -> float:
     """The area under the ROC curve: the chance that a positive outscores a negative, with ties counting half.
 
+    Parameters
+    ----------
+    y_true, scores : arrays of shape (n_samples,)
+    pos_label : label, optional
+        The positive class. By default, the greater of the two labels.
+    sample_weight : array of shape (n_samples,), optional
+
     Examples
     --------
     >>> roc_auc_score([0, 1, 0, 1], [0.1, 0.3, 0.4, 0.8])
@@ -106,6 +149,15 @@ def recall_at_false_alarm_rate(
     y_true: Any, scores: Any, rate: float, *, pos_label: Any = None, sample_weight: Any = None
 ) -> float:
     """The best recall of any threshold that lets through at most the share `rate` of the negatives.
+
+    Parameters
+    ----------
+    y_true, scores : arrays of shape (n_samples,)
+    rate : float
+        From 0 to 1.
+    pos_label : label, optional
+        The positive class. By default, the greater of the two labels.
+    sample_weight : array of shape (n_samples,), optional
 
     Examples
     --------

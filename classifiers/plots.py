@@ -89,7 +89,21 @@ def _draw_slacks(model: Any, points: np.ndarray, signs: np.ndarray, ax: Any) -> 
 
 
 def plot_tree(tree: DecisionTree, feature_names: Any = None, *, max_depth: int | None = None, ax: Any = None) -> Any:
-    """The tests and their gains from the top down, and the leaves in their classes' colours."""
+    """The tests and their gains from the top down, and the leaves in their classes' colours.
+
+    Parameters
+    ----------
+    tree : fitted DecisionTree
+    feature_names : sequence of str, optional
+    max_depth : int, optional
+        How many levels of tests to show.
+    ax : matplotlib axes, optional
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> ax = plot_tree(DecisionTree().fit([[0], [1]], ["a", "b"]), ["size"], ax=Figure().subplots())
+    """
     names, visits = tree._feature_names(feature_names), tree.walk(max_depth)
     children: dict[int, list[int]] = {}
     for node, parent, _ in visits:
@@ -124,7 +138,20 @@ def plot_tree(tree: DecisionTree, feature_names: Any = None, *, max_depth: int |
 
 
 def plot_learning_curve(curve: LearningCurve, *, ax: Any = None) -> Any:
-    """The mean scores from `learning_curve`, in a band of one standard deviation over the folds."""
+    """The mean scores from `learning_curve`, in a band of one standard deviation over the folds.
+
+    Parameters
+    ----------
+    curve : LearningCurve
+    ax : matplotlib axes, optional
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from classifiers.cross_validation import learning_curve
+    >>> curve = learning_curve(DecisionTree(), np.arange(40)[:, None], np.arange(40) >= 20, train_sizes=[4, 30])
+    >>> ax = plot_learning_curve(curve, ax=Figure().subplots())
+    """
     ax = new_axes(ax)
     for index, (name, scores) in enumerate((("training", curve.train_scores), ("held out", curve.test_scores))):
         mean, deviation = scores.mean(axis=1), scores.std(axis=1)
@@ -138,7 +165,23 @@ def plot_learning_curve(curve: LearningCurve, *, ax: Any = None) -> Any:
 
 
 def plot_roc(y_true: Any, scores: Any, *, pos_label: Any = None, log: bool = False, ax: Any = None) -> Any:
-    """The ROC curve of `scores`, or of each in a dictionary of them by name. `log` spreads out the low rates."""
+    """The ROC curve of some scores.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_samples,)
+    scores : array of shape (n_samples,), or a dictionary of them by name
+    pos_label : label, optional
+        As for `roc_curve`.
+    log : bool
+        Spread out the low rates.
+    ax : matplotlib axes, optional
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> ax = plot_roc([0, 1, 0, 1], [0.1, 0.3, 0.4, 0.8], ax=Figure().subplots())
+    """
     ax, lowest = new_axes(ax), 0.1
     for index, (name, values) in enumerate(scores.items() if isinstance(scores, Mapping) else [("", scores)]):
         rates, recalls, _ = roc_curve(y_true, values, pos_label=pos_label)

@@ -55,7 +55,20 @@ SCORERS: dict[str, Scorer] = {
 
 
 def as_scorer(scoring: str | Scorer | None) -> Scorer:
-    """The function for a name in `SCORERS`. None is the model's own `score`."""
+    """The function for a name in `SCORERS`. None is the model's own `score`.
+
+    Parameters
+    ----------
+    scoring : str, function of (model, X, y), or None
+        "accuracy", "balanced_accuracy", "roc_auc" or "neg_log_loss"; or "precision", "recall" or "f1", alone or with
+        "_macro" or "_weighted".
+
+    Examples
+    --------
+    >>> from classifiers import MinimumDistance
+    >>> as_scorer("recall")(MinimumDistance().fit([[0], [9]], [0, 1]), [[2], [8]], np.array([1, 1]))
+    0.5
+    """
     if scoring is None:
         return lambda model, X, y: model.score(X, y)
     if callable(scoring):

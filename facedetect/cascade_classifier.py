@@ -35,8 +35,7 @@ _Path = str | bytes | os.PathLike[Any]
 class CascadeClassifier:
     """Stands in for ``cv2.CascadeClassifier``, and finds the same boxes with the same file.
 
-    A classifier can be pickled, and shared between threads. The method is that of Viola and Jones, "Rapid object
-    detection using a boosted cascade of simple features" (CVPR 2001).
+    A classifier can be pickled, and shared between threads.
 
     Parameters
     ----------
@@ -44,6 +43,10 @@ class CascadeClassifier:
         One of OpenCV's cascades, as XML, YAML or JSON and perhaps gzipped, or a model from `train-cascade`.
     threads : int, optional
         For each call. None means every core, or what ``cv2.setNumThreads`` allows.
+
+    References
+    ----------
+    Viola and Jones, "Rapid object detection using a boosted cascade of simple features", CVPR 2001.
 
     Examples
     --------
@@ -107,10 +110,32 @@ class CascadeClassifier:
         minSize: Any = None,
         maxSize: Any = None,
     ) -> np.ndarray:
-        """The objects in a uint8 grey, BGR or BGRA image, as int32 rows of x, y, width and height.
+        """Find the objects in an image.
 
-        Sizes are searched in steps of `scaleFactor`, from `minSize` to `maxSize`, each a (width, height). A box
-        needs more than `minNeighbors` windows; with 0, every window is returned. As in OpenCV 4, `flags` does nothing.
+        Parameters
+        ----------
+        image : uint8 array
+            (H, W) for grey, or (H, W, C) for BGR or BGRA.
+        scaleFactor : float
+            The ratio of each size that is searched to the one before.
+        minNeighbors : int
+            A box needs more than this many windows. With 0, an OpenCV cascade returns every window.
+        flags : int
+            As in OpenCV 4, it does nothing.
+        minSize, maxSize : (int, int) or None
+            The least and the greatest width and height.
+
+        Returns
+        -------
+        int32 array, shape (n, 4)
+            Rows of x, y, width and height.
+
+        Examples
+        --------
+        >>> import numpy as np, PIL.Image
+        >>> bgr = np.asarray(PIL.Image.open("data/astronaut.jpg"))[:, :, ::-1]
+        >>> CascadeClassifier.faces().detectMultiScale(bgr, minSize=(60, 60)).shape
+        (1, 4)
         """
         return self._detect(image, scaleFactor, minNeighbors, flags, minSize, maxSize)[0].boxes
 

@@ -38,7 +38,7 @@ class Detector:
     Parameters
     ----------
     model : path, "stumps" or None
-        A trained model or an OpenCV cascade. None is the face model in the package, and "stumps" its other one.
+        A trained model or an OpenCV cascade. None is the face model, and "stumps" the one without networks.
     threshold : float or None
         Faces that score less are dropped. None is 0.5, or far less `for_hiding`.
     min_size, max_size : int or None
@@ -94,12 +94,18 @@ class Detector:
         image : path, bytes, binary file, PIL image or array
             An array is (H, W), or (H, W, C) for grey, grey and alpha, RGB or RGBA. Of several pages, the first.
         bgr : bool
-            Whether an array has OpenCV's channel order.
+            Whether an array has OpenCV's channel order. The face model looks at colour, so the order matters.
 
         Returns
         -------
         list of Face
             Best first.
+
+        Examples
+        --------
+        >>> bgr = np.zeros((480, 640, 3), np.uint8)
+        >>> Detector().detect(bgr, bgr=True)
+        []
         """
         with open_image(image) as opened:
             return _search(self, opened, bgr).faces
@@ -110,6 +116,7 @@ class Detector:
         Parameters
         ----------
         file : path, bytes or binary file
+            An image or a video.
 
         Yields
         ------

@@ -60,6 +60,7 @@ def hide_faces(
     faces : iterable of Face, or None
         None is those that ``detect(image, for_hiding=True)`` finds: small, turned and doubtful ones too.
     style : "blur", "pixelate" or "fill"
+        What covers a face.
     margin : float
         Face sizes to add on each side.
     shape : "oval" or "box"

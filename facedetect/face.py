@@ -97,6 +97,11 @@ class Frame:
         Counts the pages or frames of a file from 0. None where the file holds a single picture.
     time : float or None
         Seconds from the start of a video or an animation.
+
+    Examples
+    --------
+    >>> Frame(640, 480, [Face(10, 20, 30, 40, score=0.9)]).faces[0].box
+    (10, 20, 30, 40)
     """
 
     width: int

@@ -27,7 +27,18 @@ def model(cls: type[Model]) -> type[Model]:
 
 
 def clone(estimator: Model) -> Model:
-    """An unfitted model with the same parameters. It may be one of ours or one of scikit-learn's."""
+    """An unfitted model with the same parameters. It may be one of ours or one of scikit-learn's.
+
+    Parameters
+    ----------
+    estimator : model
+
+    Examples
+    --------
+    >>> from classifiers import SVM
+    >>> clone(SVM(C=10)).C
+    10
+    """
     return type(estimator)(**copy.deepcopy(estimator.get_params(deep=False)))  # type: ignore[attr-defined]
 
 

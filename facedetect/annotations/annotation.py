@@ -5,17 +5,39 @@ from typing import NamedTuple
 
 
 class Annotation(NamedTuple):
+    """One labelled object.
+
+    Attributes
+    ----------
+    x, y, width, height : float
+        Its box, which may pass the image's edge.
+    ignore : bool
+        It is neither an example nor background.
+    turn : float
+        The nose's distance right of the box's centre, in box widths.
+    photo : str
+        Equal for objects cut from one photo; empty where the image is the photo.
+    landmarks : tuple of float
+        The x and y of each of the five landmarks, or nothing.
+
+    Examples
+    --------
+    >>> Annotation(10, 20, 30, 40).far_corner
+    (40, 60)
+    """
+
     x: float
     y: float
     width: float
     height: float
-    ignore: bool = False  # neither an example nor background
-    turn: float = 0.0  # as in `View`
-    photo: str = ""  # equal for objects cut from one photo; empty where the image is the photo
-    landmarks: tuple[float, ...] = ()  # x and y of each of `LANDMARKS`, or nothing
+    ignore: bool = False
+    turn: float = 0.0
+    photo: str = ""
+    landmarks: tuple[float, ...] = ()
 
     @property
     def far_corner(self) -> tuple[float, float]:
+        """The x and y of the bottom right."""
         return self.x + self.width, self.y + self.height
 
 

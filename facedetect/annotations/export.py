@@ -44,6 +44,7 @@ def open_labels(
     Parameters
     ----------
     format : {"coco", "yolo", "voc", "labelme", "xmp"}
+        docs/datasets.md says what each holds.
     destination : path, binary stream or None
         For COCO, the file. For the others, a folder that will mirror `root`, or None to write beside each photo.
     root : path

@@ -1,1 +1,1 @@
-"""What `detect-faces` runs: batches of files, on this machine or on a Dask cluster, and the live camera."""
+"""What `detect-faces` runs: batches of files, on this machine or on a Dask cluster."""

@@ -24,6 +24,11 @@ SIDES = 4, 64
 def list_features(width: int = 24, height: int = 24) -> np.ndarray:
     """Every feature of two, three or four rectangles that fits in a window, of shape (n_features, 3, 5).
 
+    Parameters
+    ----------
+    width, height : int
+        Of the window, in pixels.
+
     Examples
     --------
     >>> features = list_features(24, 24)
@@ -70,6 +75,12 @@ def feature_values(patches: Any, features: Any) -> np.ndarray:
 
 def draw_feature(feature: Any, patch: Any, *, ax: Any = None) -> Any:
     """A feature over a patch: white where it adds and black where it takes away. Returns matplotlib's axes.
+
+    Parameters
+    ----------
+    feature : array of shape (3, 5)
+    patch : array of shape (height, width)
+    ax : matplotlib axes, optional
 
     Examples
     --------

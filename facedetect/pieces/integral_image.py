@@ -40,6 +40,12 @@ def integral_image(grey: Any) -> np.ndarray:
 def rectangle_sum(integral: np.ndarray, x: int, y: int, width: int, height: int) -> int:
     """The sum of a rectangle of any size, from four entries of the `integral_image`.
 
+    Parameters
+    ----------
+    integral : ndarray of shape (height + 1, width + 1)
+    x, y, width, height : int
+        The rectangle, in pixels from the top left.
+
     Examples
     --------
     >>> rectangle_sum(integral_image([[1, 2], [3, 4]]), x=1, y=0, width=1, height=2)

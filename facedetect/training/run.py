@@ -23,10 +23,22 @@ OneOrMore = str | os.PathLike[str] | Paths
 
 
 class Trained(NamedTuple):
+    """What `train_cascade` made.
+
+    Attributes
+    ----------
+    model, report : Path
+        The files that it wrote.
+    recipe : Recipe
+        Every setting, with those that were chosen from the data.
+    ran_out : bool
+        Whether the negatives ran out, so that the cascade is shorter than the recipe allows.
+    """
+
     model: Path
     report: Path
-    recipe: Recipe  # with the settings that were chosen from the data
-    ran_out: bool  # of negatives, so that the cascade is shorter than the recipe allows
+    recipe: Recipe
+    ran_out: bool
 
 
 def train_cascade(
@@ -43,10 +55,54 @@ def train_cascade(
     log: Callable[[str], object] = lambda line: None,
     **settings: Any,
 ) -> Trained:
-    """Train a detector and write it to `output`, with a report beside it. docs/training.md has the details.
+    """Train a detector, and write it with a report beside it. A run that was stopped carries on when called again.
 
-    `settings` are those of a recipe, and override the `recipe` file. Any that neither gives are chosen from the data.
-    `log` gets a line of progress after each round. A run that was stopped carries on when it is called again.
+    Parameters
+    ----------
+    dataset : path or sequence of paths
+        Annotated datasets, or folders that hold positives and backgrounds. It may be empty.
+    output : path
+        The .npz file to write; with ``classic=True``, the .xml.
+    annotations : path or sequence of paths
+        Photos with every object boxed. The rest of each is background.
+    positives : path or sequence of paths
+        Cropped objects, or boxes in photos that are not background.
+    backgrounds : path or sequence of paths
+        Folders or lists of images without the object.
+    classes : str or sequence of str
+        The object, where a dataset has several kinds.
+    images : path or None
+        The folder of the annotated images, if they are not in a usual place.
+    recipe : path or None
+        A TOML file of settings.
+    threads : int or None
+        None is every core.
+    log : callable
+        It gets a line of progress after each round.
+    **settings
+        Those of a recipe, which docs/training.md lists. They override the file, and any that neither gives are chosen
+        from the data.
+
+    Returns
+    -------
+    Trained
+
+    References
+    ----------
+    Viola and Jones, "Rapid object detection using a boosted cascade of simple features", CVPR 2001.
+
+    Bourdev and Brandt, "Robust object detection via soft cascade", CVPR 2005.
+
+    Examples
+    --------
+    >>> from PIL import Image
+    >>> for number in range(12):
+    ...     Image.open("data/astronaut.jpg").rotate(number, center=(224, 118)).save(f"{number}.jpg")
+    >>> with open("info.dat", "w") as boxes:
+    ...     for number in range(12):
+    ...         print(f"{number}.jpg 1 180 63 89 110", file=boxes)
+    >>> train_cascade("info.dat", "tiny.npz", stumps=8, samples=200, networks=()).report.name
+    'tiny.npz.html'
     """
     given = (read_settings(recipe) if recipe else {}) | checked_settings(settings)
     output, threads = Path(output), thread_count(threads)

@@ -1,1 +1,1 @@
-"""OpenCV's cascades: their XML files, and `CascadeClassifier`, which finds the same boxes as OpenCV 4."""
+"""The detector of Viola and Jones (2001) as OpenCV 4 runs it, box for box, and OpenCV's cascade files."""

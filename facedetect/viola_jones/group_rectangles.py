@@ -31,10 +31,29 @@ class Clusters(NamedTuple):
 
 
 def groupRectangles(rectList: Any, groupThreshold: int, eps: float = EPS) -> tuple[np.ndarray, np.ndarray]:
-    """Merge similar boxes as ``cv2.groupRectangles`` did, and keep the clusters of more than `groupThreshold`.
+    """Merge similar boxes as ``cv2.groupRectangles`` did.
 
-    `rectList` holds rows of x, y, width and height. Returns the int32 boxes, shaped (n, 4), and how many went into
-    each. A `groupThreshold` of 0 merges nothing.
+    Parameters
+    ----------
+    rectList : array-like, shape (n, 4)
+        Rows of x, y, width and height, in whole numbers.
+    groupThreshold : int
+        A cluster is kept if it has more boxes than this. 0 merges nothing.
+    eps : float
+        How far apart the edges of similar boxes may lie, as a share of their size.
+
+    Returns
+    -------
+    boxes : int32 array, shape (m, 4)
+        The mean of each cluster.
+    counts : int32 array, shape (m,)
+        How many boxes went into each.
+
+    Examples
+    --------
+    >>> boxes, counts = groupRectangles([[10, 10, 40, 40], [12, 12, 40, 40], [200, 10, 40, 40]], 1)
+    >>> boxes.tolist(), counts.tolist()
+    ([[11, 11, 40, 40]], [2])
     """
     whole_number("groupThreshold", groupThreshold)
     if not isinstance(eps, Real) or not np.isfinite(float(eps)):

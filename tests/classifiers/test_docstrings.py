@@ -11,7 +11,7 @@ import classifiers
 MODULES = [found.name for found in pkgutil.iter_modules(classifiers.__path__, "classifiers.") if not found.ispkg]
 
 
-@pytest.mark.parametrize("name", [*MODULES, "classifiers.support.linear"])
+@pytest.mark.parametrize("name", [*MODULES, "classifiers.support.base", "classifiers.support.linear"])
 def test_examples(name):
     assert doctest.testmod(importlib.import_module(name)).failed == 0
 

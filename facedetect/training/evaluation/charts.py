@@ -70,7 +70,23 @@ def false_alarms_sheet(result: Evaluation, threshold: float = THRESHOLD, name: s
 
 
 def save_plots(results: Mapping[str, Evaluation], folder: str | os.PathLike[str]) -> None:
-    """Write roc.png and precision-recall.png. This needs matplotlib."""
+    """Write roc.png and precision-recall.png. This needs matplotlib.
+
+    Parameters
+    ----------
+    results : mapping of str to Evaluation
+        As `evaluate_models` gives them.
+    folder : path
+        Where to write.
+
+    Examples
+    --------
+    >>> from facedetect.training.evaluation import evaluate_models
+    >>> _ = Path("test.dat").write_text("data/astronaut.jpg 1 180 63 89 110")
+    >>> save_plots(evaluate_models("test.dat"), "plots")
+    >>> sorted(os.listdir("plots"))
+    ['precision-recall.png', 'roc.png']
+    """
     from matplotlib.figure import Figure
 
     for name, plot in ("roc", plot_roc), ("precision-recall", plot_precision_recall):
@@ -83,7 +99,25 @@ def save_plots(results: Mapping[str, Evaluation], folder: str | os.PathLike[str]
 def save_sheets(
     results: Mapping[str, Evaluation], folder: str | os.PathLike[str], threshold: float = THRESHOLD
 ) -> None:
-    """Write NAME-misses.png and NAME-false-alarms.png for each model."""
+    """Write NAME-misses.png and NAME-false-alarms.png for each model.
+
+    Parameters
+    ----------
+    results : mapping of str to Evaluation
+        As `evaluate_models` gives them.
+    folder : path
+        Where to write.
+    threshold : float
+        The least score at which a box counts.
+
+    Examples
+    --------
+    >>> from facedetect.training.evaluation import evaluate_models
+    >>> _ = Path("test.dat").write_text("data/astronaut.jpg 1 180 63 89 110")
+    >>> save_sheets(evaluate_models("test.dat"), "sheets")
+    >>> sorted(os.listdir("sheets"))
+    ['built-in-false-alarms.png', 'built-in-misses.png']
+    """
     stems = [re.sub(r"[^\w-]+", "_", name)[-50:].strip("_").lower() for name in results]
     for index, ((name, result), stem) in enumerate(zip(results.items(), stems, strict=True), 1):
         prefix = stem if len(set(stems)) == len(stems) else f"{index}-{stem}"

@@ -39,17 +39,37 @@ Find = Callable[[np.ndarray], np.ndarray]
 
 
 class Evaluation(NamedTuple):
-    """Every box that counts, best first, and every object that counts."""
+    """Every box that counts, best first, and every object that counts. `evaluate` has an example.
+
+    Attributes
+    ----------
+    scores : float array, shape (n_boxes,)
+        The score of each box.
+    correct : bool array, shape (n_boxes,)
+        Whether each box finds an object.
+    boxes, objects : record arrays
+        Each has a "box", as it was judged, and the index of its "image".
+    found_at : float array, shape (n_objects,)
+        The score of the box that found each object, or -1.
+    images : list of Path
+        The photos.
+    style : BoxStyle
+        The shift and the stretch that were fitted to the boxes.
+    least_score : float
+        The search left out boxes below this.
+    subsets : mapping or None
+        On WIDER FACE val, the average precisions by its own protocol.
+    """
 
     scores: np.ndarray
     correct: np.ndarray
-    boxes: np.ndarray  # `PLACED` records of the boxes as they were judged
-    objects: np.ndarray  # `PLACED` records
-    found_at: np.ndarray  # for each object, the score of the box that found it, or -1
+    boxes: np.ndarray
+    objects: np.ndarray
+    found_at: np.ndarray
     images: list[Path]
     style: BoxStyle
-    least_score: float = 0.0  # the search left out boxes below this
-    subsets: Mapping[str, float] | None = None  # on WIDER FACE val, the average precisions by its own protocol
+    least_score: float = 0.0
+    subsets: Mapping[str, float] | None = None
 
     @property
     def n_objects(self) -> int:
@@ -74,9 +94,11 @@ class Evaluation(NamedTuple):
         return next((value for value in rounded if too_many[0] < value <= weakest), math.nextafter(too_many[0], 2))
 
     def curve(self) -> Curve:
+        """Arrays `threshold`, `recall`, `precision` and `false_alarms_per_image`, from the highest score down."""
         return Curve.of(self.scores, self.correct, self.n_objects, self.n_images)
 
     def average_precision(self) -> float:
+        """The area under the precision-recall curve, as in Pascal VOC since 2010."""
         return self.curve().average_precision()
 
     def recall_by_size(self, threshold: float) -> list[dict[str, Any]]:
@@ -124,9 +146,45 @@ def evaluate_models(
     least_score: float = LEAST_SCORE,
     threads: int | None = None,
 ) -> dict[str, Evaluation]:
-    """Each model's result, by name, on one or more datasets. None is the built-in face model.
+    """Measure models on annotated photos, as `evaluate-cascade` does.
 
-    docs/evaluation.md describes the arguments, which are those of `evaluate-cascade`.
+    Parameters
+    ----------
+    annotations : path or sequence of paths
+        Datasets. Of one with splits, the held-out part is read.
+    models : path, None, or a sequence of those
+        Trained models, OpenCV cascades or "stumps". None is the face model.
+    classes : sequence of str
+        The object, where a dataset has several kinds.
+    backgrounds : path or sequence of paths
+        Further images, in which every box is a false alarm.
+    images : path or None
+        The folder of the annotated images, if they are not in a usual place.
+    min_size, max_size : int or None
+        Search only these sizes, and ignore objects of other sizes.
+    fast : bool
+        As for `Detector`.
+    fit_boxes : bool
+        Fit each model's way of drawing boxes to the dataset's.
+    least_score : float
+        How far down the scores are followed.
+    threads : int or None
+        None is every core.
+
+    Returns
+    -------
+    dict of str to Evaluation
+        By the stem of each model's file. The face model is "built-in".
+
+    References
+    ----------
+    Mathias, Benenson, Pedersoli and Van Gool, "Face detection without bells and whistles", ECCV 2014.
+
+    Examples
+    --------
+    >>> _ = Path("test.dat").write_text("data/astronaut.jpg 1 180 63 89 110")
+    >>> evaluate_models("test.dat")["built-in"].average_precision()
+    1.0
     """
     detectors = load_detectors(
         one_or_more(models), threshold=least_score, min_size=min_size, max_size=max_size, fast=fast
@@ -199,9 +257,31 @@ def evaluate(
     threads: int | None = None,
     fit_boxes: bool = False,
 ) -> Evaluation:
-    """Match what `find` returns for each grey image, rows of x, y, width, height and score, to the annotations.
+    """Measure any detector on annotated photos.
 
-    Objects that are marked ignore, or are smaller than `min_size`, count neither as found nor as missed.
+    Parameters
+    ----------
+    find : callable
+        From a grey uint8 array (H, W) to an array (n, 5) with rows of x, y, width, height and score.
+    images : mapping
+        The annotations of each photo, as `read_annotations` gives them.
+    min_size : float
+        Objects that are smaller, like those marked ignore, count neither as found nor as missed.
+    threads : int or None
+        How many may call `find` at once. None is every core.
+    fit_boxes : bool
+        Fit the detector's way of drawing boxes to the dataset's.
+
+    Returns
+    -------
+    Evaluation
+
+    Examples
+    --------
+    >>> images = {Path("data/astronaut.jpg"): [Annotation(180, 63, 89, 110)]}
+    >>> result = evaluate(lambda grey: np.array([[180, 60, 90, 110, 0.9], [0, 0, 50, 50, 0.3]]), images)
+    >>> result.at_threshold(0.5), result.at_threshold(0.2)
+    ((1.0, 0.0), (1.0, 1.0))
     """
 
     def records(planes: Planes) -> np.ndarray:

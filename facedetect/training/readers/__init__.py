@@ -90,6 +90,15 @@ def read_faces(path: PathLike, images: PathLike | None = None) -> dict[Path, lis
     dict
         The frames of each file in order, by its real path. Pictures are checked against their labels, and faces are
         clipped to them. Videos and files of several pages are not opened: their size is as stated, or else 0 x 0.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = pathlib.Path(folder, "info.dat").write_text("astronaut.jpg 1 180 60 90 110")
+    ...     [[frame]] = read_faces(folder, images="data").values()
+    >>> frame.width, frame.faces[0].box
+    (512, (180, 60, 90, 110))
     """
     frames: dict[Path, dict[int | None, Frame]] = {}
     for entry in placed(_entries(Path(path), "all", images, start_here=True), check_empty=True):
