@@ -2,6 +2,8 @@
 
 import ast
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -16,13 +18,18 @@ SHOWN = {
     "adaboost_rounds.py": "error 0.200, vote 1.386",
     "by_the_book/decision_tree.py": "'Patrons': 0.541",
     "by_the_book/svm.py": "alpha = [0.125 0.125 0.125 0.125]",
+    "detector/find_faces.py": "faces: 1\n",
+    "detector/hide_faces.py": "wrote hidden-fill.jpg",
+    "detector/opencv4_program.py": "faces: 1\n",
+    "detector/thumbnails_and_crops.py": "wrote arcface1.jpg, 112 x 112",
+    "detector/train_a_detector.py": "in the first test photo: [(",
     "linear_programme.py": "the best corner is [100. 300.], worth 1900",
     "zero_counts.py": "alpha = 0: P(spam | 'free prize' ten times, and 'lunch' once) = 0.0000",
 }
 
 
 @pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
-@pytest.mark.parametrize("script", SCRIPTS)
+@pytest.mark.parametrize("script", [script for script in SCRIPTS if not script.startswith("detector/")])
 def test_it_runs(script, tmp_path, monkeypatch, capsys):
     pyplot.switch_backend("Agg")
     monkeypatch.chdir(tmp_path)
@@ -34,6 +41,13 @@ def test_it_runs(script, tmp_path, monkeypatch, capsys):
     if script == "small_face_detector.py":
         found = np.array(ast.literal_eval(printed.partition("found ")[2]))
         assert len(found) <= 2 and overlaps(found, np.array([[102, 39, 59, 59]])).max() > 0.5
+
+
+@pytest.mark.parametrize("script", [script for script in SCRIPTS if script.startswith("detector/")])
+def test_it_runs_in_a_process_of_its_own(script, tmp_path):
+    """Since one of them patches cv2."""
+    ran = subprocess.run([sys.executable, ROOT / "examples" / script], cwd=tmp_path, capture_output=True, text=True)
+    assert ran.returncode == 0 and SHOWN[script] in ran.stdout, ran.stdout + ran.stderr
 
 
 def test_the_docs_lead_to_each():
