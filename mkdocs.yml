@@ -5,6 +5,7 @@ use_directory_urls: false # so that site/index.html also opens from the disk
 theme:
   name: readthedocs
   highlightjs: false # it would be fetched from elsewhere
+extra_css: [manual.css]
 validation:
   omitted_files: warn
   absolute_links: warn
@@ -23,7 +24,6 @@ plugins:
           options:
             extensions: [scripts/manual_pages.py]
             docstring_style: numpy
-            docstring_section_style: list
             merge_init_into_class: true
             separate_signature: true
             show_root_heading: true

@@ -14,6 +14,7 @@ ROOT = Path(__file__).resolve().parent.parent
 OUTSIDE = "README.md", "CHANGELOG.md", "examples/**/*.py", "data/*.toml", "data/README.md"
 LANGUAGES = {".py": "python", ".toml": "toml"}
 LINK = re.compile(r"(?<=\]\()(?!\w+:)[^)#\s]+(?=[#)])")
+SHARED_ENTRY = re.compile(r"^(?P<names>\w+(, \w+)+)(?P<rest>( : .*)?$(\n    .*)*)", re.MULTILINE)
 
 
 def page_of(path):
@@ -53,3 +54,14 @@ class ModelsAreDataclasses(griffe.Extension):
     def on_class_instance(self, *, cls, **_):
         if any(decorator.callable_path == "classifiers.support.base.model" for decorator in cls.decorators):
             cls.decorators.append(griffe.Decorator(griffe.ExprName("dataclasses.dataclass"), lineno=0, endlineno=0))
+
+
+class OneParameterALine(griffe.Extension):
+    """Parameters that a docstring lists together would all be shown with the type and the default of the first."""
+
+    def on_instance(self, *, obj, **_):
+        def apart(match):
+            return "\n".join(name + match["rest"] for name in match["names"].split(", "))
+
+        if obj.docstring:
+            obj.docstring.value = SHARED_ENTRY.sub(apart, obj.docstring.value)
