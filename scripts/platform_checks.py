@@ -44,7 +44,7 @@ def cascade() -> list:
 
 def training() -> None:
     """Rounding differs between processors, so the model is judged by what it finds in photos that it has not seen."""
-    facedetect.train_cascade(runs.write_photos(Path()), "model.npz", samples=200, features=200, stumps=16, threads=2)
+    facedetect.train_cascade(runs.write_photos(Path()), "model.npz", samples=100, features=200, stumps=16, threads=2)
     trained, n_found = facedetect.Detector("model.npz", threshold=0.05), 0
     for image, (x, y, side, _), _ in map(runs.photo, range(100, 110)):
         n_found += any(abs(face.x - x) + abs(face.y - y) < side / 2 for face in trained.detect(image))

@@ -32,7 +32,9 @@ SCRIPTS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scrip
 COMMANDS = {name: target.partition(":")[0] for name, target in SCRIPTS.items()}
 BLOCK = re.compile(r"^(<!-- not run\b[^\n]*-->\n+)?```(python|sh)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 OUT_OF_REACH = re.compile(r"--camera|--scheduler|\bDATA/|\.\./shared")
-SHORT_TRAINING = {"train-cascade": "--samples 200 $([[ $* = *--classic* ]] && echo --stages 1 || echo --stumps 8)"}
+SHORT_TRAINING = {
+    "train-cascade": "--samples 200 $([[ $* = *--classic* ]] && echo --stages 1 || echo --stumps 8 --no-network)"
+}
 
 
 @pytest.fixture(scope="module")
@@ -108,7 +110,9 @@ def run_shell(line):
 )
 def test_the_examples_run(page, props, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(props, tmp_path / "work"))
-    monkeypatch.setattr(facedetect, "train_cascade", functools.partial(facedetect.train_cascade, samples=200, stumps=8))
+    monkeypatch.setattr(
+        facedetect, "train_cascade", functools.partial(facedetect.train_cascade, samples=200, stumps=8, networks=())
+    )
     frame = np.asarray(portrait())[:, :, ::-1]
     camera = types.SimpleNamespace(read=iter([(True, frame), (False, None)]).__next__)
     names = {"facedetect": facedetect, "frame": frame, "camera": camera}

@@ -21,7 +21,7 @@ _MINED_PIXELS = 400_000_000  # the most that one round scans
 _HELD_OUT_OBJECTS = 30
 _OBJECTS_A_STUMP, _MOST_STUMPS = 40, 1536
 _DECODED, _LEAST_COLOUR = 15, 2.0  # images that are looked at, and the deviation in Cb or Cr that counts as colour
-_PATCHES_AN_OBJECT, _PATCHES = 4000, (200_000, 1_000_000)
+_PATCHES_A_SAMPLE, _MOST_PATCHES = 150, 1_000_000
 _NETWORK: dict[str, Any] = {"jitter": 0.15, "twice": True}
 
 
@@ -68,7 +68,9 @@ def choose_recipe(sources: Sequence[ListedImage], given: Mapping[str, Any], as_i
         # Round a cropped object there is nothing, which a network would learn, and no held-out crop would show it up.
         if "networks" not in given and len(boxes) > len(crops):
             network = NetworkRecipe(
-                patches=int(np.clip(_PATCHES_AN_OBJECT * len(sides), *_PATCHES)), tilt=3 * tilt, **_NETWORK
+                patches=min(_PATCHES_A_SAMPLE * (chosen | dict(given))["samples"], _MOST_PATCHES),
+                tilt=3 * tilt,
+                **_NETWORK,
             )
             chosen |= {"networks": (network,), "networks_on_trial": True}
     return Recipe(**{**chosen, **given})

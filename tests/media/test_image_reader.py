@@ -9,7 +9,7 @@ from PIL import Image
 
 import facedetect
 from facedetect import ImageError
-from facedetect.media.image_reader import read_grey, read_pages, register_heif
+from facedetect.media.image_reader import read_grey, read_pages, read_planes, register_heif
 from facedetect.media.source import open_source
 from tests.media.helpers import TO_STORED, exif_with, has_face, overlap, portrait
 
@@ -88,7 +88,8 @@ LOSSY = {
 def test_lossless_forms_give_the_same_faces(form):
     data = LOSSLESS[form]()
     assert np.abs(read_grey(data).astype(int) - GREY).max() <= 1
-    assert [face.box for face in facedetect.detect(data)] == [face.box for face in facedetect.detect(PHOTO)]
+    original = PHOTO if read_planes(data).colour else GREY
+    assert [face.box for face in facedetect.detect(data)] == [face.box for face in facedetect.detect(original)]
 
 
 @pytest.mark.parametrize("form", LOSSY)

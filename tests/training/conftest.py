@@ -62,5 +62,8 @@ def trained(scenes, tmp_path_factory):
     from facedetect.cli.train_cascade import main
 
     path = tmp_path_factory.mktemp("model") / "crosses.npz"
-    assert main(["--annotations", str(scenes), "--stumps", "48", "--samples", "2000", "-o", str(path)]) == 0
+    assert (
+        main(["--annotations", str(scenes), "--stumps", "48", "--samples", "2000", "--no-network", "-o", str(path)])
+        == 0
+    )
     return path

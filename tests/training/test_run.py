@@ -26,7 +26,7 @@ from facedetect.training.recipe import Recipe, View, checked_settings, format_re
 from tests.training.conftest import write_scenes
 
 ROOT = Path(__file__).parents[2]
-QUICK = {"stumps": 16, "samples": 300, "features": 200, "mining_passes": 0.2}
+QUICK = {"stumps": 16, "samples": 300, "features": 200, "mining_passes": 0.2, "networks": ()}
 
 
 def write_stripes(folder):
