@@ -89,6 +89,7 @@ class _Encoder:
         self._format = output.format.name
         self._durations: dict[int, int] = {}
         self._last: Any = None
+        self._n_frames = 0
         source = video.stream.codec_context
         is_deep = source.format is not None and source.format.components[0].bits > 8
         codec = {"webm": "libvpx-vp9", "mpeg": "mpeg2video"}.get(self._format, "libx264")
@@ -131,11 +132,16 @@ class _Encoder:
         self._encode(frame, pts, 1 if self._format in _WITH_FIXED_RATE else duration)
 
     def finish(self) -> None:
-        self._mux(self._stream.encode(None))
+        packets = self._stream.encode(None)
+        if self._n_frames <= 2:  # x265 then leaves their decoding times unset, and so few need no reordering
+            for packet in packets:
+                packet.dts = packet.pts
+        self._mux(packets)
 
     def _encode(self, frame: Any, pts: int, duration: int) -> None:
         frame.pts, frame.time_base, frame.pict_type = pts, self._tick, av.video.frame.PictureType.NONE
         self._last, self._durations[pts] = frame, duration
+        self._n_frames += 1
         self._mux(self._stream.encode(frame))
 
     def _mux(self, packets: list[Any]) -> None:

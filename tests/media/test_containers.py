@@ -155,6 +155,17 @@ def test_captions_are_kept_only_if_nothing_is_hidden(suffix):
         assert (b"\xfcHI\xfcYA" in Path(f"out{suffix}").read_bytes()) != private
 
 
+@pytest.mark.parametrize("n_frames", [1, 2, 3])
+def test_a_very_short_deep_clip_is_copied_every_time(n_frames):
+    """x265 takes the decoding times of one or two frames from memory that it has not set."""
+    write_clip("in.mov", [Image.new("RGB", (64, 48), "red")] * n_frames, codec="prores", pix_fmt="yuv422p10le")
+    for _ in range(4):
+        copy("in.mov", "out.mp4", private=True).check()
+        with av.open("out.mp4") as container:
+            times = [(packet.dts, packet.pts) for packet in container.demux(video=0) if packet.size]
+        assert len(times) == n_frames and all(dts == pts or n_frames > 2 for dts, pts in times)
+
+
 @pytest.mark.parametrize(
     ("name", "codec", "pix_fmt", "size"),
     [
