@@ -18,6 +18,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic as numba_intrinsic
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+from classifiers.runtime.processor import FEATURES
 from classifiers.runtime.processor import REGISTER_BYTES as REGISTER_BYTES
 
 intrinsic: Any = numba_intrinsic(prefer_literal=True)
@@ -41,6 +42,11 @@ class Vector(types.Type):
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
         super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.lanes))
+
+
+def _lane_type(dtype: Any) -> Any:
+    """That named by a type such as ``np.int16``, or by an array's `dtype`."""
+    return getattr(dtype, "instance_type", None) or dtype.dtype
 
 
 def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
@@ -149,7 +155,7 @@ _define_binary(saturating_add, lambda builder, kind, *pair: _call(builder, f"{'u
 @intrinsic
 def full(typing: Any, value: Any, dtype: Any, lanes: Any) -> Any:
     """`lanes` copies of `value`, as `dtype` (such as ``np.int16``, or an array's own)."""
-    vector = Vector(getattr(dtype, "instance_type", None) or dtype.dtype, lanes.literal_value)
+    vector = Vector(_lane_type(dtype), lanes.literal_value)
     return vector(value, dtype, lanes), lambda context, builder, _, v: _as_vector(context, builder, v[0], value, vector)
 
 
@@ -218,9 +224,64 @@ def gather(typing: Any, array: Any, indices: Any, start: Any, dtype: Any, lanes:
 
 
 @intrinsic
+def gather_near(typing: Any, array: Any, indices: Any, choices: Any, start: Any, lanes: Any) -> Any:
+    """As `gather` of uint32, where each four lanes lie within the 16 bytes at the first one's index.
+
+    The bytes of 32-bit ``choices[start + i]`` say which of those 16 make lane i. One load and one shuffle then serve
+    four lanes.
+    """
+    vector, block = Vector(types.uint32, lanes.literal_value), ir.VectorType(ir.IntType(8), 16)
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        parts = []
+        for lane in range(0, vector.lanes, 4):
+            position, index_type = builder.add(values[3], values[3].type(lane)), context.get_value_type(indices.dtype)
+            index = builder.load(_address(context, builder, indices, values[1], position, index_type))
+            index = context.cast(builder, index, indices.dtype, types.intp)
+            near = builder.load(_address(context, builder, array, values[0], index, block), align=1)
+            chosen = builder.load(_address(context, builder, choices, values[2], position, block), align=1)
+            parts.append(_chosen_bytes(builder, near, chosen))
+        return builder.bitcast(_joined(builder, parts), context.get_value_type(vector))
+
+    return vector(array, indices, choices, types.intp, lanes), lower
+
+
+def _chosen_bytes(builder: Any, block: Any, choices: Any) -> Any:
+    if "+ssse3" in FEATURES:  # LLVM does not always see this instruction in the loop below
+        signature = ir.FunctionType(block.type, [block.type] * 2)
+        shuffle = cgutils.get_or_insert_function(builder.module, signature, "llvm.x86.ssse3.pshuf.b.128")
+        return builder.call(shuffle, [block, choices])
+    result = block
+    for byte in map(_INDEX, range(16)):
+        choice = builder.extract_element(choices, byte)
+        result = builder.insert_element(result, builder.extract_element(block, choice), byte)
+    return result
+
+
+def _joined(builder: Any, parts: list[Any]) -> Any:
+    """A power of two of equal vectors, end to end."""
+    if len(parts) == 1:
+        return parts[0]
+    first, second = _joined(builder, parts[: len(parts) // 2]), _joined(builder, parts[len(parts) // 2 :])
+    return _shuffle(builder, first, second, list(range(2 * first.type.count)))
+
+
+@intrinsic
+def weave_pairs(typing: Any, first: Any, second: Any, third: Any) -> Any:
+    """Two lanes of each of three equal vectors in turn, then the next two of each, and so on."""
+    count = first.lanes
+    order = [i % 6 // 2 * count + i // 6 * 2 + i % 2 for i in range(3 * count)]
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _shuffle(builder, _joined(builder, list(values[:2])), _joined(builder, [values[2]] * 2), order)
+
+    return Vector(first.dtype, 3 * count)(first, second, third), lower
+
+
+@intrinsic
 def astype(typing: Any, vector: Any, dtype: Any) -> Any:
     """Each lane converted; integers wrap round and reals are cut towards zero."""
-    result = Vector(dtype.instance_type, vector.lanes)
+    result = Vector(_lane_type(dtype), vector.lanes)
     wider = result.dtype.bitwidth > getattr(vector.dtype, "bitwidth", 1)
     if "f" in (vector.kind, result.kind):
         names = {"if": "sitofp", "uf": "uitofp", "fi": "fptosi", "fu": "fptoui", "ff": "fpext" if wider else "fptrunc"}
@@ -370,17 +431,11 @@ def gather_four(typing: Any, array: Any, indices: Any, offset: Any, lanes: Any) 
             index = builder.add(context.cast(builder, index, indices.dtype, types.intp), values[2])
             return builder.load(_address(context, builder, array, values[0], index, ir.VectorType(_INDEX, 4)), align=1)
 
-        def join(parts: list[Any]) -> Any:
-            if len(parts) == 1:
-                return parts[0]
-            half = len(parts) // 2
-            return _shuffle(builder, join(parts[:half]), join(parts[half:]), list(range(8 * half)))
-
         def weave(pair: Any, pattern: list[int]) -> list[Any]:
             orders = ([start + half + i for start in range(0, count, 4) for i in pattern] for half in (0, 2))
             return [_shuffle(builder, pair[0], pair[1], order) for order in orders]
 
-        rows = [join([block(lane) for lane in range(first, count, 4)]) for first in range(4)]
+        rows = [_joined(builder, [block(lane) for lane in range(first, count, 4)]) for first in range(4)]
         pairs = (weave(rows[first : first + 2], [0, count, 1, count + 1]) for first in (0, 2))
         columns = [column for pair in zip(*pairs, strict=True) for column in weave(pair, [0, 1, count, count + 1])]
         return context.make_tuple(builder, result, columns)

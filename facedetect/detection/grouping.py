@@ -37,12 +37,13 @@ def group_hits(hits: Candidates, same_object: float = SAME_OBJECT) -> Candidates
     """The groups, most evidence first."""
     boxes, strengths = hits.boxes, np.ascontiguousarray(hits.evidence, float)
     values = np.concatenate([boxes, hits.details], axis=1, dtype=float)
-    # Each hit is filed by its square in a grid for its power of two of size, so that work stays linear.
-    keys = np.empty(len(boxes), np.int64)
-    _file(values := np.ascontiguousarray(values), keys)
-    by_key, means, evidence = keys.argsort(kind="stable"), np.zeros(values.shape), np.zeros(len(values))
-    by_strength = (-strengths).argsort(kind="stable")
-    n_groups = _group(values, strengths, by_strength, by_key, keys[by_key], same_object, means, evidence)
+    values, keys, by_key = np.ascontiguousarray(values), np.zeros(len(boxes), np.int64), np.arange(len(boxes))
+    if len(boxes) > _FEW_HITS:  # each is filed by its square in a grid for its size, so that work stays linear
+        _file(values, keys)
+        by_key = keys.argsort(kind="stable")
+        keys = keys[by_key]
+    means, evidence, by_strength = np.zeros(values.shape), np.zeros(len(values)), (-strengths).argsort(kind="stable")
+    n_groups = _group(values, strengths, by_strength, by_key, keys, same_object, means, evidence)
     order = (-evidence[:n_groups]).argsort(kind="stable")
     means = means[order]
     return Candidates(means[:, :4], evidence[order], means[:, 4:])

@@ -31,7 +31,7 @@ LEAST_STRENGTH = 0.2
 MOST_ENLARGEMENT = 2
 """Objects smaller than the window's are found by enlarging the image, at most this much."""
 _FAST_SIZE, _FAST_STUMPS, _FAST_PRUNING = 2.25, 384, 0.6  # a fast search starts from this many times the usual size
-_FAST_SIZE_WITH_LOOKS, _FAST_FLOOR = 1.75, 1.0
+_FAST_SIZE_WITH_LOOKS, _FAST_FLOOR = 2.0, 2.5
 _SIZE_SLACK = 1.25  # by which a box, which is an estimate, may pass a size limit
 _SCAN_SHARE = 0.25  # of a box; the scan's own, a mean of many windows, tempers the regressors' worst misses
 _BATCH = 64  # candidates that a thread looks at together
@@ -115,7 +115,9 @@ class CascadeModel:
     def look_again(self, pyramid: Pyramid, found: Candidates, threads: int | None, last: bool = True) -> Candidates:
         """Take proposals through the `looks`. Unless they are the `last`, another may follow."""
         for look in self.looks:
-            found = _in_batches(functools.partial(look.judge, pyramid), found, threads)
+            found = _in_batches(
+                functools.partial(look.judge, pyramid, has_landmarks=self.has_landmarks), found, threads
+            )
             found = group_hits(found, _NESTED_GO if last and look is self.looks[-1] else _NESTED_STAY)
         return found
 
@@ -145,7 +147,7 @@ class CascadeModel:
         """The model with a shorter second look."""
         if self.looks:
             looks = (replace(look, floor=look.floor + _FAST_FLOOR) for look in self.looks if not look.again)
-            return replace(self, looks=tuple(looks))
+            return replace(self, cascade=self.cascade.pruned(_FAST_PRUNING), looks=tuple(looks))
         if not self.steps:
             return self
         # A shorter, stricter cascade at fewer sizes. The last step judges alone, with the weight of all that do.

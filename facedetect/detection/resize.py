@@ -37,20 +37,24 @@ def resize_region(source: np.ndarray, width: float, height: float, left: float, 
     The part may pass the edges, whose pixels then repeat. `out` is uint8, and a multiple of `COLUMN_STEP` wide.
     """
     n_rows, n_columns = out.shape
-    columns = np.empty(n_columns, np.uint32)
-    weights = np.empty(n_columns, np.int32)
-    start = _taps(left, source.shape[1], width)[0]
+    per_column = np.empty((3, n_columns), np.int32)
+    columns, choices, weights = per_column[0], per_column[1], per_column[2]
+    start, all_near = _taps(left, source.shape[1], width)[0], True
     for x in range(n_columns):
         column, weights[x] = _taps(left + x, source.shape[1], width)
         columns[x] = column - start
+        past_first = columns[x] - columns[x & -4]
+        choices[x], all_near = 0x03020100 + 0x02020202 * past_first, all_near and past_first <= 6
     span = min(np.intp(columns[-1]) + 2, source.shape[1] - start)
-    line = np.empty(span + 1, np.uint16)
-    line[span] = 0
+    line = np.zeros(span + 32, np.uint16)
     for y in range(n_rows):
         row, weight = _taps(top + y, source.shape[0], height)
         _mix_rows(source, row * source.shape[1] + start, source.shape[1] if weight else 0, weight, span, line)
         for x in range(0, n_columns, COLUMN_STEP):
-            pairs = simd.gather(line, columns, x, np.uint32, COLUMN_STEP)
+            if all_near:  # as they are unless the image shrinks by more than half
+                pairs = simd.gather_near(line, columns, choices, x, COLUMN_STEP)
+            else:
+                pairs = simd.gather(line, columns, x, np.uint32, COLUMN_STEP)
             first, second = simd.reinterpret(pairs & 0xFFFF, np.int32), simd.reinterpret(pairs >> 16, np.int32)
             total = (first << 8) + (second - first) * simd.load(weights, x, COLUMN_STEP)
             simd.store(out, y * n_columns + x, simd.astype((total + 32768) >> 16, np.uint8))
@@ -58,15 +62,14 @@ def resize_region(source: np.ndarray, width: float, height: float, left: float, 
 
 @inline
 def _mix_rows(source: np.ndarray, upper: int, gap: int, weight: int, span: int, line: np.ndarray) -> None:
-    if span < 32:
-        for x in range(span):
-            line[x] = source.flat[upper + x] * (256 - weight) + source.flat[upper + gap + x] * weight
-        return
-    for step in range(0, span, 32):
-        x = min(step, span - 32)  # the last vector overlaps the one before, so as not to read past the image
+    """What this writes past `span` gets no weight."""
+    whole = min(span + 31, source.size - upper - gap) // 32 * 32  # vectors may run on, but not past the image
+    for x in range(0, whole, 32):
         above = simd.astype(simd.load(source, upper + x, 32), np.uint16)
         below = simd.astype(simd.load(source, upper + gap + x, 32), np.uint16)
         simd.store(line, x, above * (256 - weight) + below * weight)
+    for x in range(whole, span):
+        line[x] = source.flat[upper + x] * (256 - weight) + source.flat[upper + gap + x] * weight
 
 
 def resize(image: np.ndarray, width: int, height: int) -> np.ndarray:

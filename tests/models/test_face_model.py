@@ -7,6 +7,8 @@ import pytest
 from PIL import Image
 
 import facedetect
+from facedetect.training.evaluation.measure import evaluate_detectors
+from facedetect.training.readers import read_annotations
 
 # Read off astronaut.jpg: the eyes, the tip of the nose and the corners of the mouth.
 LANDMARKS = np.array([204 + 101j, 247 + 104j, 224 + 127j, 202 + 140j, 244 + 143j])
@@ -46,8 +48,8 @@ def test_a_dim_face_is_found(photo):
 
 
 def test_min_size_reaches_below_the_window(photo):
-    [face] = facedetect.detect(photo.resize((64, 64)), min_size=12)
-    assert 10 <= (face.width + face.height) / 2 <= 16
+    [face] = facedetect.detect(photo.resize((52, 52)), min_size=10)
+    assert 8 <= (face.width + face.height) / 2 <= 14
 
 
 def test_no_box_is_far_outside_the_size_limits(photo):
@@ -61,3 +63,24 @@ def test_a_crowd_gives_the_same_faces_on_any_number_of_threads(photo):
     faces = facedetect.detect(crowd, threads=1)
     assert len(faces) == 81
     assert facedetect.detect(crowd, threads=3) == faces
+
+
+@pytest.mark.parametrize("box", [(224, 0, 512, 300), (0, 0, 224, 300), (60, 120, 400, 400), (60, 0, 400, 125)])
+def test_a_face_that_the_border_cuts_in_half_is_found(data, box):
+    half = Image.open(data / "astronaut.jpg").crop(box)
+    assert any(max(face.width, face.height) > 70 for face in facedetect.detect(half, threshold=0.3))
+
+
+def test_colour_is_read_in_either_order_and_is_not_needed(data, photo):
+    pixels = np.asarray(Image.open(data / "astronaut.jpg"))
+    [face], [in_grey] = facedetect.detect(pixels), facedetect.detect(photo)
+    assert facedetect.detect(pixels[:, :, ::-1].copy(), bgr=True) == [face]
+    assert face != in_grey and in_grey.box == pytest.approx(face.box, abs=8)
+
+
+@pytest.mark.parametrize(("model", "fast", "least"), [(None, False, 0.91), (None, True, 0.86), ("stumps", False, 0.86)])
+def test_recall_on_a_fold_of_fddb_stays_above_its_floor(shared, model, fast, least):
+    fold = read_annotations(shared / "data" / "fddb" / "FDDB-folds" / "FDDB-fold-01-ellipseList.txt")
+    detector = facedetect.Detector(model, threshold=0.01, threads=1, fast=fast)
+    result = evaluate_detectors({"": detector}, fold)[""]
+    assert result.at_threshold(result.threshold_for(0.1))[0] > least

@@ -17,11 +17,12 @@ from classifiers.runtime.kernel import kernel
 from facedetect.detection.cascade import UNIT, Stages, Window, run_stages
 from facedetect.detection.haar import window_contrast
 from facedetect.detection.pyramid import Pyramid, plane_at
+from facedetect.planes import NO_COLOUR
 
-from .patches import block_shape, block_strides, fill_block, patch_shape
+from .patches import block_shape, block_strides, colour_of, fill_block, grey_of, patch_shape
 from .pose import Poses
 from .regression import N_OUTPUTS, OUTPUT_UNIT, Regressor, regress
-from .warp import warp
+from .warp import CENTRE_X, CENTRE_Y, warp
 
 MIRRORED_LANDMARKS = [1, 0, 2, 4, 3]
 _HOPELESS = -4  # log-evidence, were the later steps to judge as the earlier ones have
@@ -60,9 +61,7 @@ def align(
     indices, totals = np.arange(len(evidence)), np.zeros(len(evidence))
     judged, full_weight = 0.0, sum(step.weight for step in steps if len(step.stages))
     for step in steps:
-        patches = np.empty((len(totals), *patch_shape(step.window)), np.uint8)
-        _draw(pyramid.pixels, pyramid.layout, *poses.placements(step.window.object_size, len(pyramid.layout)), patches)
-        sums, outputs = step.run(patches)
+        sums, outputs = step.run(draw_poses(pyramid, poses, step.window))
         totals += sums
         if step is steps[-1]:
             break
@@ -91,14 +90,34 @@ def shapes(poses: Poses, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return rows.view(float)[:, :4], rows.view(float)[:, 4:]
 
 
+def draw_poses(pyramid: Pyramid, poses: Poses, window: Window) -> np.ndarray:
+    """A patch for each pose, with its object upright and of the window's size."""
+    patches = np.full((len(poses.side), *patch_shape(window)), NO_COLOUR, np.uint8)
+    octaves, placements = poses.placements(window.object_size, len(pyramid.layout))
+    _draw(pyramid.pixels, pyramid.layout, 0, octaves, placements, grey_of(patches, window)[..., None])
+    if window.colour and pyramid.layout.shape[1] > 1:
+        placements[:, [CENTRE_X, CENTRE_Y]] /= 2
+        _draw(pyramid.pixels, pyramid.layout, 1, octaves, placements, colour_of(patches, window))
+    return patches
+
+
 @kernel
-def _draw(pixels: np.ndarray, layout: np.ndarray, octaves: np.ndarray, placements: np.ndarray, out: np.ndarray) -> None:
-    count, height, width = out.shape
+def _draw(
+    pixels: np.ndarray,
+    layout: np.ndarray,
+    first_plane: int,
+    octaves: np.ndarray,
+    placements: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    count, height, width, n_planes = out.shape
     for index in range(count):
-        image = warp(plane_at(pixels, layout[octaves[index], 0]), placements[index], height, width)
-        for y in range(height):
-            for x in range(width):
-                out[index, y, x] = np.int32(image[y, x] + np.float32(0.5))
+        for plane in range(n_planes):
+            source = plane_at(pixels, layout[octaves[index], first_plane + plane])
+            image = warp(source, placements[index], height, width)
+            for y in range(height):
+                for x in range(width):
+                    out[index, y, x, plane] = np.int32(image[y, x] + np.float32(0.5))
 
 
 @kernel

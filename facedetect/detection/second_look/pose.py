@@ -59,6 +59,14 @@ class Poses(NamedTuple):
         return levels, placements
 
 
+def tilts_of(landmarks: np.ndarray) -> np.ndarray:
+    """Each face's tilt in radians clockwise, from its landmarks as complex (5, n)."""
+    left_eye, right_eye, _, mouth_left, mouth_right = landmarks
+    eyes, mouth = (left_eye + right_eye) / 2, (mouth_left + mouth_right) / 2
+    # In profile the eyes coincide, and the line down to the mouth is all that shows the tilt.
+    return np.angle((right_eye - left_eye + mouth_right - mouth_left) / 2 + (mouth - eyes) / 1j)
+
+
 @inline
 def octave_for(size: float, drawn_size: float, n_octaves: int) -> tuple[int, float]:
     """The octave from which to draw an object of `size` pixels at `drawn_size`, and that octave's scale."""

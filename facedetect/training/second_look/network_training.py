@@ -32,7 +32,6 @@ _OBJECT_SHARE = 0.45
 _HUBER = 0.1  # the error up to which the loss is quadratic
 _HARDEST = 0.5  # bounds how often an example comes, because the very hardest are often wrongly labelled
 _EASIEST_OBJECT, _EASIEST_NEGATIVE = 0.25, 0.04
-_MINING_SLACK = 1.0  # by which earlier floors are lowered, to meet the negatives that only just fail
 _LEAST_NEGATIVES = 20
 _NEAR_ENOUGH = 0.4  # overlap, since a later look may still mend the box
 
@@ -61,13 +60,12 @@ def learn(
         learner.restore(saved)
         hardness, first = saved["hardness"].copy(), int(saved["n_drawn"])
     positives = shrunk(data.positives, recipe.cropping._replace(size=LEAST_PIXELS * settings.object_size), scratch)
-    looser = tuple(dataclasses.replace(look, floor=look.floor - _MINING_SLACK) for look in model.looks)
 
     for mining, numbers in enumerate(np.array_split(np.arange(n_draws), min(settings.minings, n_draws))):
         if numbers[-1] < first:
             continue
-        rng, miner = np.random.default_rng([recipe.seed, index, 4, mining]), dataclasses.replace(model, looks=looser)
-        negatives = mine_false_alarms(miner, data.photos, settings, recipe, rng, scratch, threads)
+        rng = np.random.default_rng([recipe.seed, index, 4, mining])
+        negatives = mine_false_alarms(model, data.photos, settings, recipe, rng, scratch, threads)
         if len(negatives) < _LEAST_NEGATIVES:
             raise TooFewMistakesError("the cascade makes too few mistakes to train a network on; add backgrounds")
         examples = NetworkExamples(positives, negatives, settings, recipe)
@@ -108,7 +106,7 @@ def with_network(
 
 def _clues(model: CascadeModel, look: Look, pyramid: Pyramid, *size_limits: float) -> tuple[np.ndarray, np.ndarray]:
     found = model.look_again(pyramid, model.proposals(pyramid, size_limits[0], size_limits[1], 1), 1, last=False)
-    boxes, judgements, _ = look.run(pyramid, found)
+    boxes, judgements, _ = look.run(pyramid, found, model.has_landmarks)
     best_first = np.argsort(-judgements, kind="stable")
     return boxes[best_first], np.column_stack([np.log(found.evidence), judgements])[best_first]
 

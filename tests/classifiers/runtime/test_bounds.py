@@ -124,7 +124,7 @@ class TestWithChecks:
 
     def test_the_networks_of_the_second_look(self, rng):
         for _ in range(15 * EFFORT):
-            look, count = random_look(rng, 2 * int(rng.integers(6, 12)), colour=rng.random() < 0.7), length(rng, 9)
+            look, count = random_look(rng, 2 * int(rng.integers(8, 19)), colour=rng.random() < 0.7), length(rng, 9)
             boxes = np.hstack([rng.normal(0, 300, (count, 2)), 10 ** rng.uniform(-1, 4, (count, 2))])
             found = look.judge(pyramid(rng, 200, 100), Candidates(boxes, np.ones(count), boxes[:, :0]))
             assert np.isfinite(found.boxes).all()

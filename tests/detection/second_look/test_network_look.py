@@ -36,12 +36,14 @@ def judged(look, evidence=1.0, landmarks=0.0):
 
 @pytest.mark.parametrize("colour", [False, True])
 def test_the_inputs_are_the_normalised_cells(colour):
-    window, rng = Window(12, 12, 6, 6, colour=colour), np.random.default_rng(0)
+    window, rng = Window(20, 20, 6, 6, colour=colour), np.random.default_rng(0)
     patches = np.array([naive.texture(rng, *patch_shape(window)) for _ in range(5)])
     grey = grey_of(patches, window).astype(float)
     mean, deviation = grey.mean(axis=(1, 2), keepdims=True), grey.std(axis=(1, 2), keepdims=True)
-    cells = ((grey - mean) / (deviation + 6))[:, 1:-1, 1:-1].reshape(5, 6, 2, 6, 2).swapaxes(2, 3).reshape(5, 6, 6, 4)
-    tints = (colour_of(patches, window) - 128.0) * 8 / (mean[..., None] + 16) if colour else np.zeros((5, 6, 6, 2))
+    cells = (
+        ((grey - mean) / (deviation + 6))[:, 1:-1, 1:-1].reshape(5, 10, 2, 10, 2).swapaxes(2, 3).reshape(5, 10, 10, 4)
+    )
+    tints = (colour_of(patches, window) - 128.0) * 8 / (mean[..., None] + 16) if colour else np.zeros((5, 10, 10, 2))
     assert network_inputs(patches, window) == pytest.approx(np.concatenate([cells, tints], axis=3), abs=1e-4)
     assert network_inputs(patches, window, True) == pytest.approx(256 * network_inputs(patches, window), abs=1.01)
 
@@ -69,9 +71,9 @@ def test_the_outputs_are_read_in_object_sizes():
     assert found.details[0] == pytest.approx(np.tile([25, 45], 5) + 4 * np.arange(10), abs=0.05)
 
 
-def test_a_look_in_the_mirror_is_turned_back_and_averaged():
+def test_a_look_in_the_mirror_is_turned_back_and_its_landmarks_averaged():
     found = judged(answering(0, *GAIN * np.array([0.25, 0, 0, 0, -0.2, 0, 0.3, 0]), again=-1))
-    assert found.boxes[0] == pytest.approx((BOX[0] + (15 - 20, 45 - 20, 40, 40)) / 2)
+    assert found.boxes[0] == pytest.approx([15 - 20, 45 - 20, 40, 40])
     assert 2 * found.details[0, :4] == pytest.approx([25 - 12, 45, 25 + 8, 45], abs=0.05)
 
 
