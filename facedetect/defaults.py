@@ -6,7 +6,7 @@ CROP_MARGIN = 0.3
 HIDING_STYLES = ("blur", "pixelate", "fill")
 HIDING_SHAPES = ("oval", "box")
 # `scripts/benchmark.py hiding --only tune` shows what other values of these would miss and cover.
-HIDING_THRESHOLD = 0.02  # a patch of wall blurred by mistake costs less than a face left visible
+HIDING_THRESHOLD = 0.007  # a patch of wall blurred by mistake costs less than a face left visible
 HIDING_MARGIN = 0.2
 HIDING_MIN_SIZE = 14  # pixels
 HIDING_TURNED_SIZE = 32  # pixels from which every quarter turn of a picture is searched

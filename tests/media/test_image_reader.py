@@ -88,7 +88,7 @@ LOSSY = {
 def test_lossless_forms_give_the_same_faces(form):
     data = LOSSLESS[form]()
     assert np.abs(read_grey(data).astype(int) - GREY).max() <= 1
-    original = PHOTO if read_planes(data).colour else GREY
+    original = PHOTO if np.any(np.array(read_planes(data).colour) != 128) else GREY
     assert [face.box for face in facedetect.detect(data)] == [face.box for face in facedetect.detect(original)]
 
 

@@ -27,7 +27,7 @@ def points(face):
 def test_a_tilted_face_is_found_with_its_landmarks(photo, degrees, fast):
     [face] = facedetect.detect(photo.rotate(degrees, Image.Resampling.BICUBIC, center=(224, 120)), fast=fast)
     expected = (LANDMARKS - (224 + 120j)) * np.exp(-1j * np.radians(degrees)) + (224 + 120j)
-    assert abs(points(face) - expected).max() < 0.08 * 90
+    assert abs(points(face) - expected).max() < (0.13 if fast else 0.08) * 90  # --fast does not turn it upright
     assert face.score > 0.9
 
 

@@ -76,7 +76,7 @@ def test_the_landmarks_of_unseen_tilted_faces_are_found(model_file):
 
 def test_a_run_stopped_after_each_step_gives_the_same_file(dataset, model_file, tmp_path):
     def interrupt(progress):
-        if progress.in_steps:
+        if progress.counting:
             raise KeyboardInterrupt
 
     for _ in RECIPE.steps:

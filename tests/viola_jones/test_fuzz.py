@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from facedetect import ModelError
-from facedetect.models import FACE_MODEL, load_model
+from facedetect.models import FACE_MODEL, STUMPS_MODEL, load_model
 from facedetect.planes import Planes
 from tests.viola_jones.helpers import EFFORT, new_layout, old_layout, photo, random_model
 
@@ -93,15 +93,15 @@ def test_xml_files(kind, save):
 
 def check_own_cascade(cascade):
     channel, x, y, width, height, _ = np.moveaxis(cascade.stages.features.astype(int), -1, 0)
-    assert (cascade.stages.features[:, :, :5] >= 0).all() and (channel < 6).all()
+    assert (cascade.stages.features[:, :, :5] >= 0).all() and (channel < cascade.window.n_channels).all()
     assert (x + width <= cascade.window.n_columns).all() and (y + height <= cascade.window.n_rows).all()
     assert cascade.ends[-1] == len(cascade.stages) == 4 * len(cascade.stages.floors)
 
 
-@pytest.fixture(scope="module")
-def arrays():
-    """The face model, cut to four stumps in each of its parts."""
-    with np.load(FACE_MODEL) as file:
+@pytest.fixture(scope="module", params=[FACE_MODEL, STUMPS_MODEL], ids=["networks", "stumps"])
+def arrays(request):
+    """A shipped model, cut to four stumps in each of its parts."""
+    with np.load(request.param) as file:
         arrays = dict(file)
     n_parts = len(arrays["ends"])
     arrays |= {name: arrays[name][: 4 * n_parts] for name in ("features", "thresholds", "leaves")}
@@ -140,7 +140,7 @@ def damage_array(rng, array):
 
 def test_own_model_files(arrays, save):
     rng, outcomes, whole = np.random.default_rng(0), collections.Counter(), npz(arrays)
-    for _ in range(300 * EFFORT):
+    for _ in range(200 * EFFORT):
         names = rng.choice([name for name, array in arrays.items() if array.size], rng.integers(1, 3), replace=False)
         damaged = arrays | {name: damage_array(rng, arrays[name]) for name in names}
         for content in npz(damaged), damage_bytes(rng, whole):
