@@ -213,4 +213,4 @@ def test_a_size_out_of_reach_is_pointed_out_once(cli, album):
     assert ran.err.count(f"nothing smaller than {least} pixels") == 1
     assert "smaller" not in cli("album", "--min-size", least).err
     with pytest.warns(UserWarning, match=f"{least} pixels"):
-        Detector().replace(max_size=8)
+        Detector().replace(max_size=least - 1)

@@ -64,6 +64,13 @@ def colour_channels(pixels: np.ndarray, start: int, pitch: int, blue: Any, red: 
 
 
 @inline
+def clear_colour(colour: np.ndarray) -> None:
+    """Make planes of Cb and Cr, whose rows are a multiple of 16 long, those of a grey picture."""
+    for at in range(0, colour.size, 16):
+        simd.store(colour, at, simd.full(NO_COLOUR, np.uint8, 16))
+
+
+@inline
 def _tint(difference: Any, scale: Any) -> Any:
     value = (simd.astype(difference, np.float32) - NO_COLOUR) * scale + 64.5
     return simd.astype(simd.astype(simd.minimum(simd.maximum(value, 0), CELL_MAX), np.int32), np.int16)

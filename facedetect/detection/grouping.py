@@ -43,7 +43,8 @@ def group_hits(hits: Candidates, same_object: float = SAME_OBJECT) -> Candidates
         by_key = keys.argsort(kind="stable")
         keys = keys[by_key]
     means, evidence, by_strength = np.zeros(values.shape), np.zeros(len(values)), (-strengths).argsort(kind="stable")
-    n_groups = _group(values, strengths, by_strength, by_key, keys, same_object, means, evidence)
+    scratch = np.ones(len(values), bool), np.empty(len(values), np.int64)
+    n_groups = _group(values, strengths, by_strength, by_key, keys, same_object, means, evidence, *scratch)
     order = (-evidence[:n_groups]).argsort(kind="stable")
     means = means[order]
     return Candidates(means[:, :4], evidence[order], means[:, 4:])
@@ -73,8 +74,9 @@ def _group(
     same_object: float,
     means: np.ndarray,
     evidence: np.ndarray,
+    free: np.ndarray,
+    nearby: np.ndarray,
 ) -> int:
-    free, nearby = np.ones(len(values), np.bool_), np.empty(len(values), np.int64)
     n_groups = 0
     for leader in by_strength:
         if not free[leader]:

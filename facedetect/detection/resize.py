@@ -46,7 +46,7 @@ def resize_region(source: np.ndarray, width: float, height: float, left: float, 
         past_first = columns[x] - columns[x & -4]
         choices[x], all_near = 0x03020100 + 0x02020202 * past_first, all_near and past_first <= 6
     span = min(np.intp(columns[-1]) + 2, source.shape[1] - start)
-    line = np.zeros(span + 32, np.uint16)
+    line = np.empty(span + 32, np.uint16)
     for y in range(n_rows):
         row, weight = _taps(top + y, source.shape[0], height)
         _mix_rows(source, row * source.shape[1] + start, source.shape[1] if weight else 0, weight, span, line)

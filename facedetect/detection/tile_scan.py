@@ -10,10 +10,9 @@ import numpy as np
 
 from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline, kernel
-from facedetect.planes import NO_COLOUR
 
 from .cascade import run_stages
-from .channels import CELL, LANES, N_GREY_CHANNELS
+from .channels import CELL, LANES, N_GREY_CHANNELS, clear_colour
 from .haar import window_contrast
 from .integral import integrate, shapes_needed
 from .pyramid import plane_at
@@ -62,18 +61,17 @@ def scan_tile(
     shapes = shapes_needed(cell_rows, cell_columns)
     pixels, colour = np.empty(shapes[0], np.uint8), np.empty(shapes[1], np.uint8)
     resize_region(plane_at(pyramid, places[0]), level_width / 1, level_height / 1, left - 1.0, top - 1.0, pixels)
-    for plane in range(n_channels - N_GREY_CHANNELS):
-        if len(places) > 1:
-            source = plane_at(pyramid, places[1 + plane])
-            resize_region(source, level_width / CELL, level_height / CELL, left / CELL, top / CELL, colour[plane])
-        else:
-            colour[plane].fill(NO_COLOUR)
+    if n_channels > N_GREY_CHANNELS and len(places) == 1:
+        clear_colour(colour)
+    for plane in range(min(n_channels - N_GREY_CHANNELS, len(places) - 1)):
+        source = plane_at(pyramid, places[1 + plane])
+        resize_region(source, level_width / CELL, level_height / CELL, left / CELL, top / CELL, colour[plane])
     table = np.empty((cell_rows + 2, n_channels, _PLANE), np.int16)  # a spare row, for lanes past the last window
     integrate(pixels, colour, cell_rows, cell_columns, table)
 
     # Room for every window to be a hit costs nothing until it is written to, and spares a test in the loop.
     hits = np.empty((n_columns * ((n_rows - 1) // row_step + 1) * (len(ends) - 1), 5), np.int32)
-    scratch = np.zeros(4 * LANES, np.int16)
+    scratch = np.empty(4 * LANES, np.int16)
     n_hits = _slide(table, n_columns, n_rows, row_step, stumps, ends, contrast_corners, scratch, hits)
     for hit in range(n_hits):
         hits[hit, LEVEL] = level
@@ -95,7 +93,8 @@ def _slide(
     hits: np.ndarray,
 ) -> int:
     zero, lanes = simd.full(0, np.int16, LANES), simd.arange(np.int16, LANES)
-    handover, n_hits = min(_LONG_VECTOR_STUMPS, ends[0]), 0
+    simd.store(scratch, _ALIVE + LANES, zero)  # which a short vector may reach into
+    handover, n_hits = min(_LONG_VECTOR_STUMPS, ends[0]), np.intp(0)
     for x in range(0, n_columns, LANES):  # strip by strip, so that the rows under a window stay in the first cache
         for y in range(0, n_rows, row_step):
             origin = y * table.shape[1] * _PLANE + x
@@ -109,7 +108,7 @@ def _slide(
                 waiting &= -1 << (first + _FEW)
                 few = simd.load(scratch, _SUMS + first, _FEW), simd.load(scratch, _ALIVE + first, _FEW) != 0
                 n_hits = _finish(table, x + first, y, few, stumps, handover, ends, contrast_corners, hits, n_hits)
-    return n_hits
+    return int(n_hits)
 
 
 @inline

@@ -84,7 +84,7 @@ def _weigh(
     """Each row is first spread to four bytes a pixel, with room for whole vectors. `blue` and `red` may be empty."""
     height, width = grey.shape
     pitch = (width + 31) // 32 * 32
-    words, greys, differences = np.zeros(2 * pitch, np.int32), np.empty(2 * pitch, np.uint8), np.empty(pitch, np.uint8)
+    words, greys, differences = np.empty(2 * pitch, np.int32), np.empty(2 * pitch, np.uint8), np.empty(pitch, np.uint8)
     first_weight, last_weight = (np.int16(_BLUE), np.int16(_RED)) if bgr else (np.int16(_RED), np.int16(_BLUE))
     for y in range(height):
         line = y % 2 * pitch

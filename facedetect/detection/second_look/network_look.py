@@ -20,7 +20,7 @@ from classifiers.runtime.kernel import inline, kernel
 from classifiers.solvers.convolution import Layer, Network, plan_layers
 from classifiers.solvers.fixed_point import FIXED_ONE, FixedPointNetwork
 from facedetect.detection.cascade import Window
-from facedetect.detection.channels import CELL
+from facedetect.detection.channels import CELL, clear_colour
 from facedetect.detection.grouping import Candidates
 from facedetect.detection.pyramid import Pyramid, plane_at
 from facedetect.detection.resize import COLUMN_STEP, resize_region
@@ -39,7 +39,7 @@ GAIN = 4
 _RUN, _RUN_CELLS = 16, 8  # the pixels, and the cells, in a vector; no window is narrower
 _MIRRORED = tuple(MIRRORED_LANDMARKS)
 _LEAST_DEVIATION, _LEAST_MEAN = 6, 16  # so that the noise of a flat or dark patch is not blown up
-_LEAST_TILT = 0.2  # radians, from which a face is worth turning
+_LEAST_TILT, _LEAST_ODDS = 0.2, 0.3  # the radians, and the odds of being a face, from which one is worth turning
 _REACH = 1.5  # the most that is believed of any place or side
 
 
@@ -68,8 +68,8 @@ class Look:
         """
         count, seen = len(found.boxes), np.ascontiguousarray(found.boxes)
         mirrored, patches = self.again < 0, draw_patches(pyramid, seen, self.window, self.again < 0)
-        tilts = tilts_of(found.details.copy().view(complex).T) if self.again and has_landmarks else np.zeros(0)
-        if len(turned := np.flatnonzero(abs(tilts) > _LEAST_TILT)):
+        tilts = tilts_of(found.details.copy().view(complex).T) if self.again and has_landmarks else np.zeros(count)
+        if len(turned := np.flatnonzero((abs(tilts) > _LEAST_TILT) & (found.evidence > _LEAST_ODDS))):
             poses = Poses.of_boxes(seen[turned], tilts[turned])._replace(side=np.full(len(turned), float(self.again)))
             patches[turned] = draw_poses(pyramid, poses, self.window)
         outputs = self._runner.run(network_inputs(patches, self.window, fixed_point=True))
@@ -115,7 +115,8 @@ def _draw(pixels: np.ndarray, layout: np.ndarray, boxes: np.ndarray, object_size
     count, n_rows, side = out.shape
     n_cells = side // CELL - 1
     grey = np.empty((side, (side + COLUMN_STEP - 1) // COLUMN_STEP * COLUMN_STEP), np.uint8)
-    colour = np.full((2, n_cells, (n_cells + COLUMN_STEP - 1) // COLUMN_STEP * COLUMN_STEP), NO_COLOUR, np.uint8)
+    colour = np.empty((2, n_cells, (n_cells + COLUMN_STEP - 1) // COLUMN_STEP * COLUMN_STEP), np.uint8)
+    clear_colour(colour)
     for index in range(count):
         x, y, width, height = boxes[index, 0], boxes[index, 1], boxes[index, 2], boxes[index, 3]
         octave, shrink = octave_for((width + height) / 2, object_size, len(layout))
