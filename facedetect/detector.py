@@ -13,7 +13,7 @@ import numpy as np
 
 from classifiers.runtime.threads import thread_count
 from facedetect.boxes import mapped
-from facedetect.defaults import HIDING_THRESHOLD, THRESHOLD
+from facedetect.defaults import HIDING_THRESHOLD, HIDING_VIDEO_THRESHOLD, THRESHOLD
 from facedetect.errors import InputError, whole_number
 from facedetect.face import Face, Frame, clipped_faces
 from facedetect.hiding import HidingSearch
@@ -217,8 +217,8 @@ class Tracker:
         detector = self.detector
         with open_image(image) as opened:
             planes = planes_of(opened, bgr, detector.model.colour, detector.threads)
-        hits = hits_of(_find(detector, planes, WEAK_FRACTION * detector.threshold, detector.threads))
-        self._tracks.update(hits, time, detector.threshold, _sure_score(detector))
+        hits = hits_of(_find(detector, planes, WEAK_FRACTION * _starting_score(detector), detector.threads))
+        self._tracks.update(hits, time, _starting_score(detector), _sure_score(detector))
         return tracked_faces(self._tracks.in_view(time), *planes.size)
 
 
@@ -271,14 +271,14 @@ def search_video(detector: Detector, video: "Video", step: Callable[[], object] 
         with codec_errors(video.name):
             planes = frame.planes(detector.model.colour)
         width, height = frame.size
-        found = _find(detector, planes, WEAK_FRACTION * detector.threshold, 1)
+        found = _find(detector, planes, WEAK_FRACTION * _starting_score(detector), 1)
         if planes.size != frame.size:  # it was stretched to square pixels
             found = mapped(found, lambda points: points * np.divide(frame.size, planes.size))
         return Detections(width, height, frame.number, frame.time, hits_of(found))
 
     n_threads = thread_count(detector.threads)
     found = ordered_map(search, video.frames(), n_threads, ahead=2 * n_threads)
-    for tracked in track_recording(found, detector.threshold, _sure_score(detector)):
+    for tracked in track_recording(found, _starting_score(detector), _sure_score(detector)):
         if step:
             step()
         yield tracked
@@ -304,6 +304,13 @@ def _find(
         return detector.model.find(turned, *settings)
 
     return find_in_all_rotations(find, planes, threads) if detector.all_rotations else find(planes)
+
+
+def _starting_score(detector: Detector) -> float:
+    """The least that starts a track. A face has many frames in which to be found, so hiding can ask more of one."""
+    if not detector.for_hiding:
+        return detector.threshold
+    return max(detector.threshold, HIDING_VIDEO_THRESHOLD * min(detector.threshold / HIDING_THRESHOLD, 1))
 
 
 def _sure_score(detector: Detector) -> float:

@@ -2,6 +2,7 @@
 
 All four quarter turns of a picture are searched for large faces. Those that are found vote on which way is up. Small
 faces cost most of the time, so they are searched for upright, and in each turn that the vote has not ruled out.
+Large faces are the easiest to recognise, so they get a thorough search in grey too, in case colour misleads.
 
 A harder search never uncovers a face. The scans are the same whatever the settings, which only choose among the scans
 and among their detections, and a detection gives way only to one whose mask covers it.
@@ -14,7 +15,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from facedetect.boxes import best_first, sizes, touching_pairs
-from facedetect.defaults import HIDING_MIN_SIZE, HIDING_TURNED_SIZE, HIDING_TURNED_THRESHOLD, THRESHOLD
+from facedetect.defaults import (
+    HIDING_GREY_SIZE,
+    HIDING_MIN_SIZE,
+    HIDING_TURNED_SIZE,
+    HIDING_TURNED_THRESHOLD,
+    THRESHOLD,
+)
 from facedetect.models import Model
 from facedetect.planes import Planes
 from facedetect.rotations import QUARTER_TURNS, UPRIGHT, find_in_turn
@@ -53,10 +60,13 @@ class HidingSearch:
         likely = set(QUARTER_TURNS) if self.all_rotations else {UPRIGHT}
         for smallest, largest in self._bands():
             for turn in likely | _not_ruled_out(votes):
-                scan = self._scan(planes, turn, smallest, largest)
+                scan = self._scan(self.model, planes, turn, smallest, largest)
                 found[turn].append(scan)
                 votes[turn] += scan["score"][scan["score"] >= THRESHOLD].sum()
             likely |= {turn for turn in QUARTER_TURNS if 2 * votes[turn] >= max(votes.values()) > 0}
+        if self.model.thorough and not self.fast:
+            for turn in likely:
+                found[turn].append(self._scan(self.model.thorough, Planes(planes.grey), turn, HIDING_GREY_SIZE, None))
         return np.concatenate(
             [
                 scan if turn in likely else scan[scan["score"] >= self.turned_threshold]
@@ -75,9 +85,9 @@ class HidingSearch:
                 bands.append((smallest, largest))
         return bands
 
-    def _scan(self, planes: Planes, turn: int, smallest: int, largest: int | None) -> np.ndarray:
+    def _scan(self, model: Model, planes: Planes, turn: int, smallest: int, largest: int | None) -> np.ndarray:
         def find(turned: Planes) -> np.ndarray:
-            return self.model.find(turned, min(self.threshold, THRESHOLD), smallest, largest, self.threads)
+            return model.find(turned, min(self.threshold, THRESHOLD), smallest, largest, self.threads)
 
         return find_in_turn(find, planes, turn, self.threads)
 

@@ -13,7 +13,7 @@ from facedetect.boxes import detections
 from facedetect.cli.tally import FaceCount
 from facedetect.hiding import HidingSearch
 from facedetect.planes import Planes
-from tests.media.helpers import TO_STORED, detail, portrait, read_clip, write_clip
+from tests.media.helpers import FACE, TO_STORED, detail, has_face, portrait, read_clip, write_clip
 
 pytestmark = pytest.mark.usefixtures("scratch")
 
@@ -41,6 +41,16 @@ def test_small_and_turned_faces_are_hidden_unasked(orientation, shrink):
     assert left_showing(picture, mask) == 0
 
 
+def test_a_face_in_misleading_colours_is_hidden():
+    pixels = np.asarray(portrait().convert("YCbCr")).copy()
+    pixels[:, :, 1:] = 70, 200
+    x, y, width, height = FACE
+    pixels[y : y + height, x : x + width, 1:] = 190, 70  # a blue face in orange surroundings
+    picture = Image.fromarray(pixels, "YCbCr").convert("RGB")
+    assert not facedetect.detect(picture)
+    assert has_face(facedetect.Detector(for_hiding=True).detect(picture)[:1])
+
+
 def test_faces_that_lie_different_ways_in_one_picture_are_all_hidden():
     def collage(image):
         return np.hstack([np.rot90(np.asarray(image)[:, 40:200], turns) for turns in (0, 0, 0, 1, 2, 3)])
@@ -52,6 +62,7 @@ class Capricious:
     """A model whose detections are unrelated from one scan to the next, as if each setting reshuffled them."""
 
     least_size = 10
+    thorough = property(lambda self: self)
 
     def find(self, planes, threshold, min_size, max_size, threads, fast=False):
         rng = np.random.default_rng([*planes.grey[0, :8], min_size, max_size or 0, fast])

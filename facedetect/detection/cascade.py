@@ -53,7 +53,7 @@ class Stages:
     def raised(self, first: float, last: float) -> "Stages":
         """With higher floors: the first and the last by this much, and those between in proportion."""
         floors = self.floors + np.rint(UNIT * np.linspace(first, last, len(self.floors)))
-        return Stages(self.features, self.thresholds, self.leaves, np.minimum(floors, 32767).astype(np.int16))
+        return Stages(self.features, self.thresholds, self.leaves, floors.clip(-32768, 32767).astype(np.int16))
 
     def compile(self, strides: tuple[int, int, int]) -> np.ndarray:
         """A row of int32 for each stump, for `run_stages` on tables of these strides."""

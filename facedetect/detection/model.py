@@ -32,6 +32,7 @@ MOST_ENLARGEMENT = 2
 """Objects smaller than the window's are found by enlarging the image, at most this much."""
 _FAST_SIZE, _FAST_STUMPS, _FAST_PRUNING = 2.25, 384, 0.6  # a fast search starts from this many times the usual size
 _FAST_SIZE_WITH_LOOKS, _FAST_FLOOR = 2.0, 2.5
+_SCAN_SLACK, _LOOK_SLACK = 1.0, 2.5  # by which a thorough search lowers the floors
 _SIZE_SLACK = 1.25  # by which a box, which is an estimate, may pass a size limit
 _SCAN_SHARE = 0.25  # of a box; the scan's own, a mean of many windows, tempers the regressors' worst misses
 _BATCH = 64  # candidates that a thread looks at together
@@ -141,6 +142,18 @@ class CascadeModel:
         if fast:  # but a small picture is quick anyway, and must not be passed over
             size = min(size * (_FAST_SIZE_WITH_LOOKS if self.looks else _FAST_SIZE), max(size, min(planes.size) / 4))
         return max(min(size, max_size or math.inf), self.least_size)
+
+    @functools.cached_property
+    def thorough(self) -> "CascadeModel | None":
+        """With lower floors, so that the networks see more. Stumps alone gain little from that."""
+        if not self.looks:
+            return None
+        trunk, *branches = (
+            part.raised(-_SCAN_SLACK, -_SCAN_SLACK) for part in (self.cascade.trunk, *self.cascade.branches)
+        )
+        views = tuple(replace(view, base=view.base - _SCAN_SLACK) for view in self.views)
+        looks = replace(self.looks[0], floor=self.looks[0].floor - _LOOK_SLACK), *self.looks[1:]
+        return replace(self, cascade=Cascade(self.cascade.window, trunk, tuple(branches)), views=views, looks=looks)
 
     @functools.cached_property
     def _fast(self) -> "CascadeModel":

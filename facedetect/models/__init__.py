@@ -31,6 +31,11 @@ class Model(Protocol):
         """The size in pixels under which it finds nothing, whatever the `min_size`."""
         ...
 
+    @property
+    def thorough(self) -> "Model | None":
+        """A slower form that gives up on fewer candidates, if it has one."""
+        ...
+
     def find(
         self,
         planes: Planes,

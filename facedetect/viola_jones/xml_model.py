@@ -44,6 +44,7 @@ def score_to_count(scores: np.ndarray) -> np.ndarray:
 class XmlModel:
     cascade: XmlCascade
     colour = has_landmarks = False
+    thorough = None
 
     def find(
         self,

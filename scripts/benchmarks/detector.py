@@ -111,10 +111,12 @@ def _plot(points: Mapping[str, tuple[float, float]], path: Path) -> None:
         if members:
             ax.plot(*zip(*members.values(), strict=True), "o" if family == "OpenCV" else "o-", color=colour)
         for name, point in members.items():
-            ax.annotate(name, point, (6, -11), textcoords="offset points", fontsize=9)
+            on_left = name.startswith("YuNet") and "1/3" not in name  # so that neighbours' names stay apart
+            place = {"xytext": (-6, 4), "ha": "right"} if on_left or "fast" in name else {"xytext": (6, -4)}
+            ax.annotate(name, point, textcoords="offset points", fontsize=9, **place)
     ax.set(xscale="log", xlabel="Milliseconds a photo, one thread", ylabel="Recall at 0.1 false alarms an image")
     ax.set_title("FDDB folds 1-5: up and to the left is better", loc="left")
-    ax.set_xlim(right=3 * max(time for time, _ in points.values()))
+    ax.set_xlim(min(time for time, _ in points.values()) / 3.5, 4 * max(time for time, _ in points.values()))
     ax.xaxis.set_major_formatter("{x:g}")
     ax.margins(y=0.08)
     ax.grid(color="#e6e6e6")
