@@ -41,14 +41,14 @@ def test_small_and_turned_faces_are_hidden_unasked(orientation, shrink):
     assert left_showing(picture, mask) == 0
 
 
-def test_a_face_in_misleading_colours_is_hidden():
+def test_misleading_colours_do_not_make_hiding_doubt_a_face():
     pixels = np.asarray(portrait().convert("YCbCr")).copy()
     pixels[:, :, 1:] = 70, 200
     x, y, width, height = FACE
     pixels[y : y + height, x : x + width, 1:] = 190, 70  # a blue face in orange surroundings
     picture = Image.fromarray(pixels, "YCbCr").convert("RGB")
-    assert not facedetect.detect(picture)
-    assert has_face(facedetect.Detector(for_hiding=True).detect(picture)[:1])
+    best = facedetect.Detector(for_hiding=True).detect(picture)[0]
+    assert has_face([best]) and best.score > 0.97 > max((face.score for face in facedetect.detect(picture)), default=0)
 
 
 def test_faces_that_lie_different_ways_in_one_picture_are_all_hidden():
