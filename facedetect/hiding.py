@@ -57,19 +57,19 @@ class HidingSearch:
     def _find_in_view(self, planes: Planes) -> np.ndarray:
         found: dict[int, list[np.ndarray]] = {turn: [] for turn in QUARTER_TURNS}
         votes = dict.fromkeys(QUARTER_TURNS, 0.0)
-        likely = set(QUARTER_TURNS) if self.all_rotations else {UPRIGHT}
+        leading = set(QUARTER_TURNS if self.all_rotations else ())
         for smallest, largest in self._bands():
-            for turn in likely | _not_ruled_out(votes):
+            for turn in {UPRIGHT} | leading | _not_ruled_out(votes):
                 scan = self._scan(self.model, planes, turn, smallest, largest)
                 found[turn].append(scan)
                 votes[turn] += scan["score"][scan["score"] >= THRESHOLD].sum()
-            likely |= {turn for turn in QUARTER_TURNS if 2 * votes[turn] >= max(votes.values()) > 0}
+            leading |= {turn for turn in QUARTER_TURNS if 2 * votes[turn] >= max(votes.values()) > 0} or {UPRIGHT}
         if self.model.thorough and not self.fast:
-            for turn in likely:
+            for turn in leading:
                 found[turn].append(self._scan(self.model.thorough, Planes(planes.grey), turn, HIDING_GREY_SIZE, None))
         return np.concatenate(
             [
-                scan if turn in likely else scan[scan["score"] >= self.turned_threshold]
+                scan if turn in {UPRIGHT} | leading else scan[scan["score"] >= self.turned_threshold]
                 for turn, scans in found.items()
                 for scan in scans
             ]

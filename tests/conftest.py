@@ -1,5 +1,6 @@
 import json
 import shutil
+import signal
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from facedetect.cli.detect_faces import main
 from tests.media.helpers import portrait
 
 ROOT = Path(__file__).resolve().parent.parent
+# A shell's background job ignores Ctrl-C, and so would the commands that tests start and then interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
