@@ -17,6 +17,7 @@ import numpy as np
 from facedetect.boxes import best_first, sizes, touching_pairs
 from facedetect.defaults import (
     HIDING_GREY_SIZE,
+    HIDING_GREY_THRESHOLD,
     HIDING_MIN_SIZE,
     HIDING_TURNED_SIZE,
     HIDING_TURNED_THRESHOLD,
@@ -66,7 +67,8 @@ class HidingSearch:
             leading |= {turn for turn in QUARTER_TURNS if 2 * votes[turn] >= max(votes.values()) > 0} or {UPRIGHT}
         if self.model.thorough and not self.fast:
             for turn in leading:
-                found[turn].append(self._scan(self.model.thorough, Planes(planes.grey), turn, HIDING_GREY_SIZE, None))
+                scan = self._scan(self.model.thorough, Planes(planes.grey), turn, HIDING_GREY_SIZE, None)
+                found[turn].append(scan[scan["score"] >= HIDING_GREY_THRESHOLD])
         return np.concatenate(
             [
                 scan if turn in {UPRIGHT} | leading else scan[scan["score"] >= self.turned_threshold]
