@@ -63,7 +63,7 @@ def scores(model, X):
     return model.decision_function(X) if hasattr(model, "decision_function") else model.predict_proba(X)
 
 
-@pytest.mark.parametrize("model", EXACT + CLOSE, ids=repr)
+@pytest.mark.parametrize("model", EXACT + CLOSE, ids=lambda model: repr(model).partition(" at 0x")[0])
 @pytest.mark.parametrize("n_classes", [2, 5])
 def test_results_are_those_of_the_dense_form(model, n_classes):
     (X, y), (new, _) = table(n_classes, 0), table(n_classes, 1)
@@ -106,7 +106,7 @@ def test_scaled_distances_are_those_of_the_dense_form(metric, scaling):
         (c.SVM(math.inf, "linear", tol=1e-5), (60, 400)),
         (c.SVM(tol=1e-5), (1100, 20)),
     ],
-    ids=repr,
+    ids=lambda model: repr(model).partition(" at 0x")[0],
 )
 def test_the_solvers_for_large_matrices_agree_too(model, shape):
     X, y = table(2, 0, shape, 0.05)
