@@ -11,6 +11,7 @@ import numpy as np
 DETECTION = np.dtype([("box", float, 4), ("score", float), ("landmarks", float, (5, 2))])
 """The record of one object that a model found. Its landmarks are NaN if the model gives none."""
 _BLOCK = 128
+_SIZE_SLACK = 1.25
 
 
 def detections(boxes: Any, scores: Any, landmarks: Any = np.nan) -> np.ndarray:
@@ -34,6 +35,12 @@ def mapped(found: np.ndarray, move: Callable[[np.ndarray], np.ndarray]) -> np.nd
 
 def sizes(boxes: np.ndarray) -> np.ndarray:
     return (boxes[:, 2] + boxes[:, 3]) / 2
+
+
+def within_sizes(boxes: np.ndarray, least: float | None, most: float | None) -> np.ndarray:
+    """Which boxes keep to these limits, or nearly: a box is an estimate."""
+    size = sizes(boxes)
+    return (size * _SIZE_SLACK >= (least or 0)) & (size <= (most or np.inf) * _SIZE_SLACK)
 
 
 def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facedetect.boxes import best_first, sizes, touching_pairs
+from facedetect.boxes import best_first, touching_pairs, within_sizes
 from facedetect.defaults import (
     HIDING_GREY_SIZE,
     HIDING_GREY_THRESHOLD,
@@ -27,7 +27,6 @@ from facedetect.models import Model
 from facedetect.planes import Planes
 from facedetect.rotations import QUARTER_TURNS, UPRIGHT, find_in_turn
 
-_SIZE_SLACK = 1.25  # by which a box, which is an estimate, may pass a size limit
 _CLEAR_LEAD = 0.8  # in votes, of which a sure face casts nearly 1
 
 
@@ -49,10 +48,8 @@ class HidingSearch:
     def find(self, views: Iterable[Planes]) -> np.ndarray:
         """The `DETECTION` records to hide, best first. `views` are ways in which one picture can be seen."""
         found = np.concatenate([self._find_in_view(view) for view in views])
-        size = sizes(found["box"])
         wanted = found["score"] >= self.threshold
-        wanted &= size * _SIZE_SLACK >= (self.min_size or self.small_size)
-        wanted &= size <= (self.max_size or math.inf) * _SIZE_SLACK
+        wanted &= within_sizes(found["box"], self.min_size or self.small_size, self.max_size)
         return _without_doubles(best_first(found[wanted]))
 
     def _find_in_view(self, planes: Planes) -> np.ndarray:

@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from classifiers.runtime.threads import thread_map
-from facedetect.boxes import detections, sizes
+from facedetect.boxes import detections, within_sizes
 from facedetect.planes import Planes
 
 from .cascade import UNIT, Cascade
@@ -33,7 +33,6 @@ MOST_ENLARGEMENT = 2
 _FAST_SIZE, _FAST_STUMPS, _FAST_PRUNING = 2.25, 384, 0.6  # a fast search starts from this many times the usual size
 _FAST_SIZE_WITH_LOOKS, _FAST_FLOOR = 2.0, 2.5
 _SCAN_SLACK, _LOOK_SLACK = 1.0, 2.5  # by which a thorough search lowers the floors
-_SIZE_SLACK = 1.25  # by which a box, which is an estimate, may pass a size limit
 _SCAN_SHARE = 0.25  # of a box; the scan's own, a mean of many windows, tempers the regressors' worst misses
 _BATCH = 64  # candidates that a thread looks at together
 _NESTED_STAY = 2.0  # as `SAME_OBJECT`: until a network has judged them, a box within another may be the true one
@@ -92,8 +91,7 @@ class CascadeModel:
         scores = 0.5 + 0.5 * np.tanh((self.slope * np.log(found.evidence) + self.intercept) / 2)
         wanted = scores >= threshold
         if min_size or max_size:
-            size = sizes(found.boxes)
-            wanted &= (size * _SIZE_SLACK >= (min_size or 0)) & (size <= largest * _SIZE_SLACK)
+            wanted &= within_sizes(found.boxes, min_size, max_size)
         landmarks = found.details.reshape(-1, 5, 2) if self.has_landmarks else np.nan
         return detections(found.boxes, scores, landmarks)[wanted]
 
