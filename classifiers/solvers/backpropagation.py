@@ -25,6 +25,7 @@ _MOMENTUM = 0.9
 _AVERAGING = 0.02  # the share of the running means and variances that each step replaces, once they have settled
 _LEAST_VARIANCE = 1e-5
 _WARM_UP = 0.02
+_SETTLED_SIZE = 0.25  # roughly the root mean square of the weights, once steps and decay balance
 _CACHED_PIXELS = 192  # output pixels whose gradients are worked out together
 
 LossGradient = Callable[[np.ndarray], np.ndarray]
@@ -113,6 +114,17 @@ class Learner:
             weights[index] *= scale
             biases[index] += (biases[index] - mean) * scale
         return Network(self.layers, tuple(weights), tuple(biases))
+
+    def start_from(self, network: Network, images: np.ndarray) -> None:
+        """The inverse of `network`, to fine-tune one of the same layers. The `images` show its usual sums."""
+        for index, (weights, bias) in enumerate(zip(network.weights[:-1], network.biases, strict=False)):
+            layer = self.layers[index]
+            sums = np.empty((len(layer.origins(len(images))), layer.channels), np.float32)
+            multiply(images.ravel(), layer.origins(len(images)), layer.taps, weights, bias, -np.inf, sums, 0)
+            self.weights[index][:] = weights * _SETTLED_SIZE / np.sqrt((weights**2).mean(axis=0) + 1e-12)
+            self.biases[index][:] = sums.mean(axis=0) / np.sqrt(sums.var(axis=0) + _LEAST_VARIANCE)
+            images = np.maximum(sums, 0).reshape(-1, *layer.output_shape)
+        self.weights[-1][:], self.biases[-1][:] = network.weights[-1], network.biases[-1]
 
     def state(self) -> dict[str, np.ndarray]:
         """All that training changes, by name."""

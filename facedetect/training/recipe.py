@@ -95,6 +95,8 @@ class NetworkRecipe:
     tilt: float = 20.0  # the most degrees by which examples are turned
     least_chance: float = 0.002  # of being right, for a candidate to pass
     twice: bool = False  # it looks again at the box that it gave
+    fine_tunes: bool = False  # it starts as the network before, and looks again at the box that that one gave
+    landmark_weights: tuple[float, float] = (0.12, 0.03)  # in the loss: of `best_landmarks`, and of the others
 
     def __post_init__(self) -> None:
         _check("a network's window", self.window, Integral, 4 * CELL, MAX_WINDOW_SIDE)
@@ -106,8 +108,12 @@ class NetworkRecipe:
         _check("a network's tilt", self.tilt, Real, 0, 180)
         _check("least_chance", self.least_chance, Real, 1e-9, 0.9)
         _check("units", self.units, Integral, 1, MAX_CHANNELS)
-        if self.window % CELL or not isinstance(self.twice, bool):
-            raise InputError("a network's window must be even, and twice must be true or false")
+        if self.window % CELL or not isinstance(self.twice, bool) or not isinstance(self.fine_tunes, bool):
+            raise InputError("a network's window must be even, and twice and fine_tunes must be true or false")
+        if not isinstance(self.landmark_weights, tuple) or len(self.landmark_weights) != 2:
+            raise InputError(f"landmark_weights must be two numbers, not {self.landmark_weights!r}")
+        for weight in self.landmark_weights:
+            _check("landmark_weights", weight, Real, 0, 100)
         rows = self.convolutions
         if not isinstance(rows, tuple) or not all(isinstance(row, tuple) and len(row) == 3 for row in rows):
             raise InputError(
@@ -193,6 +199,9 @@ class Recipe:
         _check("the number of networks", len(self.networks), Integral, 0, MAX_STEPS // 2)
         if not isinstance(self.best_landmarks, str):
             raise InputError(f"best_landmarks must be the name of a folder, not {self.best_landmarks!r}")
+        shapes = [None, *((network.window, network.convolutions, network.units) for network in self.networks)]
+        if any(network.fine_tunes and shapes[i] != shapes[i + 1] for i, network in enumerate(self.networks)):
+            raise InputError("a network that fine_tunes needs the window, convolutions and units of the one before")
         if self.steps and self.networks:
             raise InputError("the second look is by steps or by networks, not by both")
         if self.steps and not self.steps[-1].regression_stumps:

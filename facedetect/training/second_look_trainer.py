@@ -34,7 +34,7 @@ def add_networks(scheme: Soft, alone: CascadeModel, state: Checkpoint, context: 
     model = _generous_model(scheme, state.cascade, alone, context)
     model = dataclasses.replace(model, looks=state.looks, has_landmarks=marked)
     try:
-        for index in range(sum(not look.again for look in state.looks), len(recipe.networks)):
+        for index in range(len({look.network for look in state.looks}), len(recipe.networks)):
             model = _add_network(model, index, state, context)
             state = dataclasses.replace(state, looks=model.looks, learning={})
     except TooFewMistakesError:

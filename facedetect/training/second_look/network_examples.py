@@ -42,7 +42,8 @@ _BATCH = 256  # photos between counts; fixed, so that the result does not depend
 _NEGATIVE_JITTER = 0.025
 _MOST_SHIFT, _MOST_GROWTH, _GROWTH_A_SHIFT = 0.33, 0.5, 1.5
 _SIDEWAYS_SHARE = 0.08
-_BOX_WEIGHT, _LANDMARK_WEIGHT, _LOOSE_LANDMARKS = 0.15, 0.12, 0.25
+_BOX_WEIGHT = 0.15
+_MARKED_FREQUENCY = 4
 _CLEAR_SIZE = 16
 _SHARP_SIZE = 24  # landmarks of smaller objects count for less
 
@@ -71,9 +72,11 @@ class NetworkExamples:
         self._boxes = np.array([item.box for item in self._items], float)
         # An object of a few pixels shows little, and learning it too eagerly would make a face of any blob.
         shown = np.minimum(sizes(self._boxes) / min(_CLEAR_SIZE, LEAST_PIXELS * settings.object_size), 1)
-        self.clarity = np.where(self.is_object, shown**2, 1)
+        self.frequency = np.where(self.is_object, shown**2, 1)
         self._landmarks = np.array([item.landmarks or (0.0,) * 10 for item in self._items], float).view(complex)
         self._landmark_weights = np.array([self._trust(item) if item.landmarks else 0 for item in self._items])
+        if settings.fine_tunes:  # most objects have been learnt by then, and the landmarks have the most to gain
+            self.frequency *= 1 + _MARKED_FREQUENCY * self._landmark_weights
 
     def plan(self, indices: np.ndarray, rng: np.random.Generator) -> Draws:
         """Each example mirrored, turned, re-lit, and as far from its box as a candidate may be."""
@@ -103,7 +106,7 @@ class NetworkExamples:
         targets[:, SIDES] = GAIN * np.log(np.hypot(sides * np.cos(angle), sides[::-1] * np.sin(angle))).T
         targets[:, JUDGEMENT], weights[:, JUDGEMENT] = is_object, 1
         weights[:, CENTRE] = weights[:, SIDES] = _BOX_WEIGHT * is_object[:, None]
-        weights[:, LANDMARKS] = _LANDMARK_WEIGHT * self._landmark_weights[indices, None]
+        weights[:, LANDMARKS] = self._landmark_weights[indices, None]
         return Draws(indices, distortions, targets, weights)
 
     def draw(self, draws: Draws, rng: np.random.Generator) -> np.ndarray:
@@ -122,7 +125,7 @@ class NetworkExamples:
     def _trust(self, item: Positive) -> float:
         best = not self._recipe.best_landmarks or self._recipe.best_landmarks in Path(item.photo).parts
         sharpness = min((item.box[2] + item.box[3]) / 2 / min(_SHARP_SIZE, LEAST_PIXELS * self.window.object_size), 1)
-        return sharpness * (1 if best else _LOOSE_LANDMARKS)
+        return sharpness * self._settings.landmark_weights[not best]
 
 
 def network_window(settings: NetworkRecipe, recipe: Recipe) -> Window:

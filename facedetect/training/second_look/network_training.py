@@ -69,6 +69,9 @@ def learn(
         if len(negatives) < _LEAST_NEGATIVES:
             raise TooFewMistakesError("the cascade makes too few mistakes to train a network on; add backgrounds")
         examples = NetworkExamples(positives, negatives, settings, recipe)
+        if settings.fine_tunes and not first + numbers[0]:
+            some = examples.plan(rng.choice(len(examples.is_object), MOST_IMAGES), rng)
+            learner.start_from(model.looks[-1].network, examples.draw(some, rng))
         if numbers[0] >= first:
             hardness = np.append(hardness[: len(positives)], np.full(len(examples.is_object), _HARDEST))
             hardness = hardness[: len(examples.is_object)]
@@ -95,7 +98,8 @@ def with_network(
 ) -> CascadeModel:
     """The model with one more look, or two, whose judgements are weighed on the `held_out` data."""
     floor = round(math.log(settings.least_chance / (1 - settings.least_chance)), 3)
-    for again in [0, -1 if recipe.mirror else 1][: 1 + settings.twice]:
+    second = -1 if recipe.mirror else 1
+    for again in [second * settings.fine_tunes, second][: 1 + settings.twice]:
         look = Look(network_window(settings, recipe), network, floor=floor, again=again)
         measure = functools.partial(_clues, model, look)
         (trust, weight), bias = fit_log_odds(measure, model.usual_size, _NEAR_ENOUGH, held_out, threads)
@@ -122,7 +126,7 @@ def _learn_one_draw(
     threads: int | None,
 ) -> None:
     """Choose the examples for some steps, take those steps, and update each example's `hardness`."""
-    chances = (hardness + np.where(examples.is_object, _EASIEST_OBJECT, _EASIEST_NEGATIVE)) * examples.clarity
+    chances = (hardness + np.where(examples.is_object, _EASIEST_OBJECT, _EASIEST_NEGATIVE)) * examples.frequency
     for part, share in (examples.is_object, _OBJECT_SHARE), (~examples.is_object, 1 - _OBJECT_SHARE):
         chances[part] *= share / chances[part].sum()
     draws = examples.plan(rng.choice(len(chances), _STEPS_A_DRAW * n_groups * MOST_IMAGES, p=chances), rng)
