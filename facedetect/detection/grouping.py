@@ -33,8 +33,8 @@ class Candidates(NamedTuple):
         return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def group_hits(hits: Candidates, same_object: float = SAME_OBJECT) -> Candidates:
-    """The groups, most evidence first."""
+def group_hits(hits: Candidates, same_object: float = SAME_OBJECT, lead: float = 1.0) -> Candidates:
+    """The groups, most evidence first. A hit that is nested with one under `lead` times as strong stays apart."""
     boxes, strengths = hits.boxes, np.ascontiguousarray(hits.evidence, float)
     values = np.concatenate([boxes, hits.details], axis=1, dtype=float)
     values, keys, by_key = np.ascontiguousarray(values), np.zeros(len(boxes), np.int64), np.arange(len(boxes))
@@ -44,7 +44,7 @@ def group_hits(hits: Candidates, same_object: float = SAME_OBJECT) -> Candidates
         keys = keys[by_key]
     means, evidence, by_strength = np.zeros(values.shape), np.zeros(len(values)), (-strengths).argsort(kind="stable")
     scratch = np.ones(len(values), bool), np.empty(len(values), np.int64)
-    n_groups = _group(values, strengths, by_strength, by_key, keys, same_object, means, evidence, *scratch)
+    n_groups = _group(values, strengths, by_strength, by_key, keys, same_object, lead, means, evidence, *scratch)
     order = (-evidence[:n_groups]).argsort(kind="stable")
     means = means[order]
     return Candidates(means[:, :4], evidence[order], means[:, 4:])
@@ -72,6 +72,7 @@ def _group(
     by_key: np.ndarray,
     keys: np.ndarray,
     same_object: float,
+    lead: float,
     means: np.ndarray,
     evidence: np.ndarray,
     free: np.ndarray,
@@ -89,7 +90,7 @@ def _group(
                 evidence[n_groups] += strengths[hit]
                 for column in range(values.shape[1]):
                     means[n_groups, column] += strengths[hit] * values[hit, column]
-            elif common >= same_object * min(areas):
+            elif common >= same_object * min(areas) and strengths[leader] >= lead * strengths[hit]:
                 free[hit] = False
         for column in range(values.shape[1]):
             means[n_groups, column] /= evidence[n_groups]

@@ -2,7 +2,8 @@
 
     strength of a hit       = its view's weight x (its sum - its view's base), and at least `LEAST_STRENGTH`
     evidence of a candidate = its hits' total strength, as revised by the second look
-    score                   = 1 / (1 + exp(-(slope x ln(evidence) + intercept)))
+    odds                    = exp(slope x ln(evidence) + intercept) x the prior of its size
+    score                   = odds / (1 + odds)
 
 The second look is by networks (`looks`), or by stumps (`steps`), or there is none.
 """
@@ -15,7 +16,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from classifiers.runtime.threads import thread_map
-from facedetect.boxes import detections, within_sizes
+from facedetect.boxes import detections, sizes, within_sizes
 from facedetect.planes import Planes
 
 from .cascade import UNIT, Cascade
@@ -35,8 +36,8 @@ _FAST_SIZE_WITH_LOOKS, _FAST_FLOOR = 2.0, 2.5
 _SCAN_SLACK, _LOOK_SLACK = 1.0, 2.5  # by which a thorough search lowers the floors
 _SCAN_SHARE = 0.25  # of a box; the scan's own, a mean of many windows, tempers the regressors' worst misses
 _BATCH = 64  # candidates that a thread looks at together
-_NESTED_STAY = 2.0  # as `SAME_OBJECT`: until a network has judged them, a box within another may be the true one
-_NESTED_GO = 0.6
+# As `SAME_OBJECT`, and the lead that drops a nested box: until the last look, the weaker one may be the true one.
+_NESTED_PROPOSALS, _NESTED_JUDGED, _NESTED_LAST = (0.8, 5.0), (0.8, 100.0), (0.6, 1.0)
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class CascadeModel:
     looks: tuple[Look, ...] = ()
     has_landmarks: bool = False
     min_size: float = 0.0  # from which it searches unless told otherwise; 0 means that of the window's object
+    small_size: float = 0.0  # under which a box is doubted
 
     @property
     def colour(self) -> bool:
@@ -88,12 +90,20 @@ class CascadeModel:
             return detections([], [])
         smallest, largest = self._smallest(planes, min_size, max_size, fast), max_size or math.inf
         found = (self._fast if fast else self).evidence(Pyramid(planes), smallest, largest, threads)
-        scores = 0.5 + 0.5 * np.tanh((self.slope * np.log(found.evidence) + self.intercept) / 2)
+        log_odds = self.slope * np.log(found.evidence) + self.intercept
+        if self.small_size:
+            log_odds += np.log(self.prior(found.boxes))
+        scores = 0.5 + 0.5 * np.tanh(log_odds / 2)
         wanted = scores >= threshold
         if min_size or max_size:
             wanted &= within_sizes(found.boxes, min_size, max_size)
         landmarks = found.details.reshape(-1, 5, 2) if self.has_landmarks else np.nan
-        return detections(found.boxes, scores, landmarks)[wanted]
+        chosen = (-log_odds).argsort(kind="stable")
+        return detections(found.boxes, scores, landmarks)[chosen[wanted[chosen]]]
+
+    def prior(self, boxes: np.ndarray) -> np.ndarray:
+        """At half the size a picture has four times the windows, and so the false alarms, but no more objects."""
+        return np.minimum(sizes(boxes) / self.small_size, 1) ** 2 if self.small_size else np.ones(len(boxes))
 
     def evidence(self, pyramid: Pyramid, min_size: float, max_size: float, threads: int | None) -> Candidates:
         """What the second look leaves of the scan's candidates, most evidence first. Any details are landmarks."""
@@ -109,7 +119,7 @@ class CascadeModel:
 
     def proposals(self, pyramid: Pyramid, min_size: float, max_size: float, threads: int | None) -> Candidates:
         """The scan's groups as a network gets them."""
-        return group_hits(self._hits(pyramid, min_size, max_size, threads), _NESTED_STAY)
+        return group_hits(self._hits(pyramid, min_size, max_size, threads), *_NESTED_PROPOSALS)
 
     def look_again(self, pyramid: Pyramid, found: Candidates, threads: int | None, last: bool = True) -> Candidates:
         """Take proposals through the `looks`. Unless they are the `last`, another may follow."""
@@ -117,7 +127,7 @@ class CascadeModel:
             found = _in_batches(
                 functools.partial(look.judge, pyramid, has_landmarks=self.has_landmarks), found, threads
             )
-            found = group_hits(found, _NESTED_GO if last and look is self.looks[-1] else _NESTED_STAY)
+            found = group_hits(found, *(_NESTED_LAST if last and look is self.looks[-1] else _NESTED_JUDGED))
         return found
 
     def _hits(self, pyramid: Pyramid, min_size: float, max_size: float, threads: int | None) -> Candidates:

@@ -49,7 +49,7 @@ def save_model(model: CascadeModel, path: str | os.PathLike[str]) -> None:
             "view_tilts": np.array([view.tilt for view in model.views], float),
             "score": np.array([model.slope, model.intercept], float),
             "has_landmarks": np.array(model.has_landmarks),
-            "min_size": np.array(model.min_size, float),
+            "sizes": np.array([model.min_size, model.small_size], float),
         }
     )
     with atomic_path(path) as temporary, temporary.open("wb") as file:
@@ -130,12 +130,12 @@ def step_arrays(steps: Sequence[Step]) -> dict[str, Any]:
     return arrays
 
 
-def read_steps(arrays: Mapping[str, np.ndarray]) -> tuple[Step, ...]:
+def read_steps(arrays: Mapping[str, np.ndarray], colour: bool) -> tuple[Step, ...]:
     """The checked inverse of `step_arrays`."""
     rows, steps = _array(arrays, "steps", np.float64, None, 5), []
     _require(len(rows) <= MAX_STEPS, f"it has more than {MAX_STEPS} steps")
     for index, row in enumerate(rows):
-        window, prefix = _window(row[:4]), f"step{index}_"
+        window, prefix = _window(row[:4], colour), f"step{index}_"
         leaves = _array(arrays, f"{prefix}leaves", np.int16, None, 2)
         _require(len(leaves) % STAGE_SIZE == 0, "its steps are not whole stages")
         floors = np.full(len(leaves) // STAGE_SIZE, np.iinfo(np.int16).min, np.int16)
@@ -170,7 +170,7 @@ def read_looks(arrays: Mapping[str, np.ndarray], colour: bool) -> tuple[Look, ..
     _require(len(rows) <= MAX_STEPS, f"it has more than {MAX_STEPS} looks")
     network = functools.cache(functools.partial(_network, arrays))
     for index, side, size, trust, weight, bias, floor, again in rows.tolist():
-        window = dataclasses.replace(_window(np.array([side, side, size, size])), colour=colour)
+        window = _window(np.array([side, side, size, size]), colour)
         _require(again in (0, 1, -1) and (looks or not again) and floor >= -100, "a look is out of range")
         looks.append(Look(window, network(int(index), window.width), trust, weight, bias, floor, int(again)))
     return tuple(looks)
@@ -204,14 +204,14 @@ def _model(arrays: Mapping[str, np.ndarray]) -> CascadeModel:
     _require(slope > 0 and (scales[:, 1] > 0).all(), "its scores fall as the evidence grows")
     tilts = _array(arrays, "view_tilts", np.float64, len(names)) if version > 1 else np.zeros(len(names))
     views = tuple(map(ViewScale, names, *scales.T.tolist(), tilts.tolist()))
-    steps = read_steps(arrays) if version > 1 else ()
+    steps = read_steps(arrays, cascade.window.colour) if version > 1 else ()
     if version < 3:
         return CascadeModel(cascade, views, slope, intercept, steps, has_landmarks=bool(steps))
     looks, marks = read_looks(arrays, cascade.window.colour), bool(_array(arrays, "has_landmarks", np.bool_))
     _require(not (steps and looks) and (steps or looks or not marks), "its second look does not add up")
-    min_size = float(_array(arrays, "min_size", np.float64))
-    _require(min_size >= 0, "min_size is out of range")
-    return CascadeModel(cascade, views, slope, intercept, steps, looks, marks, min_size)
+    sizes = _array(arrays, "sizes", np.float64, 2).tolist()
+    _require(min(sizes) >= 0, "a size is out of range")
+    return CascadeModel(cascade, views, slope, intercept, steps, looks, marks, *sizes)
 
 
 def _array(arrays: Mapping[str, np.ndarray], name: str, dtype: type, *shape: int | None) -> np.ndarray:
@@ -225,9 +225,9 @@ def _array(arrays: Mapping[str, np.ndarray], name: str, dtype: type, *shape: int
     return array
 
 
-def _window(numbers: np.ndarray) -> Window:
+def _window(numbers: np.ndarray, colour: bool = False) -> Window:
     width, height, object_width, object_height = numbers.tolist()
-    window = Window(int(width), int(height), object_width, object_height)
+    window = Window(int(width), int(height), object_width, object_height, colour=colour)
     whole = all(CELL <= side <= MAX_WINDOW_SIDE and side % CELL == 0 for side in (width, height))
     _require(whole, f"a window cannot be {width:g} x {height:g}")
     _require(min(object_width, object_height) >= 1, _BAD_OBJECT)

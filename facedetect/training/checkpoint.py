@@ -68,7 +68,7 @@ class Checkpoint:
                     negatives = [arrays[f"negatives_{i}"] for i in range(len(cascade.branches))]
                     looks = read_looks(arrays, cascade.window.colour) if "looks" in arrays else ()
                     learning = {name.removeprefix(_LEARNING): arrays[name] for name in arrays if _LEARNING in name}
-                    return cls(cascade, negatives, read_steps(arrays), looks, learning)
+                    return cls(cascade, negatives, read_steps(arrays, cascade.window.colour), looks, learning)
         except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             raise InputError(_refusal(path, error)) from None
         raise OtherRunError(_refusal(path, "it was saved for other data or settings"))

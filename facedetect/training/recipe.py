@@ -164,6 +164,8 @@ class Recipe:
     networks: tuple[NetworkRecipe, ...] = ()
     networks_on_trial: bool = False
     best_landmarks: str = ""
+    least_positive: int = 0
+    small_size: int = 0
 
     def __post_init__(self) -> None:
         _check("seed", self.seed, Integral, 0, 2**63)
@@ -196,6 +198,8 @@ class Recipe:
         _check("margin", self.margin, Real, 0, 0.5)
         _check("overhang", self.overhang, Real, 0, 0.5)
         _check("min_size", self.min_size, Integral, 0, 1000)
+        _check("small_size", self.small_size, Integral, 0, 100_000)
+        _check("least_positive", self.least_positive, Integral, 0, self.object_size)
         _check("the number of networks", len(self.networks), Integral, 0, MAX_STEPS // 2)
         if not isinstance(self.best_landmarks, str):
             raise InputError(f"best_landmarks must be the name of a folder, not {self.best_landmarks!r}")
@@ -212,8 +216,9 @@ class Recipe:
     @property
     def cropping(self) -> Cropping:
         """What a run keeps of each object: enough for the scan's window and for every network's."""
-        if not self.networks:
-            return Cropping(self.object_size, Cropping(0).reach + 2 * max(self.margin - MARGIN, 0), self.colour)
+        if not self.networks:  # grey runs crop as 0.2's did, so that its checkpoints match
+            size = max([self.object_size, *(step.object_size / 2 for step in self.steps if self.colour)])
+            return Cropping(size, Cropping(0).reach + 2 * max(self.margin - MARGIN, 0), self.colour)
         size = max(self.object_size, *(LEAST_PIXELS * network.object_size for network in self.networks))
         return Cropping(size, _NETWORK_REACH, self.colour)
 
@@ -233,6 +238,8 @@ _SINCE_COLOUR = (
     "networks",
     "networks_on_trial",
     "best_landmarks",
+    "least_positive",
+    "small_size",
 )
 _TABLES: dict[str, Any] = {"views": View, "steps": StepRecipe, "networks": NetworkRecipe}
 

@@ -19,7 +19,8 @@ from .scheme import Scheme
 from .second_look.network_training import TooFewMistakesError, learn, with_network
 from .second_look.steps import train_steps
 from .second_look.targets import LEAST_MARKED, Targets
-from .soft_cascade.calibration import PIXELS_PER_OBJECT, fit_scores, merit
+from .second_look.trial import merit
+from .soft_cascade.calibration import PIXELS_PER_OBJECT, fit_scores
 
 _PROPOSER_SHARE = 0.1
 _LEAST_PROPOSALS, _COUNTED_PHOTOS = 20, 200  # that a network wants in a photo, and in how many they are counted

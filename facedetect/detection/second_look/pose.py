@@ -16,6 +16,8 @@ from classifiers.runtime.kernel import inline, kernel
 from .warp import ANGLE, CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y
 
 LEAST_PIXELS = 0.8  # of an octave's, to each pixel of a patch; the next octave has half as many
+# The line from left to right, plus that from the eyes down to the mouth turned level: in profile only it shows the tilt.
+_LEVEL = np.array([[-1], [1], [0], [-1], [1]]) + np.array([[-1], [-1], [0], [1], [1]]) / 1j
 
 
 class Poses(NamedTuple):
@@ -61,10 +63,7 @@ class Poses(NamedTuple):
 
 def tilts_of(landmarks: np.ndarray) -> np.ndarray:
     """Each face's tilt in radians clockwise, from its landmarks as complex (5, n)."""
-    left_eye, right_eye, _, mouth_left, mouth_right = landmarks
-    eyes, mouth = (left_eye + right_eye) / 2, (mouth_left + mouth_right) / 2
-    # In profile the eyes coincide, and the line down to the mouth is all that shows the tilt.
-    return np.angle((right_eye - left_eye + mouth_right - mouth_left) / 2 + (mouth - eyes) / 1j)
+    return np.angle((_LEVEL * landmarks).sum(axis=0))
 
 
 @inline

@@ -13,7 +13,7 @@ from facedetect.detection.resize import halve
 from facedetect.detection.second_look.alignment import Step
 from facedetect.detection.second_look.patches import patch_shape
 from facedetect.detection.second_look.pose import Poses
-from facedetect.training.data.dataset import Photo, Positive
+from facedetect.training.data.dataset import Photo, Positive, stacked
 from facedetect.training.sampling.distortion import BLUR, distort, plain_distortions, random_distortions
 from facedetect.training.sampling.positives import cut_some
 
@@ -63,7 +63,8 @@ class Examples:
         count = len(indices)
         distortions, noise_starts = plain_distortions(count), [0] * count
         if rng:
-            distortions, noise_starts = random_distortions(count, rng), rng.integers(1 << 16, size=count).tolist()
+            distortions = random_distortions(count, rng, window.colour)
+            noise_starts = rng.integers(1 << 16, size=count).tolist()
             # The detector draws from octaves that are sharper or softer than the examples, depending on a face's size.
             distortions[:, BLUR] += (rng.random(count) < 0.3) * rng.uniform(-0.2, 0.2, count)
             distortions[:, BLUR] += (rng.random(count) < 0.1) * rng.uniform(0, 2, count)
@@ -71,14 +72,15 @@ class Examples:
         patches = np.empty((count, *patch_shape(window)), np.uint8)
         for at, (index, level) in enumerate(zip(indices, levels.tolist(), strict=True)):
             if not at or index != indices[at - 1]:
-                octaves = [self.images[index].pixels]
+                octaves = [Photo(self.images[index].pixels, _NO_BOXES, "", self.images[index].colour)]
             while len(octaves) <= level:
-                octaves.append(
-                    halve(np.pad(octaves[-1], (0, 1), "edge") if min(octaves[-1].shape) < 2 else octaves[-1])
-                )
-            distort(
-                Photo(octaves[level], _NO_BOXES, ""), distortions[at], noise_starts[at], patches[at], len(patches[at])
-            )
+                octaves.append(_halved(octaves[-1]))
+            distort(octaves[level], distortions[at], noise_starts[at], patches[at], window.height + 2)
         if rng:
             cut_some(patches, window, rng)
         return patches
+
+
+def _halved(photo: Photo) -> Photo:
+    grey = np.pad(photo.pixels, (0, 1), "edge") if min(photo.pixels.shape) < 2 else photo.pixels
+    return photo._replace(pixels=halve(grey), colour=stacked([halve(plane) for plane in photo.colour]))

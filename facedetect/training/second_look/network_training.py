@@ -102,7 +102,7 @@ def with_network(
     for again in [second * settings.fine_tunes, second][: 1 + settings.twice]:
         look = Look(network_window(settings, recipe), network, floor=floor, again=again)
         measure = functools.partial(_clues, model, look)
-        (trust, weight), bias = fit_log_odds(measure, model.usual_size, _NEAR_ENOUGH, held_out, threads)
+        (trust, weight), bias = fit_log_odds(measure, model, _NEAR_ENOUGH, held_out, threads)
         look = dataclasses.replace(look, trust=max(trust, 0.0), weight=max(weight, 0.05), bias=bias)
         model = dataclasses.replace(model, looks=(*model.looks, look))
     return model

@@ -73,7 +73,8 @@ def train_steps(
 
 def _window(settings: StepRecipe, scan_window: Window) -> Window:
     zoom = settings.object_size / scan_window.object_size
-    return Window(*settings.window, zoom * scan_window.object_width, zoom * scan_window.object_height)
+    sides = zoom * scan_window.object_width, zoom * scan_window.object_height
+    return Window(*settings.window, *sides, colour=scan_window.colour)
 
 
 def _boost(

@@ -22,7 +22,7 @@ from facedetect.detection.sliding_window import Scanner
 from facedetect.detection.tile_scan import VIEW
 from facedetect.training.data.dataset import Dataset, Photo, Positive, planes_of
 from facedetect.training.evaluation.measure import FOUND_OVERLAP
-from facedetect.training.recipe import View
+from facedetect.training.recipe import Recipe, View
 from facedetect.training.sampling.mining import away_from
 
 PIXELS_PER_OBJECT = 200_000
@@ -34,27 +34,19 @@ Measure = Callable[[Pyramid, float, float], tuple[np.ndarray, np.ndarray]]
 
 
 def calibrate(
-    cascade: Cascade, views: Sequence[View], min_size: float, held_out: Dataset, threads: int | None
+    cascade: Cascade, views: Sequence[View], recipe: Recipe, held_out: Dataset, threads: int | None
 ) -> CascadeModel:
     """The cascade as a model whose scores suit the `held_out` data."""
-    model = CascadeModel(cascade, _view_scales(cascade, views, held_out.photos, threads), 1.0, 0.0, min_size=min_size)
+    scales = _view_scales(cascade, views, held_out.photos, threads)
+    model = CascadeModel(cascade, scales, 1.0, 0.0, min_size=recipe.min_size, small_size=recipe.small_size)
     return fit_scores(model, held_out, threads)
 
 
 def fit_scores(model: CascadeModel, held_out: Dataset, threads: int | None) -> CascadeModel:
     """The model with the curve that suits the `held_out` data."""
     measure = functools.partial(_log_evidence, model)
-    (slope,), intercept = fit_log_odds(measure, model.usual_size, FOUND_OVERLAP, held_out, threads)
+    (slope,), intercept = fit_log_odds(measure, model, FOUND_OVERLAP, held_out, threads)
     return dataclasses.replace(model, slope=max(slope, 0.1), intercept=intercept)
-
-
-def merit(model: CascadeModel, held_out: Dataset, threads: int | None) -> float:
-    """The model's average precision on the `held_out` data."""
-    measure = functools.partial(_log_evidence, model)
-    found, wrong, n_objects = sort_clues(measure, model.usual_size, FOUND_OVERLAP, held_out, threads)
-    n_wrong = len(wrong) - np.searchsorted(np.sort(wrong[:, 0]), np.sort(found[:, 0])[::-1])
-    n_right = np.arange(1, len(found) + 1) * max(n_objects, 1) / len(held_out.positives)
-    return float((n_right / (n_right + n_wrong)).sum() / len(held_out.positives))
 
 
 def _log_evidence(
@@ -65,39 +57,38 @@ def _log_evidence(
 
 
 def fit_log_odds(
-    measure: Measure, usual_size: float, least_overlap: float, held_out: Dataset, threads: int | None
+    measure: Measure, model: CascadeModel, least_overlap: float, held_out: Dataset, threads: int | None
 ) -> tuple[list[float], float]:
     """The weights and the bias that turn the clues that `measure` gives into the log-odds that a box is right."""
-    found, wrong, n_objects = sort_clues(measure, usual_size, least_overlap, held_out, threads)
+    found, wrong, priors, n_objects = _sort_clues(measure, model, least_overlap, held_out, threads)
     # One made-up example at each end keeps the fit finite where the data is scarce or separates cleanly.
     least = wrong.min(axis=0, initial=math.log(LEAST_STRENGTH))
     found, wrong = np.vstack([found, found.max(axis=0, initial=0)]), np.vstack([wrong, least])
     labels = np.repeat([0, 1], [len(wrong), len(found)])
-    weights = np.where(labels, max(n_objects, 1) / len(held_out.positives), 1.0)
+    weights = np.concatenate([priors, [1], np.full(len(found), max(n_objects, 1) / len(held_out.positives))])
     fit = LogisticRegression(C=30).fit(np.concatenate([wrong, found]), labels, sample_weight=weights)
     return fit.coef_[0].round(3).tolist(), round(float(fit.intercept_[0]), 3)
 
 
-def sort_clues(
-    measure: Measure, usual_size: float, least_overlap: float, held_out: Dataset, threads: int | None
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """The clues of each object that is found, those of each false alarm, and how many objects the photos stand for."""
+def _sort_clues(
+    measure: Measure, model: CascadeModel, least_overlap: float, held_out: Dataset, threads: int | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+    """The clues of the objects found, the clues and priors of the false alarms, and how many objects photos imply."""
 
     def of_object(positive: Positive) -> np.ndarray:
         size = (positive.box[2] + positive.box[3]) / 2
         boxes, clues = measure(Pyramid(planes_of(positive)), size / 1.5, size * 1.5)
         return clues[overlaps(boxes, np.array([positive.box]))[:, 0] >= least_overlap][:1]
 
-    def of_false_alarms(photo: Photo) -> np.ndarray:
-        boxes, clues = measure(Pyramid(planes_of(photo)), usual_size, math.inf)
-        return clues[away_from(boxes, photo.boxes)]
+    def of_false_alarms(photo: Photo) -> tuple[np.ndarray, np.ndarray]:
+        boxes, clues = measure(Pyramid(planes_of(photo)), model.usual_size, math.inf)
+        away = away_from(boxes, photo.boxes)
+        return clues[away], model.prior(boxes[away])
 
-    found, wrong = (
-        thread_map(of_object, held_out.positives, threads),
-        thread_map(of_false_alarms, held_out.photos, threads),
-    )
+    found = thread_map(of_object, held_out.positives, threads)
+    wrong, priors = zip(*thread_map(of_false_alarms, held_out.photos, threads), strict=True)
     n_objects = sum(math.prod(photo[0].shape) for photo in held_out.photos) / PIXELS_PER_OBJECT
-    return np.concatenate(found), np.concatenate(wrong), n_objects
+    return np.concatenate(found), np.concatenate(wrong), np.concatenate(priors), n_objects
 
 
 def _view_scales(

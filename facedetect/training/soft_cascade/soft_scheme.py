@@ -97,7 +97,7 @@ class SoftScheme:
         # Both serve detection alone. Training mines without them, and so meets more of the cascade's mistakes.
         cascade = dataclasses.replace(cascade.pruned(self._recipe.pruning), window=self._detecting)
         views = self._recipe.views if branched else (View(),)
-        return calibrate(cascade, views, self._recipe.min_size, held_out, self._threads)
+        return calibrate(cascade, views, self._recipe, held_out, self._threads)
 
     def save(self, model: CascadeModel, path: Path) -> None:
         save_model(model, path)
