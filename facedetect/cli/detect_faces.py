@@ -34,6 +34,8 @@ _RESULTS_FORMATS = {
     ".csv": "csv",
 }
 _CROP_FORMATS = ("jpg", "png", "webp", "avif", "heic", "tif", "bmp")
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+_LARGEST_REUSED = 32 << 20  # bytes; glibc allows no more
 
 
 @command
@@ -54,12 +56,22 @@ def _quick_start() -> Iterator[None]:
         yield
         return
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # unused, and its threads spin as they start
+    _reuse_freed_memory()
     gc.disable()
     try:
         yield
     finally:
         gc.freeze()
         gc.enable()
+
+
+def _reuse_freed_memory() -> None:
+    """Left alone, glibc returns each picture's memory to the system, and the next waits for it a page at a time."""
+    import ctypes
+
+    if sys.platform == "linux" and (set_option := getattr(ctypes.CDLL(None), "mallopt", None)):
+        set_option(_M_MMAP_THRESHOLD, _LARGEST_REUSED)
+        set_option(_M_TRIM_THRESHOLD, 2 * _LARGEST_REUSED)
 
 
 def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
