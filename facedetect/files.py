@@ -19,13 +19,15 @@ def one_or_more(names: Any) -> list[Any]:
 def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     """A temporary path to write to, which replaces `path` once the block succeeds. Missing folders are made."""
     target = Path(path)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    temporary = target.with_name(f"{TEMPORARY_PREFIX}{os.urandom(6).hex()}{target.suffix}")
+    if not (folder := target.parent).is_dir():
+        folder.mkdir(parents=True, exist_ok=True)
+    temporary = folder / f"{TEMPORARY_PREFIX}{os.urandom(6).hex()}{target.suffix}"
     try:
         yield temporary
-        temporary.replace(target)
-    finally:
+        os.replace(temporary, target)
+    except BaseException:
         temporary.unlink(missing_ok=True)
+        raise
 
 
 def fingerprint(path: str | os.PathLike[str]) -> str | None:
