@@ -15,8 +15,13 @@ from facedetect.media.copies import painted
 from facedetect.media.cropping import Crop
 from facedetect.media.image_reader import Page
 from facedetect.media.painting import Style
-from facedetect.media.pixels import ImageLike, Opened, open_image, picture_of
+from facedetect.media.pixels import ImageLike, Opened, open_image, picture_of, planes_of
 from facedetect.media.thumbnails import Thumbnail
+
+# Faces, by how many of them fit across the shorter side of a picture.
+_SUBJECT = 6  # the picture is of such a face
+_BESIDE_SUBJECT = 8  # the least that matters beside it
+_LEAST_WITHOUT_SUBJECT = 20
 
 
 def draw_faces(image: ImageLike, faces: Iterable[Face] | None = None, *, bgr: bool = False) -> Image.Image:
@@ -165,12 +170,29 @@ def quick_thumbnail(
         picture = picture_of(image, bgr)
         width, height = picture.size
     zoom = width / picture.width
-    least = math.ceil(detector.min_size / zoom) if detector.min_size else thumbnail.least_face(picture)
-    least = max(least, math.ceil((1 if detector.min_size else 2) * detector.model.least_size))
-    most = detector.max_size and max(least, math.ceil(detector.max_size / zoom))
-    faces = detector.replace(min_size=least, max_size=most).detect(picture)
+    faces = _faces_that_matter(detector, picture, zoom)
     enlarged = (_enlarged(face, zoom, width, height) for face in faces)
     return thumbnail.cut(picture, faces), Frame(width, height, list(filter(None, enlarged)))
+
+
+def _faces_that_matter(detector: Detector, picture: Image.Image, zoom: float) -> list[Face]:
+    """The faces in a `picture` that is `zoom` times smaller than the one that the detector's sizes are meant for.
+
+    Small faces take most of a search's time, so a quick search for large ones comes first, and is often enough.
+    """
+    side, planes = min(picture.size), planes_of(picture, False, detector.model.colour, detector.threads)
+
+    def search(least: float, fast: bool) -> list[Face]:
+        most = detector.max_size and math.ceil(max(least, detector.max_size / zoom))
+        return detector.replace(min_size=math.ceil(least), max_size=most, fast=fast).detect(planes)
+
+    if detector.min_size:
+        return search(max(detector.min_size / zoom, detector.model.least_size), detector.fast)
+    unenlarged = 2 * detector.model.least_size
+    faces = search(max(side // _BESIDE_SUBJECT, unenlarged), fast=True)
+    if any((face.width + face.height) / 2 >= side / _SUBJECT for face in faces):
+        return faces
+    return search(max(side // _LEAST_WITHOUT_SUBJECT, unenlarged), detector.fast)
 
 
 def _enlarged(face: Face, zoom: float, width: int, height: int) -> Face | None:

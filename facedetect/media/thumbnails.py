@@ -8,14 +8,14 @@ import numpy as np
 from PIL import Image
 
 from facedetect.face import Face
-from facedetect.media.copies import is_deep, page_picture
+from facedetect.media.copies import page_picture
 from facedetect.media.cropping import check_output_size, still_info
 from facedetect.media.image_reader import Page, orientation
 from facedetect.media.orientation import displayed_size
+from facedetect.media.resampling import resampled
 
 THUMBNAIL_QUALITY = 85
-_FACES_ACROSS = 20  # smaller faces than fit so many times into the shorter side are not what a picture is of
-_LEAST_SIDE = 360  # pixels in which those faces can still be found
+_LEAST_SIDE = 256  # pixels in which the faces that a picture is of can still be found
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,6 @@ class Thumbnail:
         picture = page_picture(page)
         return picture, displayed_size(stored_size, orientation(image)) if page.is_spent else picture.size
 
-    @staticmethod
-    def least_face(picture: Image.Image) -> int:
-        """The side of the smallest face that is worth searching for."""
-        return max(1, min(picture.size) // _FACES_ACROSS)
-
     def cut(self, picture: Image.Image, faces: Iterable[Face], pixel_aspect: float = 1) -> Image.Image:
         """The thumbnail of an `upright_copy`. `pixel_aspect` is a pixel's width over its height."""
         faces = list(faces)
@@ -55,11 +50,7 @@ class Thumbnail:
         areas = [face.width * face.height for face in faces]
         left = place_window(width, picture.width, [(face.x, face.width) for face in faces], areas)
         top = place_window(height, picture.height, [(face.y, face.height) for face in faces], areas)
-        # Hamming's filter shrinks as sharply as the bicubic one in half the time, but it cannot enlarge.
-        shrinks = width > self.size[0] and not is_deep(picture)
-        resampling = Image.Resampling.HAMMING if shrinks else Image.Resampling.BILINEAR
-        window = left, top, left + width, top + height
-        thumbnail = picture.resize(self.size, resampling, window, reducing_gap=None if is_deep(picture) else 2)
+        thumbnail = resampled(picture, (left, top, left + width, top + height), self.size)
         thumbnail.info = still_info(picture)
         return thumbnail
 
