@@ -5,10 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
+from classifiers.runtime import simd
+from classifiers.runtime.kernel import kernel
 from classifiers.runtime.threads import thread_ranges
 
 _PIXELS_PER_THREAD = 1 << 19
 _TILE = 256
+_BLOCK = 16  # pixels square that are turned at once
 
 
 class _Turn(NamedTuple):
@@ -71,6 +74,8 @@ def upright(pixels: np.ndarray, orientation: int, threads: int | None = None) ->
     """`displayed`, copied into rows of its own unless it needs no turning."""
     if orientation == 1 or pixels.size == 0:
         return pixels
+    if _TURNS[orientation].swaps_axes and pixels.dtype == np.uint8 and pixels.ndim == 2 and min(pixels.shape) >= _BLOCK:
+        return _turned_plane(pixels, _TURNS[orientation], threads)
     view = displayed(pixels, orientation)
     result = np.empty(view.shape, view.dtype)
     height, width = view.shape[:2]
@@ -81,3 +86,31 @@ def upright(pixels: np.ndarray, orientation: int, threads: int | None = None) ->
 
     thread_ranges(copy, height, threads, grain=_PIXELS_PER_THREAD // width)
     return result
+
+
+def _turned_plane(plane: np.ndarray, turn: _Turn, threads: int | None) -> np.ndarray:
+    """Each row of a plane made a column. Hiding does this to every picture, several times."""
+    n_rows, n_columns = plane.shape
+    stored, result = plane.ravel(), np.empty((n_columns, n_rows), np.uint8)
+    stored.flags.writeable = False  # one compiled signature serves writable and read-only input
+    row_starts = n_columns * np.arange(n_rows)[:: -1 if turn.mirrors_x else 1]
+
+    def copy(start: int, stop: int) -> None:
+        _transpose(stored, row_starts, turn.mirrors_y, start, stop, result)
+
+    thread_ranges(copy, n_columns, threads, grain=_PIXELS_PER_THREAD // n_rows)
+    return result
+
+
+@kernel
+def _transpose(stored: np.ndarray, row_starts: np.ndarray, flip: bool, start: int, stop: int, out: np.ndarray) -> None:
+    """Stored columns from `start` to `stop` as rows of `out`, from the bottom up if `flip`. Last blocks overlap."""
+    height, width = out.shape
+    for first_column in range(start, stop, _BLOCK):
+        column = min(first_column, height - _BLOCK)
+        for first_x in range(0, width, _BLOCK):
+            x, y = min(first_x, width - _BLOCK), column
+            for words in simd.gather_four(stored, row_starts[x:], column, _BLOCK):  # four columns in each
+                for shift in range(0, 32, 8):
+                    simd.store(out, (height - 1 - y if flip else y) * width + x, simd.astype(words >> shift, np.uint8))
+                    y += 1

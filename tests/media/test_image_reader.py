@@ -10,6 +10,7 @@ from PIL import Image
 import facedetect
 from facedetect import ImageError
 from facedetect.media.image_reader import read_grey, read_pages, read_planes, register_heif
+from facedetect.media.orientation import upright, upright_image
 from facedetect.media.source import open_source
 from tests.media.helpers import TO_STORED, exif_with, has_face, overlap, portrait
 
@@ -140,6 +141,15 @@ def test_gain_maps_and_lost_extra_images_are_not_pages():
     for data in (with_gain_map, stereo[: stereo.index(b"\xff\xd9") + 2]):
         (frame,) = facedetect.Detector().detect_frames(data)
         assert frame.number is None and has_face(frame.faces)
+
+
+@pytest.mark.parametrize("shape", [(15, 40), (16, 16), (17, 33), (47, 16), (1100, 1001)])
+@pytest.mark.parametrize("turn", range(2, 9))
+def test_a_plane_of_any_shape_is_turned_as_pillow_turns_it(shape, turn):
+    plane = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    for stored in plane, plane[::-1], plane.T:
+        assert np.array_equal(upright(stored, turn, threads=2), upright_image(Image.fromarray(stored), turn))
+    assert plane.flags.writeable
 
 
 def test_a_tiff_thumbnail_is_not_a_page():

@@ -11,6 +11,7 @@ import sys
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from classifiers.runtime import simd
 from classifiers.runtime.kernel import kernel
@@ -23,6 +24,8 @@ from facedetect.detection.second_look.alignment import align
 from facedetect.detection.second_look.warp import warp
 from facedetect.detection.sliding_window import Scanner
 from facedetect.media.grey import to_planes
+from facedetect.media.orientation import displayed, upright
+from facedetect.media.resampling import resampled
 from facedetect.viola_jones import scan as opencv_scan
 from facedetect.viola_jones.xml_format import parse_cascade
 from tests.detection import naive
@@ -94,6 +97,13 @@ class TestWithChecks:
             assert source.min() <= out.min() and out.max() <= source.max()
             assert np.array_equal(halve(source), naive.halve(source))
 
+    def test_turning_and_resampling(self, rng):
+        for _ in range(200 * EFFORT):
+            plane, turn = image(rng, 100, 40), int(rng.integers(5, 9))
+            assert np.array_equal(upright(plane, turn), displayed(plane, turn))
+            picture, size = Image.fromarray(plane).convert("RGB"), (length(rng, 60), length(rng, 60))
+            assert resampled(picture, (0, 0, *picture.size), size).size == size
+
     def test_warping(self, rng):
         for _ in range(500 * EFFORT):
             source = kernel_ready(np.pad(image(rng, 100, 40), (0, 1), "edge"))
@@ -150,4 +160,4 @@ if not CHECKED:
         switches = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_OPT": "0"}  # optimising would take longer than it saves
         command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__]
         ran = subprocess.run(command, env=os.environ | switches, capture_output=True, text=True)
-        assert ran.returncode == 0 and "14 passed" in ran.stdout, ran.stdout[-5000:] + ran.stderr[-2000:]
+        assert ran.returncode == 0 and "15 passed" in ran.stdout, ran.stdout[-5000:] + ran.stderr[-2000:]
