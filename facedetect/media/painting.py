@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from PIL import Image
 
+from classifiers.runtime.kernel import kernel
 from facedetect.defaults import HIDING_MARGIN, HIDING_SHAPES
 from facedetect.errors import InputError
 from facedetect.face import Face
@@ -101,14 +102,18 @@ class _Mask(NamedTuple):
         left, top = math.floor(self.x - across), math.floor(self.y - down)
         return _inside((left, top, math.ceil(self.x + across), math.ceil(self.y + down)), size)
 
-    def oval_cover(self, edges: Edges, n_rows: int, n_columns: int) -> np.ndarray:
-        """For a grid of pixels that spans `edges`, how much of each the oval hides, from 0 to 1."""
+    def lay_oval(self, paint: np.ndarray, pixels: np.ndarray, edges: Edges) -> None:
+        """Lay the oval's part of `paint` over `pixels`. Both are (H, W, channels), and span `edges`."""
         left, top, right, bottom = edges
-        across = (np.arange(0.5, n_columns, dtype=np.float32) * ((right - left) / n_columns) + (left - self.x)) ** 2
-        down = (np.arange(0.5, n_rows, dtype=np.float32) * ((bottom - top) / n_rows) + (top - self.y)) ** 2
-        radius = np.sqrt(across / self.half_width**2 + down[:, None] / self.half_height**2)
+        n_rows, n_columns, _ = pixels.shape
+        across = (np.arange(0.5, n_columns) * ((right - left) / n_columns) + (left - self.x)) / self.half_width
+        down = (np.arange(0.5, n_rows) * ((bottom - top) / n_rows) + (top - self.y)) / self.half_height
         fade = self.soft_edge / max(self.half_width, self.half_height)
-        return np.clip((1 + fade - radius) / fade, 0, 1)
+        dtype = np.uint8 if pixels.dtype == np.uint8 else np.float64  # so that only two kernels are ever compiled
+        blended, over = np.array(pixels, dtype, order="C"), np.empty(pixels.shape, dtype)
+        over[:] = paint
+        _blend(blended, over, across, down, fade, pixels.dtype.kind != "f")
+        pixels[:] = blended
 
 
 def _head_mask(face: Face, style: Style) -> _Mask:
@@ -161,7 +166,7 @@ def _hide(canvas: Canvas, face: Face, style: Style) -> None:
         if style.shape == "box":
             patch.pixels[:] = hidden
         else:
-            _blend(patch.pixels, hidden, mask.oval_cover(edges, *patch.pixels.shape[:2]))
+            mask.lay_oval(hidden, patch.pixels, edges)
 
 
 def _cell_means(pixels: np.ndarray, cells: tuple[int, int], smooth: bool) -> np.ndarray:
@@ -178,14 +183,22 @@ def _cell_means(pixels: np.ndarray, cells: tuple[int, int], smooth: bool) -> np.
     return result
 
 
-def _blend(pixels: np.ndarray, paint: np.ndarray, cover: np.ndarray) -> None:
-    """Lay `paint` over `pixels`. Where the cover is whole, no arithmetic lets a trace of them through."""
-    solid = cover == 1
-    for channel in range(pixels.shape[2]):
-        np.copyto(pixels[:, :, channel], paint[:, :, channel], where=solid)
-    rim = np.nonzero((cover > 0) & ~solid)
-    mixed = pixels[rim] + cover[rim][:, None] * (paint[rim].astype(float) - pixels[rim])
-    pixels[rim] = mixed if pixels.dtype.kind == "f" else np.rint(mixed)
+@kernel
+def _blend(
+    pixels: np.ndarray, paint: np.ndarray, across: np.ndarray, down: np.ndarray, fade: float, rounded: bool
+) -> None:
+    """`across` and `down` place each pixel, in radii from the oval's centre. Inside it, no trace of a pixel stays."""
+    for y in range(len(down)):
+        for x in range(len(across)):
+            square = across[x] ** 2 + down[y] ** 2
+            if square <= 1:
+                for channel in range(pixels.shape[2]):
+                    pixels[y, x, channel] = paint[y, x, channel]
+            elif square < (1 + fade) ** 2:
+                showing = (math.sqrt(square) - 1) / fade
+                for channel in range(pixels.shape[2]):
+                    mixed = showing * pixels[y, x, channel] + (1 - showing) * paint[y, x, channel]
+                    pixels[y, x, channel] = np.rint(mixed) if rounded else mixed
 
 
 def _draw(canvas: Canvas, face: Face) -> None:
