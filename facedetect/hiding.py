@@ -25,7 +25,7 @@ from facedetect.defaults import (
 )
 from facedetect.models import Model
 from facedetect.planes import Planes
-from facedetect.rotations import QUARTER_TURNS, UPRIGHT, find_in_turn
+from facedetect.rotations import QUARTER_TURNS, UPRIGHT, find_in_turn, votes_for_turns
 
 _CLEAR_LEAD = 0.8  # in votes, of which a sure face casts nearly 1
 
@@ -57,10 +57,13 @@ class HidingSearch:
         votes = dict.fromkeys(QUARTER_TURNS, 0.0)
         leading = set(QUARTER_TURNS if self.all_rotations else ())
         for smallest, largest in self._bands():
+            sure = {}
             for turn in {UPRIGHT} | leading | _not_ruled_out(votes):
                 scan = self._scan(self.model, planes, turn, smallest, largest)
                 found[turn].append(scan)
-                votes[turn] += scan["score"][scan["score"] >= THRESHOLD].sum()
+                sure[turn] = scan[scan["score"] >= THRESHOLD]
+            for turn, vote in votes_for_turns(sure).items():
+                votes[turn] += vote
             leading |= {turn for turn in QUARTER_TURNS if 2 * votes[turn] >= max(votes.values()) > 0} or {UPRIGHT}
         if self.model.thorough and not self.fast:
             for turn in leading:

@@ -13,6 +13,7 @@ from facedetect.boxes import detections
 from facedetect.cli.tally import FaceCount
 from facedetect.hiding import HidingSearch
 from facedetect.planes import Planes
+from facedetect.rotations import votes_for_turns
 from tests.media.helpers import FACE, TO_STORED, detail, has_face, portrait, read_clip, write_clip
 
 pytestmark = pytest.mark.usefixtures("scratch")
@@ -56,6 +57,13 @@ def test_faces_that_lie_different_ways_in_one_picture_are_all_hidden():
         return np.hstack([np.rot90(np.asarray(image)[:, 40:200], turns) for turns in (0, 0, 0, 1, 2, 3)])
 
     assert left_showing(collage(PHOTO), collage(features())) == 0
+
+
+def test_a_face_that_is_found_in_several_turns_has_one_vote():
+    here, there = [10, 10, 40, 40], [100, 10, 40, 40]
+    found = {1: detections([here], [0.99]), 6: detections([here, there], [0.5, 0.8]), 3: detections([], [])}
+    assert votes_for_turns(found) == pytest.approx({1: 0.99 * 0.99, 6: 0.5 * 0.01 + 0.8, 3: 0})
+    assert votes_for_turns(dict.fromkeys((1, 3), detections([here], [1.0]))) == pytest.approx({1: 0.5, 3: 0.5})
 
 
 class Capricious:
