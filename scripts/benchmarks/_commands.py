@@ -25,7 +25,8 @@ class Timed(NamedTuple):
 
 
 def timed_command(*command: object, status: int = 0, env: dict[str, str] | None = None) -> Timed:
-    """Run a command, which must end with `status`."""
+    """Run a command, which must end with `status`. It may keep its bytecode, as an installed package has that."""
+    env = {name: value for name, value in (env or os.environ).items() if name != "PYTHONDONTWRITEBYTECODE"}
     start, used = time.perf_counter(), sum(os.times()[2:4])
     ran = subprocess.run([str(word) for word in command], capture_output=True, env=env)
     if ran.returncode != status:

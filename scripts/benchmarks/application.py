@@ -1,7 +1,8 @@
 """detect-faces as people use it: one photo, folders, large photos, live video and thumbnails.
 
 The parts that time OpenCV need OpenCV 4 (pip install "opencv-python-headless<5"), and thumbnails
-needs autocrop too. Memory is measured on Linux.
+needs autocrop too. They may be in a folder of their own (pip install --target) that PYTHONPATH names.
+Memory is measured on Linux.
 """
 
 import argparse
@@ -70,9 +71,8 @@ def run(args: argparse.Namespace) -> None:
 
 def startup(args: argparse.Namespace, scratch: Path) -> None:
     _opencv_cascade()
-    # An installed package has its bytecode, and a user has not set these.
-    unset = ("PYTHONDONTWRITEBYTECODE", "OPENBLAS_NUM_THREADS")
-    environment = {name: value for name, value in os.environ.items() if name not in unset}
+    environment = dict(os.environ)
+    environment.pop("OPENBLAS_NUM_THREADS", None)  # which a user has not set
     environment["NUMBA_CACHE_DIR"] = str(scratch / "cache")
 
     def report(label: str, repeats: int, **commands: list[Any]) -> None:
@@ -196,6 +196,7 @@ def thumbnails(args: argparse.Namespace, scratch: Path) -> None:
         sets[f"{width}x{height}"] = [path], count
     for label, (photos, count) in sets.items():
         path = _fill(scratch / label, photos, count)
+        timed_command(*DETECT_FACES, photos[0], "--thumbnail", 256, "-o", scratch / "first.jpg")  # compiles, if need be
         ours = timed_command(*DETECT_FACES, path, "--thumbnail", 256, "-o", scratch / f"ours-{label}")
         places = ["-i", path, "-o", scratch / f"theirs-{label}", "-r", scratch / f"rejected-{label}"]
         theirs = timed_command(*AUTOCROP, *places, "-w", 256, "-H", 256, "--no-confirm")

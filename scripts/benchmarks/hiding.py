@@ -30,6 +30,7 @@ from facedetect.media.orientation import upright
 from facedetect.media.source import open_source
 from facedetect.media.video_reader import open_video
 
+PORTRAIT = Path(__file__).parents[2] / "data" / "astronaut.jpg"
 LEAST_SIZE, LEAST_COVER = 16, 0.7
 LEAST_COVER_IN_CLIPS = 0.9  # of the oval in a face's box
 # deface's own command, which also notes the boxes that it hides.
@@ -68,12 +69,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    facedetect.hide_faces(np.zeros((200, 200, 3), np.uint8))  # compiles, if need be
     for name in args.only:
         part, option = PARTS[name]
         if getattr(args, option) is None:
             raise SystemExit(f"{name} needs --{option}")
         with tempfile.TemporaryDirectory() as scratch:
+            timed_command(*DETECT_FACES, PORTRAIT, "--blur", "-o", Path(scratch, "first.jpg"))  # compiles, if need be
             part(args, Path(scratch))
 
 

@@ -3,13 +3,11 @@
 import argparse
 import functools
 import itertools
-import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 from benchmarks import fddb_photos
+from benchmarks._commands import DETECT_FACES, timed_command
 from facedetect.annotations.export import LABEL_FORMATS
 
 
@@ -46,10 +44,5 @@ def _file_name(format_name: str) -> str:
 
 def _export(photos: Path, format_name: str, folder: Path, threads: int | None) -> tuple[float, float]:
     """The seconds on the clock, and on the processor."""
-    command = [sys.executable, "-m", "facedetect.cli.detect_faces", photos, "--format", format_name]
-    command += ["--results", folder / _file_name(format_name), *(["--threads", str(threads)] if threads else [])]
-    before = os.times()
-    subprocess.run(command, check=True, capture_output=True)
-    after = os.times()
-    used = after.children_user + after.children_system - before.children_user - before.children_system
-    return after.elapsed - before.elapsed, used
+    options = ["--results", folder / _file_name(format_name), *(["--threads", threads] if threads else [])]
+    return timed_command(*DETECT_FACES, photos, "--format", format_name, *options)[:2]
