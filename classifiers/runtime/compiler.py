@@ -3,10 +3,12 @@
 Numba's would watch a kernel's own file alone, take no account of bounds checking, and fail on a damaged file.
 """
 
+import contextlib
 import functools
+import gc
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numba
@@ -30,7 +32,20 @@ def dispatcher(function: Callable[..., Any], options: dict[str, Any], cache: Ker
     made = numba.njit(**options)(function)
     if cache is not None:
         made._cache = _NumbaCache(cache)
+        made.compile = _without_collecting()(made.compile)
     return made
+
+
+@contextlib.contextmanager
+def _without_collecting() -> Iterator[None]:
+    """The compiler makes millions of objects, and the garbage collector would spend a tenth of the time on them."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 class _NumbaCache(caching.NullCache):

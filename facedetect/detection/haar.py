@@ -25,6 +25,7 @@ from .integral import MAX_CELLS
 
 CHANNEL, X, Y, WIDTH, HEIGHT, WEIGHT = range(6)
 N_RECTANGLES = 3
+_A, _B, _C = np.arange(0, 12, 4)  # each rectangle's first corner; a Python int would be compiled for separately
 _B_WEIGHT, _C_WEIGHT, IS_COLOUR = 12, 13, 14
 COMPILED_SIZE = 15
 CONTRAST_FLOOR = 256
@@ -62,17 +63,17 @@ def _rectangle_sums(table: np.ndarray, origin: int, compiled: np.ndarray, row: i
 @inline
 def feature_values(table: np.ndarray, origin: int, compiled: np.ndarray, row: int, lanes: Any) -> Any:
     """One compiled feature on as many windows as the vector `lanes` holds, whose corners follow on from `origin`."""
-    values = _rectangle_sums(table, origin, compiled, row, 0, lanes)
-    values += _rectangle_sums(table, origin, compiled, row, 4, lanes) * compiled[row, _B_WEIGHT]
+    values = _rectangle_sums(table, origin, compiled, row, _A, lanes)
+    values += _rectangle_sums(table, origin, compiled, row, _B, lanes) * compiled[row, _B_WEIGHT]
     if compiled[row, _C_WEIGHT]:
-        values += _rectangle_sums(table, origin, compiled, row, 8, lanes) * compiled[row, _C_WEIGHT]
+        values += _rectangle_sums(table, origin, compiled, row, _C, lanes) * compiled[row, _C_WEIGHT]
     return values
 
 
 @inline
 def window_contrast(table: np.ndarray, origin: int, compiled_contrast: np.ndarray, lanes: Any) -> Any:
     """The contrast of a vector of windows; doubled, which lets thresholds reach the whole of it."""
-    total = _rectangle_sums(table, origin, compiled_contrast, 0, 0, lanes)
+    total = _rectangle_sums(table, origin, compiled_contrast, np.uintp(0), _A, lanes)
     return simd.saturating_add(simd.saturating_add(total, CONTRAST_FLOOR), total)
 
 

@@ -199,7 +199,7 @@ class Recipe:
         _check("overhang", self.overhang, Real, 0, 0.5)
         _check("min_size", self.min_size, Integral, 0, 1000)
         _check("small_size", self.small_size, Integral, 0, 100_000)
-        _check("least_positive", self.least_positive, Integral, 0, self.object_size)
+        _check("least_positive", self.least_positive, Integral, 0, 1000)
         _check("the number of networks", len(self.networks), Integral, 0, MAX_STEPS // 2)
         if not isinstance(self.best_landmarks, str):
             raise InputError(f"best_landmarks must be the name of a folder, not {self.best_landmarks!r}")
@@ -218,9 +218,10 @@ class Recipe:
         """What a run keeps of each object: enough for the scan's window and for every network's."""
         if not self.networks:  # grey runs crop as 0.2's did, so that its checkpoints match
             size = max([self.object_size, *(step.object_size / 2 for step in self.steps if self.colour)])
-            return Cropping(size, Cropping(0).reach + 2 * max(self.margin - MARGIN, 0), self.colour)
+            reach = Cropping(0).reach + 2 * max(self.margin - MARGIN, 0)
+            return Cropping(size, reach, self.colour, self.least_positive)
         size = max(self.object_size, *(LEAST_PIXELS * network.object_size for network in self.networks))
-        return Cropping(size, _NETWORK_REACH, self.colour)
+        return Cropping(size, _NETWORK_REACH, self.colour, self.least_positive)
 
     def identity(self) -> str:
         """The settings as a checkpoint knows them. Later ones count only once changed, so 0.2's checkpoints match."""

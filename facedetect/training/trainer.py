@@ -42,9 +42,6 @@ def train(
 
     If the `checkpoint` file exists, carry on from it; the result is that of an unbroken run.
     """
-    if recipe.least_positive:
-        large = [positive for positive in dataset.positives if sum(positive.box[2:]) >= 2 * recipe.least_positive]
-        dataset = Dataset(large, dataset.photos)
     scheme = scheme_for(dataset, recipe, threads)
     training, held_out = dataset.split(recipe.held_out, recipe.seed)
     if not (training.positives and training.photos and held_out.positives and held_out.photos):

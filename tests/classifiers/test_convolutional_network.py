@@ -45,6 +45,17 @@ def test_a_network_gives_what_a_naive_one_does(shape, convolutions, count):
     assert Network(*parts).run(images) == pytest.approx(naive_outputs(*parts, images), abs=1e-4)
 
 
+@pytest.mark.parametrize(("shape", "convolutions", "count"), SHAPES)
+def test_a_learner_that_starts_from_a_network_gives_its_outputs(shape, convolutions, count):
+    teacher, images, rng = random_learner(shape, convolutions, count)
+    groups = [lambda: (images, np.zeros_like)]
+    teacher.step(groups, 0, 0, 1)  # which only measures the images
+    pupil = Learner(teacher.layers, rng)
+    pupil.start_from(teacher.network(), images)
+    pupil.step(groups, 0, 0, 1)
+    assert pupil.network().run(images) == pytest.approx(teacher.network().run(images), abs=0.02)
+
+
 @pytest.mark.parametrize("count", [0, 7, 150])
 def test_fixed_point_comes_close_to_the_naive_network(count):
     learner, images, _ = random_learner((11, 9, 6), [(16, 2, 1), (48, 3, 2)], count)

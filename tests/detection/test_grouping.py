@@ -37,7 +37,8 @@ def test_neighbours_stay_apart_and_a_part_is_dropped():
     boxes = np.array([[0, 0, 40, 40], [4, 0, 40, 40], [36, 0, 40, 40], [10, 10, 12, 12]], float)
     groups = grouped(boxes, np.array([3.0, 1.0, 2.0, 2.5]))
     assert groups.tolist() == [[1, 0, 40, 40, 4], [36, 0, 40, 40, 2]]
-    assert len(grouped(boxes, np.array([3.0, 1.0, 2.0, 2.5]), 2.0)) == 3  # unless it is to stay
+    assert len(grouped(boxes, np.array([3.0, 1.0, 2.0, 2.5]), SAME_OBJECT, 1.1)) == 2
+    assert len(grouped(boxes, np.array([3.0, 1.0, 2.0, 2.5]), SAME_OBJECT, 1.3)) == 3  # unless it is nearly as strong
 
 
 def test_no_hits_give_no_groups():

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 import facedetect
 from facedetect.boxes import overlaps
 from facedetect.detection.resize import kernel_ready
-from facedetect.detection.second_look.network_look import CENTRE, GAIN, LANDMARKS
+from facedetect.detection.second_look.network_look import CENTRE, GAIN, LANDMARKS, SIDES
 from facedetect.detection.second_look.patches import grey_of
 from facedetect.errors import InputError
 from facedetect.face import LANDMARK_COLUMNS
@@ -18,8 +18,9 @@ from facedetect.training import trainer
 from facedetect.training.choices import choose_recipe
 from facedetect.training.data.dataset import Positive, load_sources
 from facedetect.training.data.listing import list_sources
-from facedetect.training.recipe import NetworkRecipe, Recipe, format_recipe, read_recipe
+from facedetect.training.recipe import NetworkRecipe, Recipe, StepRecipe, format_recipe, read_recipe
 from facedetect.training.second_look import network_examples, network_training
+from facedetect.training.second_look.trial import merit
 from tests.training.test_steps import drawing
 
 NETWORK = NetworkRecipe(12, 20, ((16, 2, 1), (32, 3, 2)), 32, 32_768, 2000, minings=2, jitter=0.12, twice=True)
@@ -71,7 +72,7 @@ def model_file(dataset, tmp_path_factory):
     return path
 
 
-def test_it_finds_and_marks_the_red_faces_and_not_the_blue(model_file):
+def check_red_faces_are_found_and_marked(model_file):
     rng, n_found, n_wrong, errors = np.random.default_rng(5), 0, 0, []
     for _ in range(30):
         image, box, points = coloured(rng)
@@ -80,6 +81,54 @@ def test_it_finds_and_marks_the_red_faces_and_not_the_blue(model_file):
             n_found, n_wrong = n_found + right, n_wrong + (not right)
             errors += [abs(np.array(face.landmarks) @ [1, 1j] - points).mean() / box[2]] * int(right)
     assert n_found >= 27 and n_wrong <= 4 and np.mean(errors) < 0.08
+
+
+def test_it_finds_and_marks_the_red_faces_and_not_the_blue(model_file):
+    check_red_faces_are_found_and_marked(model_file)
+
+
+def test_steps_see_colour_too(dataset, tmp_path):
+    steps = StepRecipe(20, (28, 30), regression_stumps=64), StepRecipe(28, (34, 36), 32, 2.0, 64)
+    save_model(trainer.train(dataset, dataclasses.replace(RECIPE, networks=(), steps=steps)), tmp_path / "model.npz")
+    channels = read_model(tmp_path / "model.npz").steps[-1].stages.features[..., 0]
+    assert channels.max() >= 6
+    check_red_faces_are_found_and_marked(tmp_path / "model.npz")
+
+
+def test_a_network_that_fine_tunes_needs_few_patches(dataset, tmp_path):
+    first = dataclasses.replace(NETWORK, twice=False, least_chance=1e-9)
+    second = dataclasses.replace(NETWORK, patches=4096, minings=1, twice=False, fine_tunes=True)
+    model = trainer.train(dataset, dataclasses.replace(RECIPE, networks=(first, second)))
+    assert [look.again for look in model.looks] == [0, -1]
+    assert np.corrcoef(*(look.network.weights[1].ravel() for look in model.looks))[0, 1] > 0.7
+    save_model(model, tmp_path / "model.npz")
+    check_red_faces_are_found_and_marked(tmp_path / "model.npz")
+
+
+def test_the_trial_counts_a_loose_box_as_a_miss(dataset, model_file):
+    model, loose = read_model(model_file), read_model(model_file)
+    loose.looks[-1].network.biases[-1][SIDES] += GAIN * np.log(1.6)
+    photos, crops = dataclasses.replace(dataset, positives=[]), dataclasses.replace(dataset, photos=[])
+    assert merit(model, photos, 1) > 0.9 and merit(model, crops, 1) > 0.9 and merit(loose, photos, 1) < 0.3
+
+
+def test_small_boxes_are_doubted_by_the_square_of_their_size(model_file, tmp_path):
+    save_model(dataclasses.replace(read_model(model_file), small_size=1000), tmp_path / "doubting.npz")
+    image = coloured(np.random.default_rng(5))[0]
+    plain, doubted = (
+        facedetect.detect(image, model=m, threshold=0)[0] for m in (model_file, tmp_path / "doubting.npz")
+    )
+    odds = [face.score / (1 - face.score) for face in (plain, doubted)]
+    assert odds[1] / odds[0] == pytest.approx(((plain.width + plain.height) / 2000) ** 2, rel=0.1)
+
+
+def test_objects_under_least_positive_are_left_out(sources):
+    def load(least):
+        return load_sources(sources, 16, 1, cropping=dataclasses.replace(RECIPE, least_positive=least).cropping)
+
+    assert len(load(40).positives) == sum(source.boxes[0].width >= 40 for source in sources) < len(sources)
+    with pytest.raises(InputError, match="no positives of at least 60"):
+        load(60)
 
 
 @pytest.mark.parametrize("stop_at", [0.375, 0.5])  # within one mining's negatives, and between two
@@ -127,6 +176,7 @@ def test_colour_and_a_network_are_chosen_only_where_they_can_serve(sources, scen
     chosen = [choose_recipe(each, {}) for each in (sources, grey, crops)]
     assert [(recipe.colour, len(recipe.networks)) for recipe in chosen] == [(True, 1), (False, 1), (False, 0)]
     assert chosen[0].networks_on_trial and not choose_recipe(sources, {"networks": (NETWORK,)}).networks_on_trial
+    assert 30 <= chosen[0].small_size <= 36 and not chosen[2].small_size
     assert not choose_recipe(sources, {"classic": True}).colour
 
 
@@ -137,7 +187,15 @@ def test_a_recipe_with_networks_reads_back(tmp_path):
 
 @pytest.mark.parametrize(
     "line",
-    ["window = 31", "units = 20", "convolutions = [16, 3, 1]", "convolutions = [[16, 40, 1]]", "object_size = 3"],
+    [
+        "window = 31",
+        "units = 20",
+        "convolutions = [16, 3, 1]",
+        "convolutions = [[16, 40, 1]]",
+        "object_size = 3",
+        "fine_tunes = true",
+        "landmark_weights = 1",
+    ],
 )
 def test_a_network_that_cannot_work_is_refused(line, tmp_path):
     (tmp_path / "recipe.toml").write_text(f"[[networks]]\n{line}")

@@ -16,7 +16,7 @@ from classifiers.runtime.kernel import inline, kernel
 from .warp import ANGLE, CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y
 
 LEAST_PIXELS = 0.8  # of an octave's, to each pixel of a patch; the next octave has half as many
-# The line from left to right, plus that from the eyes down to the mouth turned level: in profile only it shows the tilt.
+# The line from left to right, plus that from the eyes to the mouth turned level, which alone shows a profile's tilt.
 _LEVEL = np.array([[-1], [1], [0], [-1], [1]]) + np.array([[-1], [-1], [0], [1], [1]]) / 1j
 
 

@@ -42,6 +42,7 @@ class Cropping(NamedTuple):
     size: float  # it is halved until it is under twice this
     reach: float = 8 / 9  # object sizes from its centre: room for the window, turned and shifted
     colour: bool = False
+    least: float = 0  # a smaller one is left out
 
 
 class Positive(NamedTuple):
@@ -160,7 +161,7 @@ def load_sources(
     parts = thread_map(load, sources, threads)
     dataset = Dataset([item for part in parts for item in part.positives], [p for part in parts for p in part.photos])
     if not dataset.positives:
-        raise InputError(f"there are no positives of at least {object_size // 2} pixels")
+        raise InputError(f"there are no positives of at least {max(object_size // 2, cropping.least)} pixels")
     if not any(source.is_background for source in sources):
         raise InputError("there are no negatives; give backgrounds or annotated photos")
     return dataset
@@ -183,7 +184,7 @@ def _load(source: ListedImage, object_size: int, with_parts: bool, cropping: Cro
     positives = []
     for box in boxes:
         # At half the window's object size, too little detail is left.
-        if not box.ignore and box.width + box.height >= object_size:
+        if not box.ignore and box.width + box.height >= max(object_size, 2 * cropping.least):
             # A photo that gives negatives is its own group, so that they stay with its positives.
             photo = f"{source.table}:{box.photo}" if box.photo and not source.is_background else source.name
             positives.append(crop_object(planes, box, cropping, photo))
