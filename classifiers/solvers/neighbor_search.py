@@ -15,19 +15,23 @@ from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline, kernel
 from classifiers.runtime.threads import thread_map, thread_ranges
 from classifiers.support.arrays import frozen, row_blocks
-from classifiers.support.products import PANEL_ROWS, as_panels, four_products
+from classifiers.support.products import PANEL_ROWS, four_products
 
 _MOST_TREE_FEATURES = 15
 _LEAF_SIZE = 32
 _PANEL = 2 * PANEL_ROWS
+_WIDE = 256  # features, beyond which the points outgrow the cache
+_TILE = 32  # queries that then meet each panel of points while it is there
 _START, _STOP, _FIRST_CHILD = range(3)  # the columns of the tree's table of nodes
+
+_Shrinking = tuple[np.ndarray, float, float]  # a centre and a scale for float32, and a factor that lowers the squares
 
 
 class NeighborSearch:
     """An index of `points`. With many features it refers to the array itself and makes no copy."""
 
     def __init__(self, points: np.ndarray, p: float, caps: np.ndarray) -> None:
-        self.points, self._p, self._caps = points, p, caps
+        self.points, self._p, self._caps = points, p, caps[:0] if np.isinf(caps).all() else caps
         self._tree = None
         if points.shape[1] <= _MOST_TREE_FEATURES:
             self.points = np.array(points, np.float64, order="C")
@@ -46,7 +50,7 @@ class NeighborSearch:
             thread_map(
                 lambda part: _search_tree(queries[part], *tree, *metric, distances[part], found[part]), parts, threads
             )
-        elif self._p == 2 and np.isinf(self._caps).all() and len(queries) >= 8:
+        elif self._p == 2 and not len(self._caps) and len(queries) >= 8:
             thread_ranges(
                 lambda a, b: self._search_by_products(queries[a:b], distances[a:b], found[a:b]),
                 len(queries),
@@ -56,7 +60,8 @@ class NeighborSearch:
         else:
 
             def search(part: slice) -> None:
-                for rows in row_blocks(len(self.points), queries.shape[1], 1 << 15):
+                size = 1 << 15 if len(queries) > 1 else 1 << 19  # a block stays in the cache for the next query
+                for rows in row_blocks(len(self.points), queries.shape[1], size):
                     block = frozen(self.points[rows], np.float64)
                     _search_block(queries[part], block, rows.start, *metric, distances[part], found[part])
 
@@ -66,23 +71,21 @@ class NeighborSearch:
     def _search_by_products(self, queries: np.ndarray, distances: np.ndarray, found: np.ndarray) -> None:
         """``|q - x|^2 = |q|^2 + |x|^2 - 2 q . x`` in float32, lowered by the most that rounding can add."""
         n_features, caps = queries.shape[1], frozen(self._caps)
-        sample = self.points[:: len(self.points) // 64 + 1].astype(np.float64)
-        centre = sample.mean(axis=0)
-        scale = 1 / (np.abs(sample - centre).max() or 1)
-        safety = 1 - (n_features + 8) * 2 * float(np.finfo(np.float32).eps)
-
-        def shrunk(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            values, squares = np.empty(rows.shape, np.float32), np.full(len(rows) + -len(rows) % _PANEL, np.inf, "f4")
-            _shrink(rows, centre, scale, safety, values, squares)
-            return values, squares
-
-        small_queries, query_squares = shrunk(queries)
+        sample = self.points[:: len(self.points) // 64 + 1]
+        centre = sample.mean(axis=0, dtype=np.float64)
+        scale = 1 / (max((sample.max(axis=0) - centre).max(), (centre - sample.min(axis=0)).max()) or 1)
+        shrinking = centre, scale, 1 - (n_features + 8) * 2 * float(np.finfo(np.float32).eps)
+        n_rows = _TILE if n_features > _WIDE else 4
+        room = np.empty((n_rows, n_features), np.float32), np.empty(n_rows, np.float32)
         for rows in row_blocks(len(self.points), 1, _PANEL * min(32, max(8, 4096 // n_features))):
             block = frozen(self.points[rows], np.float64)
-            small_block, squares = shrunk(block)
-            rough = small_queries, query_squares, as_panels(small_block, _PANEL), squares
-            tile = np.empty((4, len(squares)), np.float32)
-            _search_products(queries, block, rows.start, *rough, tile, scale**2, caps, distances, found)
+            panels = np.empty((-(-len(block) // _PANEL), n_features, _PANEL), np.float32)
+            squares = np.full(len(panels) * _PANEL, np.inf, np.float32)
+            _shrink_to_panels(block, shrinking, panels, squares)
+            tile = np.empty((n_rows, len(squares)), np.float32)
+            _search_products(
+                queries, block, rows.start, shrinking, *room, panels, squares, tile, caps, distances, found
+            )
 
 
 @inline
@@ -91,11 +94,13 @@ def _distance(a: np.ndarray, b: np.ndarray, caps: np.ndarray, p: float) -> float
     if whole:
         sums = simd.full(0, np.float64, 4)
         for j in range(0, whole, 4):
-            gaps = simd.minimum(simd.absolute(simd.load(a, j, 4) - simd.load(b, j, 4)), simd.load(caps, j, 4))
+            gaps = simd.absolute(simd.load(a, j, 4) - simd.load(b, j, 4))
+            if len(caps):
+                gaps = simd.minimum(gaps, simd.load(caps, j, 4))
             sums += gaps * gaps if p == 2 else gaps
         total = (simd.lane(sums, 0) + simd.lane(sums, 1)) + (simd.lane(sums, 2) + simd.lane(sums, 3))
     for j in range(whole, len(a)):
-        gap = min(abs(a[j] - b[j]), caps[j])
+        gap = min(abs(a[j] - b[j]), caps[j] if len(caps) else math.inf)
         if p == 2:
             total += gap * gap
         elif p == math.inf:
@@ -136,10 +141,9 @@ def _search_block(
                 offer(distance, first + i, distances[q], found[q])
 
 
-@kernel(fastmath={"reassoc", "nsz"})
-def _shrink(
-    rows: np.ndarray, centre: np.ndarray, scale: float, safety: float, values: np.ndarray, squares: np.ndarray
-) -> None:
+@kernel(_nrt=False, fastmath={"reassoc", "nsz"})
+def _shrink(rows: np.ndarray, shrinking: _Shrinking, values: np.ndarray, squares: np.ndarray) -> None:
+    centre, scale, safety = shrinking
     for i in range(len(rows)):
         total = 0.0
         for j in range(len(centre)):
@@ -149,14 +153,26 @@ def _shrink(
         squares[i] = total * safety - 1e-30 if total < 1e30 else -np.inf  # float32 would underflow or overflow
 
 
-@kernel(_nrt=False, fastmath={"contract"})
-def _rough_distances(
-    queries: np.ndarray, first: int, panels: np.ndarray, squares: np.ndarray, tile: np.ndarray
-) -> None:
-    """``|x|^2 - 2 q . x`` for four queries and all the points."""
+@kernel
+def _shrink_to_panels(points: np.ndarray, shrinking: _Shrinking, panels: np.ndarray, squares: np.ndarray) -> None:
+    """Each panel is a group of points, transposed. Zeros fill the last."""
+    values = np.empty((_PANEL, points.shape[1]), np.float32)
     for index in range(len(panels)):
-        for q, products in enumerate(four_products(queries, first, panels[index], _PANEL)):
-            simd.store(tile[q], index * _PANEL, simd.load(squares, index * _PANEL, _PANEL) - products * 2)
+        group = points[index * _PANEL : (index + 1) * _PANEL]
+        _shrink(group, shrinking, values, squares[index * _PANEL :])
+        values[len(group) :] = 0
+        for j in range(points.shape[1]):
+            for i in range(_PANEL):
+                panels[index, j, i] = values[i, j]
+
+
+@kernel(_nrt=False, fastmath={"contract"})
+def _rough_distances(queries: np.ndarray, panels: np.ndarray, squares: np.ndarray, tile: np.ndarray) -> None:
+    """``|x|^2 - 2 q . x`` for a few queries, a row of `tile` each, and all the points."""
+    for index in range(len(panels)):
+        for row in range(0, len(queries), 4):
+            for q, products in enumerate(four_products(queries, row, panels[index], _PANEL)):
+                simd.store(tile[row + q], index * _PANEL, simd.load(squares, index * _PANEL, _PANEL) - products * 2)
 
 
 @kernel(_nrt=False)
@@ -164,30 +180,34 @@ def _search_products(
     queries: np.ndarray,
     points: np.ndarray,
     first: int,
+    shrinking: _Shrinking,
     small_queries: np.ndarray,
     query_squares: np.ndarray,
     panels: np.ndarray,
     squares: np.ndarray,
     tile: np.ndarray,
-    scale: float,
     caps: np.ndarray,
     distances: np.ndarray,
     found: np.ndarray,
 ) -> None:
+    scale = shrinking[1] ** 2
     for q in range(len(queries)):
-        if q % 4 == 0:
-            _rough_distances(small_queries, q, panels, squares, tile)
-        rough = tile[q % 4]
+        row = q & (len(tile) - 1)  # `len(tile)` is a power of two
+        if row == 0:
+            few = queries[q : q + len(tile)]
+            _shrink(few, shrinking, small_queries, query_squares)
+            _rough_distances(small_queries[: len(few)], panels, squares, tile)
+        rough = tile[row]
         # At first every point is among the nearest so far. Taking the likeliest ones in a pass before spares the rest.
         likely = _low_value(rough, distances.shape[1]) if first == 0 else -np.inf
         for early in range(first == 0, -1, -1):
-            limit = likely if early else distances[q, -1] * scale - query_squares[q]
+            limit = likely if early else distances[q, -1] * scale - query_squares[row]
             for start in range(0, len(points), 16):
                 if simd.any_true((simd.load(rough, start, 16) > limit) ^ True):
                     for i in range(start, min(start + 16, len(points))):
                         if not rough[i] > limit and (first > 0 or (rough[i] > likely) != early):
                             offer(_distance(queries[q], points[i], caps, 2.0), first + i, distances[q], found[q])
-                            limit = likely if early else distances[q, -1] * scale - query_squares[q]
+                            limit = likely if early else distances[q, -1] * scale - query_squares[row]
 
 
 @inline

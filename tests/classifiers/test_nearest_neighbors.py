@@ -8,7 +8,7 @@ from sklearn import datasets, model_selection, neighbors, pipeline, preprocessin
 from classifiers import KNearestNeighbors
 
 
-@pytest.mark.parametrize("n_features", [1, 6, 23])
+@pytest.mark.parametrize("n_features", [1, 6, 23, 259])
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev", "minkowski", "hamming"])
 def test_neighbours_match_the_full_matrix_ties_included(metric, n_features):
     random = np.random.default_rng(0)
