@@ -130,7 +130,10 @@ def _single_precision(X: Any) -> Any:
 
 
 def _weigh(coef: np.ndarray, X: Any) -> np.ndarray:
-    return project(X, coef.T, np.zeros(coef.shape[1])) if is_sparse(X) and coef.dtype == np.float64 else coef.T @ X.T
+    """``coef^T x``, with a row for each unit. In predicting from a sparse `X` it is left in F order, as it comes."""
+    if is_sparse(X) and coef.dtype == np.float64:
+        return project(X, coef.T, np.zeros(coef.shape[1]))
+    return np.ascontiguousarray(coef.T @ X.T)
 
 
 def forward(X: Any, coefs: list[np.ndarray], biases: list[np.ndarray], relu: bool, skips: bool) -> list[np.ndarray]:
@@ -143,7 +146,7 @@ def forward(X: Any, coefs: list[np.ndarray], biases: list[np.ndarray], relu: boo
         if layer and not skips:
             units = coef.T @ inputs[-1]
         else:
-            units = np.ascontiguousarray(_weigh(coef[:n_features], X))
+            units = _weigh(coef[:n_features], X)
             if layer:
                 units += coef[n_features:].T @ inputs[-1]
         hidden = layer < len(coefs) - 1
@@ -203,8 +206,10 @@ class Network:
 @kernel
 def _add_bias(units: np.ndarray, bias: np.ndarray, floor: float) -> None:
     """``max(units + bias, floor)`` in one pass. A floor of 0 makes it a ReLU."""
-    for unit in range(len(units)):
-        for i in range(units.shape[1]):
+    by_unit = units.flags.c_contiguous  # the inner loop follows the memory
+    for outer in range(units.shape[0 if by_unit else 1]):
+        for inner in range(units.shape[1 if by_unit else 0]):
+            unit, i = (outer, inner) if by_unit else (inner, outer)
             value = units[unit, i] + bias[unit]
             units[unit, i] = floor if value < floor else value
 

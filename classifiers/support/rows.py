@@ -143,16 +143,24 @@ def _add_squares(X: Rows, squares: np.ndarray) -> None:
         squares[i] = total
 
 
+@inline
+def _project_row(X: Rows, i: int, weights: np.ndarray, first: int, sums: Any, scores: np.ndarray) -> None:
+    """As many of a row's scores, from `first` on, as the vector `sums` has intercepts."""
+    n_outputs = scores.shape[1]
+    for k in range(X.starts[i], X.starts[i + 1]):
+        sums = simd.multiply_add(simd.load(weights, np.intp(X.columns[k]) * n_outputs + first, sums), X.values[k], sums)
+    simd.store(scores, i * n_outputs + first, sums)
+
+
 @kernel(_nrt=False, fastmath={"contract"})
 def _project(X: Rows, weights: np.ndarray, intercept: np.ndarray, scores: np.ndarray) -> None:
     n_outputs = len(intercept)
-    whole = n_outputs - n_outputs % 4
+    wide, whole = n_outputs - n_outputs % 16, n_outputs - n_outputs % 4
     for i in range(len(scores)):
-        for output in range(0, whole, 4):
-            sums = simd.load(intercept, output, 4)
-            for k in range(X.starts[i], X.starts[i + 1]):
-                sums += simd.load(weights, np.intp(X.columns[k]) * n_outputs + output, 4) * np.float64(X.values[k])
-            simd.store(scores, i * n_outputs + output, sums)
+        for output in range(0, wide, 16):
+            _project_row(X, i, weights, output, simd.load(intercept, output, 16), scores)
+        for output in range(wide, whole, 4):
+            _project_row(X, i, weights, output, simd.load(intercept, output, 4), scores)
         for output in range(whole, n_outputs):
             total = intercept[output]
             for k in range(X.starts[i], X.starts[i + 1]):
