@@ -6,6 +6,7 @@ import numpy as np
 
 from classifiers.solvers import lbfgs
 from classifiers.solvers.whitening import curvatures, inverse_hessian
+from classifiers.solvers.wide_newton import head_start
 from classifiers.support.arrays import is_sparse, row_blocks
 from classifiers.support.base import TrainingSet, model
 from classifiers.support.errors import ConvergenceWarning, warn
@@ -59,7 +60,7 @@ class LogisticRegression(LinearClassifier, ProbabilisticClassifier):
         signs, shares = data.signs(), data.weights / data.weights.sum()
         found, self.n_iter_, converged = lbfgs.minimise(
             lambda parameters: penalised_loss(parameters, X, signs, shares, penalty),
-            np.zeros((len(signs), X.shape[1] + 1)),
+            head_start(X, signs, shares, penalty),
             lambda parameters: inverse_hessian(X, shares * curvatures(parameters, X), penalty),
             tol * max(1, len(signs) * X.shape[1] / 100) ** 0.5,
             max_iter,

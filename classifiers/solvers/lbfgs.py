@@ -29,6 +29,8 @@ def minimise(
     steps, changes = np.zeros((2, _MEMORY, point.size))
     curvatures, shares, n_stored = np.zeros(_MEMORY), np.zeros(_MEMORY), 0
     precondition, scale, next_renewal = preconditioner(point), 1.0, 6
+    if np.vdot(gradient, precondition(gradient)) <= tol**2:  # finding such a start counts as a step
+        return point, 1, True
     for iteration in range(1, max_iter + 1):
         direction = np.negative(gradient, order="C")
         _forget_steps(direction.reshape(-1), steps, changes, curvatures, n_stored, shares)
