@@ -1,18 +1,21 @@
 """The thresholded, error-correcting perceptron."""
 
+import itertools
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from classifiers.runtime.kernel import kernel
 from classifiers.solvers import separability
+from classifiers.solvers.epochs import fit_against_the_rest, hyperplane_scores, mixed, move_hyperplanes, random_orders
 from classifiers.support.base import TrainingSet, model
 from classifiers.support.errors import ConvergenceWarning, warn
-from classifiers.support.linear import LinearClassifier, fit_against_the_rest
-from classifiers.support.rows import Rows, as_rows, hyperplane_score, move_hyperplane
+from classifiers.support.linear import LinearClassifier
+from classifiers.support.rows import Rows, as_rows
 from classifiers.support.stopping import Plateau
-from classifiers.support.validation import check_count, check_number
+from classifiers.support.validation import check_count, check_number, random_generator
 
 _MOST_WORK = 2 * 10**9  # multiplications, by default: about a second
 
@@ -38,7 +41,8 @@ class Perceptron(LinearClassifier):
         None is the plain rule, which never gives up early and keeps the last weights.
     n_iter_no_change : int
     shuffle : bool
-        Whether the samples come in random order, drawn with `random_state`.
+        Whether the samples come in random order, drawn with `random_state`. From 2,000 samples on, it shuffles a copy
+        of them once, and then short runs of that copy.
     random_state : int or Generator, optional
     threads : int, optional
 
@@ -71,11 +75,14 @@ class Perceptron(LinearClassifier):
     threads: int | None = None
 
     def _fit(self, data: TrainingSet) -> None:
+        random = random_generator(self.random_state)
+        data = mixed(data, random) if self.shuffle else data
         X, steps = as_rows(data.X), check_number("eta0", self.eta0) * data.weights
         max_iter, shares = self._most_epochs(data), data.weights / data.weights.sum()
 
         def learn(signs: np.ndarray, random: np.random.Generator) -> _Learner:
-            learner = _Learner(X, signs, steps, shares, random if self.shuffle else None)
+            orders = random_orders(len(signs), random) if self.shuffle else itertools.repeat(np.arange(len(signs)))
+            learner = _Learner(X, signs, steps, shares, orders)
             plateau = Plateau(self.tol, self.n_iter_no_change, len(signs), least_examples=0)
             while learner.error > 0 and learner.n_epochs < max_iter:
                 learner.train(1)
@@ -83,12 +90,12 @@ class Perceptron(LinearClassifier):
                     break
             return learner
 
-        learners = fit_against_the_rest(learn, data, self.random_state, self.threads)
+        learners = fit_against_the_rest(learn, data, random, self.threads)
         for learner in sorted(learners, key=lambda learner: -learner.error):
             if cause := self._persevere(learner, data.X, max_iter):
                 warn(ConvergenceWarning, f"Perceptron gave up with mistakes left: {cause}")
                 break  # one hopeless class settles it
-        planes = np.array([learner.plane if self.tol is None else learner.pocket for learner in learners])
+        planes = np.hstack([each.planes if self.tol is None else each.pocket for each in learners]).T[: data.n_classes]
         self._set_hyperplanes(planes[:, :-1], planes[:, -1])
         self.n_iter_, self.converged_ = max(learner.n_epochs for learner in learners), not cause
 
@@ -99,7 +106,10 @@ class Perceptron(LinearClassifier):
         while learner.error > 0:
             if learner.n_epochs >= max_iter:
                 return f"{max_iter:,} epochs were too few; scale the features or raise max_iter"
-            if provable and separability.proves_inseparable(X, learner.signs, learner.margins, n_rows):
+            worst = learner.errors.argmax()
+            if provable and separability.proves_inseparable(
+                X, learner.signs[:, worst], learner.margins[:, worst], n_rows
+            ):
                 return "no hyperplane separates the classes"
             if not provable and learner.error > 0.9 * before:
                 return "the error has stopped falling; with tol=None it would run for max_iter epochs"
@@ -116,44 +126,53 @@ class Perceptron(LinearClassifier):
 
 
 class _Learner:
-    """One hyperplane in training. `pocket` is the best that it has been, and `error` the pocket's."""
+    """A few hyperplanes in training, a column each. `pocket` is the best that each has been, and `errors` its error."""
 
     def __init__(
-        self, X: Rows, signs: np.ndarray, steps: np.ndarray, shares: np.ndarray, random: np.random.Generator | None
+        self, X: Rows, signs: np.ndarray, steps: np.ndarray, shares: np.ndarray, orders: Iterator[np.ndarray]
     ) -> None:
-        self._X, self._steps, self._shares, self._random, self._order = X, steps, shares, random, np.arange(len(signs))
-        self.signs, self.margins, self.plane = signs, np.empty(len(signs), np.float32), np.zeros(X.n_features + 1)
-        self.pocket, self.error, self.n_epochs = self.plane, math.inf, 0
+        self._X, self._steps, self._shares, self._orders = X, steps, shares, orders
+        self.signs, self.margins = signs, np.empty(signs.shape, np.float32)
+        self.planes, self.pocket = np.zeros((2, X.n_features + 1, signs.shape[1]))
+        self.errors, self.error, self.n_epochs = np.full(signs.shape[1], math.inf), math.inf, 0
 
     def train(self, n_epochs: int) -> None:
-        if self._random:
-            self._random.shuffle(self._order)
-        self.n_epochs += _correct_mistakes(self._X, self.signs, self._steps, self._order, n_epochs, self.plane)
-        error = _error_rate(self._X, self.signs, self._shares, self.plane, self.margins)
-        if error < self.error:
-            self.pocket, self.error = self.plane.copy(), error
+        planes = self.planes.ravel()
+        self.n_epochs += _correct_mistakes(self._X, self.signs, self._steps, next(self._orders), n_epochs, planes)
+        errors = _error_rates(self._X, self.signs, self._shares, planes, self.margins)
+        for h in (errors < self.errors).nonzero()[0]:
+            self.pocket[:, h], self.errors[h] = self.planes[:, h], errors[h]
+        self.error = self.errors.max()
 
 
 @kernel
 def _correct_mistakes(
-    X: Rows, signs: np.ndarray, steps: np.ndarray, order: np.ndarray, n_epochs: int, plane: np.ndarray
+    X: Rows, signs: np.ndarray, steps: np.ndarray, order: np.ndarray, n_epochs: int, planes: np.ndarray
 ) -> int:
     """The perceptron's rule. Returns the number of epochs, which is under `n_epochs` if one had no mistake."""
+    scores, moves = np.empty(signs.shape[1]), np.empty(signs.shape[1])
     for epoch in range(n_epochs):
         n_mistakes = 0
         for i in order:
-            if signs[i] * hyperplane_score(plane, X, i) <= 0:
-                move_hyperplane(plane, X, i, steps[i] * signs[i])
-                n_mistakes += 1
+            hyperplane_scores(planes, X, i, scores)
+            n_before = n_mistakes
+            for h in range(len(scores)):
+                mistaken = signs[i, h] * scores[h] <= 0
+                moves[h] = steps[i] * signs[i, h] * mistaken
+                n_mistakes += mistaken
+            if n_mistakes > n_before:
+                move_hyperplanes(planes, X, i, moves)
         if n_mistakes == 0:
             return epoch + 1
     return n_epochs
 
 
 @kernel
-def _error_rate(X: Rows, signs: np.ndarray, shares: np.ndarray, plane: np.ndarray, margins: np.ndarray) -> float:
-    error = 0.0
+def _error_rates(X: Rows, signs: np.ndarray, shares: np.ndarray, planes: np.ndarray, margins: np.ndarray) -> np.ndarray:
+    scores, errors = np.empty(signs.shape[1]), np.zeros(signs.shape[1])
     for i in range(len(signs)):
-        margins[i] = margin = signs[i] * hyperplane_score(plane, X, i)
-        error += shares[i] * (margin <= 0)
-    return error
+        hyperplane_scores(planes, X, i, scores)
+        for h in range(len(scores)):
+            margins[i, h] = margin = signs[i, h] * scores[h]
+            errors[h] += shares[i] * (margin <= 0)
+    return errors

@@ -1,17 +1,12 @@
 """Linear models: those that separate classes by hyperplanes ``w . x + b = 0``."""
 
-from collections.abc import Callable
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from classifiers.runtime.threads import thread_count, thread_map
 from classifiers.support.arrays import is_sparse, row_blocks
-from classifiers.support.base import Classifier, TrainingSet
+from classifiers.support.base import Classifier
 from classifiers.support.rows import project, row_lengths
-from classifiers.support.validation import random_generator
-
-Result = TypeVar("Result")
 
 
 class LinearClassifier(Classifier):
@@ -55,12 +50,3 @@ class LinearClassifier(Classifier):
     def _scores(self, X: Any) -> np.ndarray:
         scores = project(X, self.coef_, self.intercept_)
         return scores[0] if len(scores) == 1 else scores.T
-
-
-def fit_against_the_rest(
-    learn: Callable[[np.ndarray, np.random.Generator], Result], data: TrainingSet, seed: Any, threads: int | None
-) -> list[Result]:
-    """``learn(signs, random)`` for each row of `TrainingSet.signs`. The result does not depend on the threads."""
-    signs, threads = data.signs(), thread_count(threads)
-    jobs = list(zip(signs, random_generator(seed).spawn(len(signs)), strict=True))
-    return thread_map(lambda job: learn(*job), jobs, threads if data.X.size > 200_000 else 1)

@@ -9,9 +9,11 @@ from classifiers import (
     LogisticRegression,
     MinimumDistance,
     Perceptron,
+    SigmoidPerceptron,
 )
 from classifiers.logistic_regression import penalised_loss
 from classifiers.sigmoid_perceptron import descend
+from classifiers.solvers.epochs import random_orders
 from classifiers.solvers.separability import proves_inseparable
 from classifiers.support.rows import as_rows
 
@@ -50,6 +52,25 @@ def test_logistic_regression_fits_a_rare_feature_among_many_samples():
     y = X @ [1, -1, 0, 2] + random.logistic(size=100_000) > 0
     theirs = linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-12).fit(X, y)
     np.testing.assert_allclose(LogisticRegression().fit(X, y).coef_, theirs.coef_, atol=2e-3)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1, 300), (1e-3, 0)])
+def test_logistic_regression_needs_few_steps_on_a_wide_table(scale, offset):
+    random = np.random.default_rng(0)
+    X = (random.normal(size=(60, 5)) @ random.normal(size=(5, 400)) + random.normal(size=(60, 400)) / 3) * scale
+    y, weights = np.arange(60) % 3 == 0, random.random(60) + 0.5
+    ours = LogisticRegression().fit(X + offset, y, weights)
+    theirs = linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-12).fit(X, y, weights)
+    np.testing.assert_allclose(ours.decision_function(X + offset), theirs.decision_function(X), atol=1e-2)
+    assert ours.n_iter_ < 10
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize(("scale", "C"), [(1e60, 1), (0, 1), (1, np.inf), (1, 1e9), (1, 1e-9)])
+def test_logistic_regression_takes_a_wide_table_of_any_scale(scale, C):
+    X, y = np.random.default_rng(0).normal(size=(20, 400)) * scale, np.arange(20) % 2
+    assert LogisticRegression(C).fit(X, y).score(X, y) == (1 if scale else 0.5)
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
@@ -119,6 +140,32 @@ def test_perceptron_separates_whatever_is_separable(n_features, offset):
         assert Perceptron().fit(X + offset, y).score(X + offset, y) == 1
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("n_classes", [2, 3, 5])
+def test_perceptron_separates_a_large_set_that_is_sorted_by_class(n_classes):
+    X, y = datasets.make_blobs(5003, 10, centers=n_classes, shuffle=False, random_state=0)
+    model = Perceptron().fit(X, y)
+    assert model.converged_
+    assert model.score(X, y) == 1
+
+
+@pytest.mark.filterwarnings("ignore::classifiers.ConvergenceWarning")
+@pytest.mark.parametrize("n_classes", [3, 5, 6])
+@pytest.mark.parametrize("model", [Perceptron(max_iter=9, tol=None, shuffle=False), SigmoidPerceptron("incremental")])
+def test_hyperplanes_side_by_side_learn_as_each_does_alone(model, n_classes):
+    X, y = datasets.make_blobs(300, 7, centers=n_classes, cluster_std=6, random_state=0)
+    alone = [model.fit(X, y == label).decision_function(X) for label in range(n_classes)]
+    np.testing.assert_allclose(model.fit(X, y).decision_function(X).T, alone, atol=1e-7)
+
+
+def test_each_epoch_has_every_sample_once_and_mostly_beside_the_last():
+    orders = random_orders(20_011, np.random.default_rng(0))
+    first, second = next(orders).copy(), next(orders)
+    np.testing.assert_array_equal(np.sort(second), np.arange(20_011))
+    assert np.mean(first == second) < 0.01
+    assert np.mean(np.diff(second) == 1) > 0.9
+
+
 def test_perceptron_says_why_it_gave_up():
     X, y = datasets.load_wine(return_X_y=True)  # separable, but unscaled
     with pytest.warns(ConvergenceWarning, match="50 epochs were too few"):
@@ -150,7 +197,7 @@ def test_distance_is_the_length_of_the_way_to_the_hyperplane(bundled):
 
 @pytest.mark.filterwarnings("ignore::classifiers.ConvergenceWarning")
 def test_threads_do_not_change_the_perceptron():
-    X, y = datasets.make_blobs(12_000, 20, centers=3, cluster_std=12, random_state=0)
+    X, y = datasets.make_blobs(12_000, 20, centers=6, cluster_std=12, random_state=0)
     np.testing.assert_array_equal(*(Perceptron(threads=threads).fit(X, y).coef_ for threads in (1, 3)))
 
 
@@ -162,5 +209,6 @@ def test_sigmoid_gradient_matches_finite_differences():
         return weights @ (signs - (2 / (1 + np.exp(-X @ plane[:-1] - plane[-1])) - 1)) ** 2 / 2
 
     step = np.zeros(6)
-    assert descend(as_rows(X), signs, weights, np.arange(9), 1.0, plane, step) == pytest.approx(error(plane) / 9)
+    losses = descend(as_rows(X), signs[:, None].copy(), weights, np.arange(9), (1.0,), plane, step)
+    assert losses == pytest.approx([error(plane) / 9])
     np.testing.assert_allclose(-step, approx_fprime(plane, error), atol=1e-6)
