@@ -62,7 +62,7 @@ def contests(name: str) -> dict[str, Contest]:
     depth = {"max_depth": 20 if name == "documents" else None}
     network = {"max_iter": 3 if text or name == "tall" else 20, **seed}
     dense_rows = 1000 if name == "documents" else 10**9  # NearestCentroid makes text dense
-    few = 3000 if name == "documents" else 10_000
+    few = 3000 if name == "documents" else 10_000  # the RBF SVM's time grows with their square
     gentle = ensemble.HistGradientBoostingClassifier(
         max_iter=rounds, learning_rate=0.5, max_depth=1, early_stopping=False
     )
@@ -90,7 +90,7 @@ def contests(name: str) -> dict[str, Contest]:
         "least-squares": Contest(ours.LeastSquaresClassifier(1.0), [linear_model.RidgeClassifier()]),
         "svm-linear": Contest(ours.SVM(kernel="linear", **one), [svm.LinearSVC(loss="hinge", **seed)]),
         "svm-rbf": Contest(ours.SVM(**one), [svm.SVC()], few, 500),
-        "mlp": Contest(ours.MLP(**network), [neural_network.MLPClassifier(**network)], few if text else 10**9),
+        "mlp": Contest(ours.MLP(**network), [neural_network.MLPClassifier(**network)]),
     }
     if name in TABLES and name != "tall":
         found["svm-linear"].peers.append(svm.SVC(kernel="linear"))
