@@ -30,7 +30,6 @@ from facedetect.media.orientation import upright
 from facedetect.media.source import open_source
 from facedetect.media.video_reader import open_video
 
-PORTRAIT = Path(__file__).parents[2] / "data" / "astronaut.jpg"
 LEAST_SIZE, LEAST_COVER = 16, 0.7
 LEAST_COVER_IN_CLIPS = 0.9  # of the oval in a face's box
 # deface's own command, which also notes the boxes that it hides.
@@ -74,7 +73,6 @@ def run(args: argparse.Namespace) -> None:
         if getattr(args, option) is None:
             raise SystemExit(f"{name} needs --{option}")
         with tempfile.TemporaryDirectory() as scratch:
-            timed_command(*DETECT_FACES, PORTRAIT, "--blur", "-o", Path(scratch, "first.jpg"))  # compiles, if need be
             part(args, Path(scratch))
 
 
@@ -142,6 +140,7 @@ def tune(args: argparse.Namespace, scratch: Path) -> None:
     sizes = {name: getattr(args, name) for name in ("small_size", "turned_size", "turned_threshold")}
     search = HidingSearch(facedetect.Detector().model, min(args.thresholds), threads=1, **sizes)
     chosen = list(_training_photos(args.boxes))[:: args.every]
+    search.find([read_planes(chosen[0][0])])  # compiles
     for label, turn in ("upright", 1), ("on their side", 6):
         scores = {settings: Score() for settings in itertools.product(args.thresholds, args.margins)}
         seconds = 0.0
@@ -169,6 +168,7 @@ PARTS = {
 
 def _compare(label: str, chosen: list[Photo], args: argparse.Namespace, scratch: Path) -> None:
     """Both commands blur, with their default settings. The masks of their boxes are then drawn on white."""
+    timed_command(*DETECT_FACES, *(path for path, _ in chosen[:16]), "--blur", "-o", scratch / "first")  # compiles
     ours = timed_command(*DETECT_FACES, scratch / "in", "--blur", "-o", scratch / "out", "--format", "jsonl")
     records = {Path(record["image"]): record for record in map(json.loads, ours.out.splitlines())}
     sizes = {path: (record["width"], record["height"]) for path, record in records.items()}
