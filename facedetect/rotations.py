@@ -34,12 +34,13 @@ def find_in_all_rotations(find: Callable[[Planes], np.ndarray], planes: Planes, 
 def votes_for_turns(found: Mapping[int, np.ndarray]) -> dict[int, float]:
     """How strongly what was `found` in each turn says that this way is up.
 
-    A face votes with its score. One that is found in several turns shares its vote among them, by its odds in each.
+    A face votes with its score. If it is found in several turns, each gets a share of that, by its odds there. But
+    most pictures are upright, so that turn has the benefit of the doubt, and gets the whole.
     """
     faces, turns = np.concatenate(list(found.values())), np.repeat(list(found), [len(part) for part in found.values()])
     odds = faces["score"] / np.maximum(1 - faces["score"], _LEAST_DOUBT)
     rival_odds = np.array([odds[rivals].sum() for rivals in _rivals(faces["box"], turns)])
-    votes = faces["score"] * odds / (odds + rival_odds)
+    votes = faces["score"] * np.where(turns == UPRIGHT, 1, odds / (odds + rival_odds))
     return {turn: votes[turns == turn].sum() for turn in found}
 
 

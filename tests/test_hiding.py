@@ -59,11 +59,13 @@ def test_faces_that_lie_different_ways_in_one_picture_are_all_hidden():
     assert left_showing(collage(PHOTO), collage(features())) == 0
 
 
-def test_a_face_that_is_found_in_several_turns_has_one_vote():
+def test_turns_share_the_vote_of_a_face_but_upright_keeps_its_own():
     here, there = [10, 10, 40, 40], [100, 10, 40, 40]
-    found = {1: detections([here], [0.99]), 6: detections([here, there], [0.5, 0.8]), 3: detections([], [])}
-    assert votes_for_turns(found) == pytest.approx({1: 0.99 * 0.99, 6: 0.5 * 0.01 + 0.8, 3: 0})
-    assert votes_for_turns(dict.fromkeys((1, 3), detections([here], [1.0]))) == pytest.approx({1: 0.5, 3: 0.5})
+    found = {8: detections([here], [0.99]), 6: detections([here, there], [0.5, 0.8]), 3: detections([], [])}
+    assert votes_for_turns(found) == pytest.approx({8: 0.99 * 0.99, 6: 0.5 * 0.01 + 0.8, 3: 0})
+    assert votes_for_turns({1: detections([here], [0.6]), 3: detections([here], [1.0])}) == pytest.approx(
+        {1: 0.6, 3: 1}
+    )
 
 
 class Capricious:
