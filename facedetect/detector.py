@@ -297,7 +297,7 @@ def _find(
     """Only a search for hiding looks at the `other_views` of the picture."""
     settings = threshold, detector.min_size, detector.max_size, threads, detector.fast
     if detector.for_hiding:
-        search = HidingSearch(detector.model, *settings, detector.all_rotations)
+        search = HidingSearch(detector.model.impartial, *settings, detector.all_rotations)  # small patches cost little
         return search.find(itertools.chain([planes], other_views))
 
     def find(turned: Planes) -> np.ndarray:

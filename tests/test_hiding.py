@@ -72,7 +72,7 @@ class Capricious:
     """A model whose detections are unrelated from one scan to the next, as if each setting reshuffled them."""
 
     least_size = 10
-    thorough = property(lambda self: self)
+    impartial = thorough = property(lambda self: self)
 
     def find(self, planes, threshold, min_size, max_size, threads, fast=False):
         rng = np.random.default_rng([*planes.grey[0, :8], min_size, max_size or 0, fast])

@@ -51,6 +51,7 @@ class DotModel:
     """Finds a drawn face that is tilted by up to 50 degrees, and scores it lower the more it is."""
 
     colour, has_landmarks, least_size, thorough = False, True, 1, None
+    impartial = property(lambda self: self)
 
     def find(self, planes, threshold, min_size, max_size, threads, fast=False):
         points = dots_in(planes.grey)

@@ -137,6 +137,11 @@ class Cascade:
         branches = tuple(branch.raised(height, 0) for branch in self.branches)
         return Cascade(self.window, self.trunk.raised(0.3 * height, height), branches)
 
+    def lowered(self, first: float, last: float) -> "Cascade":
+        """With lower floors: by `first` in the trunk and where each branch starts, and by `last` where it ends."""
+        branches = tuple(branch.raised(-first, -last) for branch in self.branches)
+        return Cascade(self.window, self.trunk.raised(-first, -first), branches)
+
     def last_floors(self) -> np.ndarray:
         """The least sum of a hit of each view."""
         return np.array([(self.trunk + branch).floors[-1] / UNIT for branch in self.branches])

@@ -32,12 +32,12 @@ LEAST_STRENGTH = 0.2
 MOST_ENLARGEMENT = 2
 """Objects smaller than the window's are found by enlarging the image, at most this much."""
 _FAST_SIZE, _FAST_STUMPS, _FAST_PRUNING = 2.25, 384, 0.6  # a fast search starts from this many times the usual size
-_FAST_SIZE_WITH_LOOKS, _FAST_FLOOR = 2.0, 2.5
-_SCAN_SLACK, _LOOK_SLACK = 1.0, 2.5  # by which a thorough search lowers the floors
+_FAST_SIZE_WITH_LOOKS, _FAST_FLOOR = 2.0, 3.2
+_SCAN_SLACK, _LOOK_SLACK = 0.8, 1.8  # by which a thorough search lowers the floors
 _SCAN_SHARE = 0.25  # of a box; the scan's own, a mean of many windows, tempers the regressors' worst misses
 _BATCH = 64  # candidates that a thread looks at together
 # As `SAME_OBJECT`, and the lead that drops a nested box: until the last look, the weaker one may be the true one.
-_NESTED_PROPOSALS, _NESTED_JUDGED, _NESTED_LAST = (0.8, 5.0), (0.8, 100.0), (0.6, 1.0)
+_NESTED_PROPOSALS, _NESTED_JUDGED, _NESTED_LAST = (0.8, 5.0), (0.8, 100.0), (0.75, 1.0)
 
 
 @dataclass(frozen=True)
@@ -152,16 +152,17 @@ class CascadeModel:
         return max(min(size, max_size or math.inf), self.least_size)
 
     @functools.cached_property
+    def impartial(self) -> "CascadeModel":
+        return replace(self, small_size=0.0)
+
+    @functools.cached_property
     def thorough(self) -> "CascadeModel | None":
         """With lower floors, so that the networks see more. Stumps alone gain little from that."""
         if not self.looks:
             return None
-        trunk, *branches = (
-            part.raised(-_SCAN_SLACK, -_SCAN_SLACK) for part in (self.cascade.trunk, *self.cascade.branches)
-        )
         views = tuple(replace(view, base=view.base - _SCAN_SLACK) for view in self.views)
         looks = replace(self.looks[0], floor=self.looks[0].floor - _LOOK_SLACK), *self.looks[1:]
-        return replace(self, cascade=Cascade(self.cascade.window, trunk, tuple(branches)), views=views, looks=looks)
+        return replace(self, cascade=self.cascade.lowered(_SCAN_SLACK, _SCAN_SLACK), views=views, looks=looks)
 
     @functools.cached_property
     def _fast(self) -> "CascadeModel":

@@ -32,6 +32,11 @@ class Model(Protocol):
         ...
 
     @property
+    def impartial(self) -> "Model":
+        """A form whose scores do not doubt a box for being small."""
+        ...
+
+    @property
     def thorough(self) -> "Model | None":
         """A slower form that gives up on fewer candidates, if it has one."""
         ...

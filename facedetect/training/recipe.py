@@ -166,6 +166,7 @@ class Recipe:
     best_landmarks: str = ""
     least_positive: int = 0
     small_size: int = 0
+    slack: float = 0.0
 
     def __post_init__(self) -> None:
         _check("seed", self.seed, Integral, 0, 2**63)
@@ -195,6 +196,7 @@ class Recipe:
         for count in levels:
             _check("levels_per_octave", count, Integral, 1, MAX_LEVELS)
         _check("pruning", self.pruning, Real, 0, 5)
+        _check("slack", self.slack, Real, 0, 5)
         _check("margin", self.margin, Real, 0, 0.5)
         _check("overhang", self.overhang, Real, 0, 0.5)
         _check("min_size", self.min_size, Integral, 0, 1000)
@@ -241,6 +243,7 @@ _SINCE_COLOUR = (
     "best_landmarks",
     "least_positive",
     "small_size",
+    "slack",
 )
 _TABLES: dict[str, Any] = {"views": View, "steps": StepRecipe, "networks": NetworkRecipe}
 

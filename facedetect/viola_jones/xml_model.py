@@ -44,6 +44,7 @@ def score_to_count(scores: np.ndarray) -> np.ndarray:
 class XmlModel:
     cascade: XmlCascade
     colour = has_landmarks = False
+    impartial = property(lambda self: self)
     thorough = None
 
     def find(

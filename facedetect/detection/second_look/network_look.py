@@ -31,7 +31,8 @@ _CENTRE, _SIDES, _LANDMARKS = CENTRE.start, SIDES.start, LANDMARKS.start
 N_NETWORK_OUTPUTS = 15
 GAIN = 4
 _MIRRORED = tuple(MIRRORED_LANDMARKS)
-_LEAST_TILT, _LEAST_ODDS = 0.2, 0.3  # the radians, and the odds of being a face, from which one is worth turning
+_LEAST_TILT, _LEAST_ODDS = 0.3, 0.3  # the radians, and the odds of being a face, from which one is worth turning
+_NEW_SHARE = 0.7  # of the landmarks after a look again, which has the better box to start from
 _REACH = 1.5  # the most that is believed of any place or side
 
 
@@ -43,7 +44,7 @@ class Look:
     weight: float = 1.0
     bias: float = 0.0
     floor: float = -100.0
-    again: int = 0  # 1 or, to see the mirror image, -1: its landmarks are averaged with those of the look before
+    again: int = 0  # 1 or, to see the mirror image, -1: its landmarks are blended with those of the look before
 
     def judge(self, pyramid: Pyramid, found: Candidates, has_landmarks: bool = False) -> Candidates:
         """The candidates that pass, with their new odds as evidence, new boxes, and landmarks as details."""
@@ -68,7 +69,7 @@ class Look:
         boxes, judgements, landmarks = np.empty((count, 4)), np.empty(count), np.empty((count, 10))
         _read_outputs(outputs, seen, mirrored, boxes, judgements, landmarks)
         if self.again:
-            upright, landmarks = landmarks, (landmarks + found.details) / 2
+            upright, landmarks = landmarks, found.details + _NEW_SHARE * (landmarks - found.details)
             if len(turned):  # the look before boxed it as it lies, but marks a tilted face less well
                 points = (upright[turned].view(complex) - poses.centre[:, None]) * np.exp(1j * tilts[turned, None])
                 boxes[turned], landmarks[turned] = seen[turned], (poses.centre[:, None] + points).view(float)

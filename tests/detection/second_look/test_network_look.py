@@ -72,10 +72,10 @@ def test_the_outputs_are_read_in_object_sizes():
     assert found.details[0] == pytest.approx(np.tile([25, 45], 5) + 4 * np.arange(10), abs=0.05)
 
 
-def test_a_look_in_the_mirror_is_turned_back_and_its_landmarks_averaged():
+def test_a_look_in_the_mirror_is_turned_back_and_its_landmarks_blended():
     found = judged(answering(0, *GAIN * np.array([0.25, 0, 0, 0, -0.2, 0, 0.3, 0]), again=-1))
     assert found.boxes[0] == pytest.approx([15 - 20, 45 - 20, 40, 40])
-    assert 2 * found.details[0, :4] == pytest.approx([25 - 12, 45, 25 + 8, 45], abs=0.05)
+    assert found.details[0, :4] / 0.7 == pytest.approx([25 - 12, 45, 25 + 8, 45], abs=0.05)
 
 
 @pytest.mark.parametrize(("output", "n_kept"), [(-1.9, 1), (-2.1, 0)])
