@@ -4,8 +4,9 @@ Each face becomes a track with an id. A detection goes to the nearest track of a
 choose first; weak ones may only carry on a track that is close by, so a face that dims or turns is not lost (Zhang et
 al., ByteTrack, 2022). A track ends when it has gone unseen for `MAX_GAP`.
 
-Hiding lets weak detections start tracks too. Such a track is on trial until its scores add up to a confident one.
-Till then it exists only in the frames where it is seen, so one stray hit does not cover a second of picture.
+Hiding lets weak detections start tracks too. Such a track is on trial until its scores add up to a confident one,
+in three frames or more unless one is certain. Till then it exists only in the frames where it is seen, so one stray
+hit does not cover a second of picture.
 """
 
 import itertools
@@ -25,6 +26,7 @@ WEAK_FRACTION = 0.3  # of the threshold: the least score that carries a track on
 MAX_GAP = 1.0  # seconds
 LINGER = 0.5  # seconds for which a face stays hidden before it is first seen and after it is last seen
 
+_CERTAIN, _MOST_CREDIT = 1.9, 0.36  # in confident scores: a hit that ends a trial, and the most that any other adds
 _MAX_SIZE_RATIO = 1.8
 _REACH = 0.8  # face sizes that a face may have moved since the last frame
 _REACH_PER_SECOND = 1.5
@@ -91,9 +93,9 @@ class Tracks:
             for *_, track_id, index in sorted(pairs):
                 if track_id in waiting and index in free:
                     track, hit = waiting.pop(track_id), free.pop(index)
-                    seen.append(Sighting(track_id, _smoothed(track.hit, hit), time, track.doubt - hit.score))
+                    seen.append(Sighting(track_id, _smoothed(track.hit, hit), time, track.doubt - _credit(hit, sure)))
             starts = [hit for hit in free.values() if hit.score >= threshold]
-            seen += [Sighting(next(self._ids), hit, time, sure - hit.score) for hit in starts]
+            seen += [Sighting(next(self._ids), hit, time, sure - _credit(hit, sure)) for hit in starts]
         # A track that lies under a face seen now is that face's double, and would trade ids with it.
         old, new = _hits(waiting.values()), _hits(track for track in seen if not track.on_trial)
         doubles = {a for a, b in _nearby(old, new, _SAME_PLACE) if _coincide(old[a], new[b])}
@@ -139,6 +141,11 @@ class _Held:
 
     def unseen(self) -> dict[int, Hit]:
         return {key: hit for key, hit in (self.lingering | self.filled).items() if key not in self.seen}
+
+
+def _credit(hit: Hit, sure: float) -> float:
+    """What a hit adds towards the end of its track's trial."""
+    return hit.score if hit.score >= _CERTAIN * sure else min(hit.score, _MOST_CREDIT * sure)
 
 
 def track_recording(frames: Iterable[Detections], threshold: float, sure: float = 0) -> Iterator[Tracked]:

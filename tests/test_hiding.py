@@ -49,7 +49,7 @@ def test_misleading_colours_do_not_make_hiding_doubt_a_face():
     pixels[y : y + height, x : x + width, 1:] = 190, 70  # a blue face in orange surroundings
     picture = Image.fromarray(pixels, "YCbCr").convert("RGB")
     best = facedetect.Detector(for_hiding=True).detect(picture)[0]
-    assert has_face([best]) and best.score > 0.97 > max((face.score for face in facedetect.detect(picture)), default=0)
+    assert has_face([best]) and best.score > 0.999 > max((face.score for face in facedetect.detect(picture)), default=0)
 
 
 def test_faces_that_lie_different_ways_in_one_picture_are_all_hidden():

@@ -55,6 +55,14 @@ def test_one_weak_hit_is_hidden_in_its_own_frame_alone():
     assert (len(live.in_view(0)), len(live.in_view(0.1))) == (1, 0)
 
 
+@pytest.mark.parametrize(
+    ("scores", "lingers"), [([0.8], False), ([0.4, 0.8], False), ([0.3] * 3, True), ([0.97], True)]
+)
+def test_a_track_lingers_only_if_it_is_certain_or_seen_three_times(scores, lingers):
+    tracked = run([[]] * 5 + [[face_at(100, score=score)] for score in scores] + [[]] * 5, 0.02, 0.5)
+    assert sum(bool(step.to_hide) for step in tracked) == len(scores) + 10 * lingers
+
+
 def test_a_faint_face_that_persists_is_hidden_without_a_flicker():
     tracked = run([[face_at(100, score=0.1)] * (frame % 3 == 2) for frame in range(60)], 0.02, 0.5)
     assert all(step.to_hide for step in tracked)

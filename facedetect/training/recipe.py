@@ -96,6 +96,8 @@ class NetworkRecipe:
     least_chance: float = 0.002  # of being right, for a candidate to pass
     twice: bool = False  # it looks again at the box that it gave
     fine_tunes: bool = False  # it starts as the network before, and looks again at the box that that one gave
+    stretch: float = 0.04  # the usual share by which examples are made wider and shorter, or the reverse
+    box_weight: float = 0.15  # in the loss, against 1 for the judgement
     landmark_weights: tuple[float, float] = (0.12, 0.03)  # in the loss: of `best_landmarks`, and of the others
 
     def __post_init__(self) -> None:
@@ -106,6 +108,8 @@ class NetworkRecipe:
         _check("minings", self.minings, Integral, 1, 100)
         _check("a network's jitter", self.jitter, Real, 0, 0.25)
         _check("a network's tilt", self.tilt, Real, 0, 180)
+        _check("stretch", self.stretch, Real, 0, 0.2)
+        _check("box_weight", self.box_weight, Real, 0.001, 100)
         _check("least_chance", self.least_chance, Real, 1e-9, 0.9)
         _check("units", self.units, Integral, 1, MAX_CHANNELS)
         if self.window % CELL or not isinstance(self.twice, bool) or not isinstance(self.fine_tunes, bool):

@@ -35,7 +35,6 @@ _BATCH = 256  # photos between counts; fixed, so that the result does not depend
 _NEGATIVE_JITTER = 0.025
 _MOST_SHIFT, _MOST_GROWTH, _GROWTH_A_SHIFT = 0.33, 0.5, 1.5
 _SIDEWAYS_SHARE = 0.08
-_BOX_WEIGHT = 0.15
 _MARKED_FREQUENCY = 4
 _CLEAR_SIZE = 16
 _SHARP_SIZE = 24  # landmarks of smaller objects count for less
@@ -80,7 +79,7 @@ class NetworkExamples:
         middle = boxes[:, 0] + boxes[:, 2] / 2 + 1j * (boxes[:, 1] + boxes[:, 3] / 2)
         centre = middle + size * (across.clip(-_MOST_SHIFT, _MOST_SHIFT) + 1j * down.clip(-_MOST_SHIFT, _MOST_SHIFT))
         angle = math.radians(self._settings.tilt) * rng.uniform(-1, 1, count) ** 3
-        stretch = np.exp(rng.normal(0, 0.04, count))
+        stretch = np.exp(rng.normal(0, self._settings.stretch, count))
         zoom_x, zoom_y = stretch / size * rng.choice([1, -1 if self._recipe.mirror else 1], count), 1 / stretch / size
 
         distortions = random_distortions(count, rng, self.window.colour)
@@ -98,7 +97,7 @@ class NetworkExamples:
         # A turned object's box is the upright one round the ellipse that fills it.
         targets[:, SIDES] = GAIN * np.log(np.hypot(sides * np.cos(angle), sides[::-1] * np.sin(angle))).T
         targets[:, JUDGEMENT], weights[:, JUDGEMENT] = is_object, 1
-        weights[:, CENTRE] = weights[:, SIDES] = _BOX_WEIGHT * is_object[:, None]
+        weights[:, CENTRE] = weights[:, SIDES] = self._settings.box_weight * is_object[:, None]
         weights[:, LANDMARKS] = self._landmark_weights[indices, None]
         return Draws(indices, distortions, targets, weights)
 
