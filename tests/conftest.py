@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import signal
 from dataclasses import dataclass
@@ -12,6 +13,11 @@ from tests.media.helpers import portrait
 ROOT = Path(__file__).resolve().parent.parent
 # A shell's background job ignores Ctrl-C, and so would the commands that tests start and then interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def without_notice(stderr):
+    """Whether a rare kernel has yet to be compiled depends on the order of the tests."""
+    return re.sub("Compiling for this machine.*\n", "", stderr)
 
 
 @pytest.fixture(scope="session")
@@ -51,7 +57,8 @@ def _compiled():
     """Compile first, so that no test sees the notice on stderr."""
     import facedetect
 
-    facedetect.detect(portrait())
+    for picture in portrait(), portrait().rotate(35):
+        facedetect.hide_faces(picture)
 
 
 @pytest.fixture
@@ -65,7 +72,7 @@ def cli(capfdbinary):
         except SystemExit as exit:
             status = exit.code
         out, err = capfdbinary.readouterr()
-        return Ran(status, out.decode(errors="surrogateescape"), err.decode())
+        return Ran(status, out.decode(errors="surrogateescape"), without_notice(err.decode()))
 
     return run
 

@@ -16,6 +16,7 @@ import pytest
 from PIL import Image
 
 from facedetect.media.image_reader import register_heif
+from tests.conftest import without_notice
 from tests.media.helpers import exif_with, portrait, start_command, write_clip
 from tests.viola_jones.helpers import EFFORT
 from tests.viola_jones.test_fuzz import damage_bytes, pick
@@ -78,7 +79,7 @@ def test_damaged_pictures(seed):
         out, err = process.communicate(timeout=600)
 
     assert process.returncode == 1, err[-2000:]
-    *lines, summary = (line for line in err.splitlines() if ", written to " not in line)
+    *lines, summary = (line for line in without_notice(err).splitlines() if ", written to " not in line)
     assert [line for line in lines if not line.startswith("detect_faces.py: in/")] == []
     failed = collections.Counter(line.split(": ")[1] for line in lines)
     done = {json.loads(line)["image"] for line in out.splitlines()}
