@@ -117,7 +117,7 @@ def boxed(count, width, height, is_background=True):
 def test_settings_follow_the_data_unless_they_are_given():
     few, many = (choose_recipe(boxed(count, 50, 50), {}) for count in (150, 20_000))
     assert (few.samples, few.held_out, few.jitter, few.mining_passes) == (3000, 0.2, 1.5, 2)
-    assert many == Recipe(mining_passes=0.2, networks=many.networks, networks_on_trial=True)
+    assert many == Recipe(mining_passes=0.2, small_size=50, networks=many.networks, networks_on_trial=True)
     assert [recipe.networks[0].patches for recipe in (few, many)] == [450_000, 1_000_000]
     assert choose_recipe(boxed(45_000, 50, 50), {}).stumps == 1024
     assert choose_recipe(boxed(150, 14, 18), {}).object_size == 16
