@@ -200,7 +200,7 @@ class Recipe:
         for count in levels:
             _check("levels_per_octave", count, Integral, 1, MAX_LEVELS)
         _check("pruning", self.pruning, Real, 0, 5)
-        _check("slack", self.slack, Real, 0, 5)
+        _check("slack", self.slack, Real, -5, 5)
         _check("margin", self.margin, Real, 0, 0.5)
         _check("overhang", self.overhang, Real, 0, 0.5)
         _check("min_size", self.min_size, Integral, 0, 1000)

@@ -60,7 +60,7 @@ def train(
     if recipe.networks:
         return add_networks(scheme, model, state, context)
     if targets:
-        unpruned = dataclasses.replace(recipe, pruning=0.0, levels_per_octave=Recipe.levels_per_octave)
+        unpruned = dataclasses.replace(recipe, pruning=0.0, slack=0.0, levels_per_octave=Recipe.levels_per_octave)
         return add_steps(SoftScheme(dataset, unpruned, threads), model, targets, state, context)
     return model
 

@@ -4,6 +4,8 @@ They are the four grey pixels, less the patch's mean and over its deviation, and
 mean.
 """
 
+import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -30,9 +32,16 @@ def draw_patches(pyramid: Pyramid, boxes: np.ndarray, window: Window, mirrored: 
     """A patch round each box, whose size becomes that of the window's object."""
     patches = np.empty((len(boxes), *patch_shape(window)), np.uint8)
     _draw(pyramid.pixels, pyramid.layout, boxes, float(window.object_size), patches)
-    for part in (grey_of(patches, window), colour_of(patches, window)) if mirrored else ():
-        part[:] = part[:, :, ::-1]
-    return patches
+    return patches.reshape(-1, math.prod(patch_shape(window))).take(_mirror(window), axis=1) if mirrored else patches
+
+
+@functools.cache
+def _mirror(window: Window) -> np.ndarray:
+    """For each entry of a mirrored patch, its place in the plain one."""
+    places = np.arange(math.prod(patch_shape(window))).reshape(patch_shape(window))
+    for part in grey_of(places, window), colour_of(places, window):
+        part[:] = part[:, ::-1]
+    return places
 
 
 def network_inputs(patches: np.ndarray, window: Window, fixed_point: bool = False) -> np.ndarray:
