@@ -118,15 +118,16 @@ def test_settings_follow_the_data_unless_they_are_given():
     few, many = (choose_recipe(boxed(count, 50, 50), {}) for count in (150, 20_000))
     assert (few.samples, few.held_out, few.jitter, few.mining_passes) == (3000, 0.2, 1.5, 2)
     assert many == Recipe(mining_passes=0.2, small_size=50, networks=many.networks, networks_on_trial=True)
-    assert [recipe.networks[0].patches for recipe in (few, many)] == [450_000, 1_000_000]
+    assert [recipe.networks[0].patches for recipe in (few, many)] == [240_000, 1_000_000]
     assert choose_recipe(boxed(45_000, 50, 50), {}).stumps == 1024
     assert choose_recipe(boxed(150, 14, 18), {}).object_size == 16
     long = choose_recipe(boxed(150, 200, 50), {"samples": 500})
     assert (long.object_size, long.views[0].tilt, long.samples) == (30, (-3, 3), 500)
 
 
-def test_the_face_recipe_leaves_nothing_to_choose():
-    given = read_settings(ROOT / "data" / "face.toml")
+@pytest.mark.parametrize("name", ["face.toml", "stumps.toml"])
+def test_a_shipped_recipe_leaves_nothing_to_choose(name):
+    given = read_settings(ROOT / "data" / name)
     assert choose_recipe(boxed(5000, 32, 40), given) == Recipe(**given)
 
 
