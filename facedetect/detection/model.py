@@ -16,7 +16,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from classifiers.runtime.threads import thread_map
-from facedetect.boxes import detections, sizes, within_sizes
+from facedetect.boxes import best_first, detections, sizes, within_sizes
 from facedetect.planes import Planes
 
 from .cascade import UNIT, Cascade
@@ -90,16 +90,13 @@ class CascadeModel:
             return detections([], [])
         smallest, largest = self._smallest(planes, min_size, max_size, fast), max_size or math.inf
         found = (self._fast if fast else self).evidence(Pyramid(planes), smallest, largest, threads)
-        log_odds = self.slope * np.log(found.evidence) + self.intercept
-        if self.small_size:
-            log_odds += np.log(self.prior(found.boxes))
+        log_odds = self.slope * np.log(found.evidence) + self.intercept + np.log(self.prior(found.boxes))
         scores = 0.5 + 0.5 * np.tanh(log_odds / 2)
         wanted = scores >= threshold
         if min_size or max_size:
             wanted &= within_sizes(found.boxes, min_size, max_size)
         landmarks = found.details.reshape(-1, 5, 2) if self.has_landmarks else np.nan
-        chosen = (-log_odds).argsort(kind="stable")
-        return detections(found.boxes, scores, landmarks)[chosen[wanted[chosen]]]
+        return best_first(detections(found.boxes, scores, landmarks)[wanted])
 
     def prior(self, boxes: np.ndarray) -> np.ndarray:
         """At half the size a picture has four times the windows, and so the false alarms, but no more objects."""

@@ -138,7 +138,7 @@ def clips(args: argparse.Namespace, scratch: Path) -> None:
 
 def tune(args: argparse.Namespace, scratch: Path) -> None:
     sizes = {name: getattr(args, name) for name in ("small_size", "turned_size", "turned_threshold")}
-    search = HidingSearch(facedetect.Detector().model, min(args.thresholds), threads=1, **sizes)
+    search = HidingSearch(facedetect.Detector().model.impartial, min(args.thresholds), threads=1, **sizes)
     chosen = list(_training_photos(args.boxes))[:: args.every]
     search.find([read_planes(chosen[0][0])])  # compiles
     for label, turn in ("upright", 1), ("on their side", 6):

@@ -69,7 +69,7 @@ def learn(
         if len(negatives) < _LEAST_NEGATIVES:
             raise TooFewMistakesError("the cascade makes too few mistakes to train a network on; add backgrounds")
         examples = NetworkExamples(positives, negatives, settings, recipe)
-        if settings.fine_tunes and not first + numbers[0]:
+        if settings.fine_tunes and mining == 0 and not saved:
             some = examples.plan(rng.choice(len(examples.is_object), MOST_IMAGES), rng)
             learner.start_from(model.looks[-1].network, examples.draw(some, rng))
         if numbers[0] >= first:
