@@ -10,7 +10,7 @@ import numpy as np
 from classifiers.boosting import add_discrete_margins, discrete_vote, example_weights, gentle_leaves
 from classifiers.decision_stump import MOST_BINS, DecisionStump
 from classifiers.impurity import TIE
-from classifiers.solvers.trees.stumps import Stump, StumpChooser, Stumps, first_highest
+from classifiers.solvers.trees.stumps import Stump, Stumps, first_highest
 from classifiers.support.base import TrainingSet, clone, model
 from classifiers.support.categories import CategoricalInput
 from classifiers.support.errors import ConvergenceWarning, warn
@@ -216,17 +216,16 @@ class AdaBoost(CategoricalInput, ProbabilisticClassifier):
         self._boost(fit_learner, data.weights)
 
     def _boost_stumps(self, data: TrainingSet) -> None:
-        binned = self._stump()._bin(data, self.is_categorical_, MOST_BINS, self.threads)
-        chooser = StumpChooser(binned, binned.labels, data.n_classes, self._stump().criterion, self.threads)
+        chooser = self._stump()._chooser(data, self.is_categorical_, MOST_BINS, self.threads)
 
         def winners(stump: Stump) -> list[int]:
             return [first_highest(side) for side in stump.class_weights]
 
         def fit_stump(weights: np.ndarray) -> tuple[Stump, np.ndarray]:
-            stump, goes_right = chooser.choose(weights)
-            return stump, np.take(winners(stump), goes_right) == binned.labels
+            stump, goes_right = chooser.choose(data.labels, data.n_classes, weights, self._stump().criterion)
+            return stump, np.take(winners(stump), goes_right) == data.labels
 
-        self._boost(fit_stump, data.weights[binned.order])
+        self._boost(fit_stump, data.weights)
         chosen = np.array(list(map(winners, self.learners_)), np.intp).reshape(-1, 2)
         votes = np.repeat(self.estimator_weights_[:, None], 2, axis=1)
         leaves, outputs = (votes, chosen) if data.n_classes > 2 else (votes * (2 * chosen - 1), 0 * chosen)
@@ -235,15 +234,14 @@ class AdaBoost(CategoricalInput, ProbabilisticClassifier):
     def _boost_gently(self, data: TrainingSet) -> None:
         if not self._stump():
             raise ValueError("Gentle AdaBoost boosts stumps; leave estimator as None or give a DecisionStump")
-        binned = self._stump()._bin(data, self.is_categorical_, max(256, 1024 // data.n_classes), self.threads)
-        all_signs = data.signs()[:, binned.order].copy()
-        choosers = [StumpChooser(binned, signs > 0, 2, "squared", self.threads) for signs in all_signs]
-        margins = np.tile(-np.log(data.weights[binned.order]), (len(all_signs), 1))
+        chooser = self._stump()._chooser(data, self.is_categorical_, max(256, 1024 // data.n_classes), self.threads)
+        all_signs = data.signs()
+        margins = np.tile(-np.log(data.weights), (len(all_signs), 1))
         leaves = np.zeros((self.n_estimators * len(all_signs), 2))
         for index in range(len(leaves)):
             output = index % len(all_signs)
-            chooser, signs, weights = choosers[output], all_signs[output], example_weights(margins[output])
-            stump, goes_right = chooser.choose(weights)
+            signs, weights = all_signs[output], example_weights(margins[output])
+            stump, goes_right = chooser.choose((signs > 0).astype(np.intp), 2, weights, "squared")
             left, right = gentle_leaves(goes_right, signs, weights, self.learning_rate)
             margins[output] += signs * np.take((left, right), goes_right)
             leaves[index] = 2 * left, 2 * right  # boosting estimates half the log-odds

@@ -5,10 +5,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from classifiers.impurity import CRITERIA
-from classifiers.solvers.trees.binning import BinnedFeatures
-from classifiers.solvers.trees.sparse_stumps import SparseBins
-from classifiers.solvers.trees.stumps import Bins, Stump, StumpChooser, Stumps
-from classifiers.support.arrays import is_sparse
+from classifiers.solvers.trees.stump_sweep import StumpChooser
+from classifiers.solvers.trees.stumps import Stump, Stumps
 from classifiers.support.base import TrainingSet, model
 from classifiers.support.categories import CategoricalInput
 from classifiers.support.validation import check_choice, check_count
@@ -28,7 +26,7 @@ class DecisionStump(CategoricalInput):
     criterion : "gini", "entropy" or "error"
         The impurity ``I``; see `classifiers.impurity`. "error" gives the stump with the least weighted error.
     max_bins : int, optional
-        The most thresholds to try on a feature; by default 65,536.
+        The most groups into which thresholds part a feature's values other than 0; by default 65,536.
     threads : int, optional
     categorical_features : list of column numbers or names, optional
         Columns that are categorical although they hold numbers.
@@ -77,16 +75,13 @@ class DecisionStump(CategoricalInput):
         return tags
 
     def _fit(self, data: TrainingSet) -> None:
-        binned = self._bin(data, self.is_categorical_, MOST_BINS, self.threads)
-        chooser = StumpChooser(binned, binned.labels, data.n_classes, self.criterion, self.threads)
-        self._adopt(chooser.choose(data.weights[binned.order])[0])
+        chooser = self._chooser(data, self.is_categorical_, MOST_BINS, self.threads)
+        self._adopt(chooser.choose(data.labels, data.n_classes, data.weights, self.criterion)[0])
 
-    def _bin(self, data: TrainingSet, categorical: np.ndarray, default_bins: int, threads: int | None) -> Bins:
+    def _chooser(self, data: TrainingSet, categorical: np.ndarray, bins: int, threads: int | None) -> StumpChooser:
         check_choice("criterion", self.criterion, CRITERIA)
-        max_bins = default_bins if self.max_bins is None else check_count("max_bins", self.max_bins, 2, MOST_BINS)
-        if is_sparse(data.X):
-            return SparseBins(data.X, data.labels, max_bins)
-        return BinnedFeatures(data.X, data.labels, categorical, max_bins, threads)
+        max_bins = bins if self.max_bins is None else check_count("max_bins", self.max_bins, 2, MOST_BINS)
+        return StumpChooser(data, categorical, max_bins, threads)
 
     def _adopt(self, stump: Stump) -> None:
         self.feature_, low, high, self.gain_, class_weights = stump

@@ -1,4 +1,4 @@
-"""The search for the best decision stump on every feature, by weighted histograms.
+"""The search for the best decision stump on every feature, by weighted histograms, for training cascades.
 
 Feature values come as bin numbers. One pass over a feature adds each sample's weight to the histogram of its class.
 Running sums of the histograms then give the weight of each class on both sides of every cut, and so the cut's gain
@@ -14,8 +14,9 @@ import numpy as np
 from classifiers.impurity import CRITERIA, GINI, TIE, add_class, weighted_impurity
 from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline, kernel
-from classifiers.runtime.threads import thread_count, thread_ranges
+from classifiers.runtime.threads import thread_ranges
 from classifiers.support.arrays import frozen
+from classifiers.support.validation import check_choice, check_count
 
 _FEATURES_A_PASS = 4  # they share the load of the weight, and their additions overlap
 ONE = 2.0**61  # the sum of all weights, in fixed point
@@ -36,67 +37,37 @@ def search_stumps(
     weights: np.ndarray,
     n_bins: int,
     *,
-    n_classes: int = 2,
     criterion: str = "squared",
     threads: int | None = None,
 ) -> StumpSearch:
     """The best cut of each feature, and its gain as if the weights summed to 1.
 
-    `bins` is uint8 (or uint16) of shape (n_features, n_samples), and `labels` holds class indices. A uint8 of
-    `n_bins` or more lies right of every cut. `criterion` is "squared" (or "gini"), "entropy" or "error".
-    Samples that are sorted by label are searched fastest.
+    `bins` is uint8 of shape (n_features, n_samples), and `labels` holds 0 and 1. A value of `n_bins` or more lies right
+    of every cut. `criterion` is "squared" (or "gini"), "entropy" or "error". Samples that are sorted by label are
+    searched fastest.
     """
-    weights = np.ascontiguousarray(weights, np.float64)
-    if weights.size and not (weights.min() >= 0 and 0 < weights.sum() < np.inf):
+    bins, labels, weights = frozen(bins), np.asarray(labels, np.intp), np.ascontiguousarray(weights, np.float64)
+    if bins.dtype != np.uint8 or bins.ndim != 2 or not labels.shape == weights.shape == bins.shape[1:]:
+        raise ValueError("bins must be uint8 of shape (n_features, n_samples), with a label and a weight a sample")
+    if not (0 < weights.sum() < np.inf and weights.min() >= 0):
         raise ValueError("weights must be finite, not negative and not all zero")
-    return StumpSearcher(bins, labels, n_bins, n_classes, criterion, threads).search(weights)
+    if labels.min() < 0 or labels.max() > 1:
+        raise ValueError("labels must be 0 or 1")
+    check_choice("criterion", criterion, CRITERIA)
+    settings = check_count("n_bins", n_bins, 1, 256), CRITERIA[criterion]
 
-
-class StumpSearcher:
-    """`search_stumps` for the rounds of boosting, in which only the weights change: all else is checked once."""
-
-    def __init__(
-        self, bins: np.ndarray, labels: np.ndarray, n_bins: int, n_classes: int, criterion: str, threads: int | None
-    ) -> None:
-        if bins.dtype not in (np.uint8, np.uint16) or bins.ndim != 2 or np.shape(labels) != bins.shape[1:]:
-            raise ValueError("bins must be uint8 or uint16 of shape (n_features, n_samples), with a label a sample")
-        if not 1 <= n_bins <= 256**bins.itemsize or (bins.itemsize > 1 and bins.max(initial=0) >= n_bins):
-            raise ValueError(f"n_bins={n_bins} does not fit these bins")
-        if criterion not in CRITERIA:
-            raise ValueError(f"criterion must be one of {', '.join(CRITERIA)}, not {criterion!r}")
-        labels = np.asarray(labels, np.intp)
-        if labels.size == 0 or labels.min() < 0 or labels.max() >= n_classes:
-            raise ValueError(f"labels must be class indices from 0 to {n_classes - 1}, and at least one")
-        self._runs = class_runs(labels)
-        self._bins = frozen(bins)
-        self._settings = int(n_bins), int(n_classes), CRITERIA[criterion]
-        work = len(bins) * (len(labels) + n_bins * n_classes)
-        self._threads = max(1, min(thread_count(threads), work // _VALUES_A_THREAD, len(bins) // _FEATURES_A_THREAD))
-
-    def search(self, weights: np.ndarray) -> StumpSearch:
-        """The best cuts under float64 `weights`, which are not negative and not all zero."""
-        bins = self._bins
-        if weights.shape != bins.shape[1:]:
-            raise ValueError("there must be one weight for each sample")
-        units, totals = np.empty(len(weights), np.int64), np.zeros(self._settings[1], np.int64)
-        to_fixed_point(weights, self._runs, units, totals)
-        gains, cuts = np.empty(len(bins)), np.empty(len(bins), np.intp)
-
-        def search_features(start: int, stop: int) -> None:
-            _search(bins, start, stop, self._runs, units, totals, *self._settings, gains, cuts)
-
-        thread_ranges(search_features, len(bins), self._threads)
-        return StumpSearch(gains, cuts)
-
-
-def class_runs(labels: np.ndarray) -> np.ndarray:
-    """A row of (label, start, stop) for each run of equal labels."""
-    starts = np.concatenate(([0], np.flatnonzero(labels[1:] != labels[:-1]) + 1))
-    return np.column_stack((labels[starts], starts, np.append(starts[1:], len(labels)))).astype(np.uint64)
+    starts = np.append(0, np.flatnonzero(labels[1:] != labels[:-1]) + 1)  # of each run of equal labels
+    runs = np.column_stack((labels[starts], starts, np.append(starts[1:], len(labels)))).astype(np.uint64)
+    units, totals = np.empty(len(weights), np.int64), np.zeros(2, np.int64)
+    _to_fixed_point(weights, runs, units, totals)
+    best = StumpSearch(np.empty(len(bins)), np.empty(len(bins), np.intp))
+    grain = max(_FEATURES_A_THREAD, _VALUES_A_THREAD // (len(labels) + 2 * n_bins))
+    thread_ranges(lambda *part: _search(bins, *part, runs, units, totals, *settings, *best), len(bins), threads, grain)
+    return best
 
 
 @kernel(fastmath={"reassoc", "nsz"})
-def to_fixed_point(weights: np.ndarray, runs: np.ndarray, units: np.ndarray, totals: np.ndarray) -> None:
+def _to_fixed_point(weights: np.ndarray, runs: np.ndarray, units: np.ndarray, totals: np.ndarray) -> None:
     total = 0.0
     for i in range(len(weights)):
         total += weights[i]
@@ -117,18 +88,17 @@ def _search(
     units: np.ndarray,
     totals: np.ndarray,
     n_bins: int,
-    n_classes: int,
     criterion: int,
     gains: np.ndarray,
     cuts: np.ndarray,
 ) -> None:
     # Room for any uint8, and a little more so that the histograms do not compete for the same cache sets.
-    histograms = np.empty((_FEATURES_A_PASS, n_classes, max(n_bins, 256) // 8 * 8 + 24), np.int64)
+    histograms = np.empty((_FEATURES_A_PASS, 2, 256 + 24), np.int64)
     sides = np.empty((4, n_bins))
     for first in range(start, stop, _FEATURES_A_PASS):
         n_lanes = min(_FEATURES_A_PASS, stop - first)
         for lane in range(n_lanes):
-            for label in range(n_classes):
+            for label in range(2):
                 for b in range(n_bins):
                     histograms[lane, label, b] = 0
         if n_lanes == _FEATURES_A_PASS:

@@ -1,4 +1,4 @@
-"""Stumps as flat arrays: choosing one from the search's results, and adding up the outputs of many."""
+"""One stump, and many as flat arrays whose outputs are added up."""
 
 from typing import Any, NamedTuple, Self
 
@@ -7,12 +7,9 @@ import numpy as np
 from classifiers.impurity import TIE
 from classifiers.runtime.kernel import kernel
 from classifiers.runtime.threads import thread_ranges
-from classifiers.solvers.trees.binning import BinnedFeatures
-from classifiers.solvers.trees.sparse_stumps import SparseBins
 from classifiers.support.arrays import frozen
 from classifiers.support.rows import Rows, as_rows, row_value, spread_row, wipe_row
 
-Bins = BinnedFeatures | SparseBins
 _TESTS_A_THREAD = 500_000
 
 
@@ -24,22 +21,6 @@ class Stump(NamedTuple):
     high: float
     gain: float
     class_weights: np.ndarray  # (2, n_classes): on the left and on the right
-
-
-class StumpChooser:
-    """Finds the best stump, again and again. `labels` and all weights follow the order of ``binned.order``."""
-
-    def __init__(self, binned: Bins, labels: np.ndarray, n_classes: int, criterion: str, threads: int | None) -> None:
-        self._binned, self._labels, self._n_classes = binned, labels, n_classes
-        self._searcher = binned.searcher(labels, n_classes, criterion, threads)
-
-    def choose(self, weights: np.ndarray) -> tuple[Stump, np.ndarray]:
-        """The best stump, and which samples it sends right."""
-        gains, cuts = self._searcher.search(weights)
-        row = first_highest(gains)
-        goes_right = self._binned.goes_right(row, int(cuts[row]))
-        sides = np.bincount(self._labels + self._n_classes * goes_right, weights, 2 * self._n_classes)
-        return Stump(*self._binned.test(row, int(cuts[row])), float(gains[row]), sides.reshape(2, -1)), goes_right
 
 
 def first_highest(values: np.ndarray) -> int:

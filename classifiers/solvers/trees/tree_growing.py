@@ -4,8 +4,8 @@ The entries of the matrix are listed once, by attribute and then by value. A nod
 split deals the stretch out to the children in order, so no node sorts again. Each stretch begins with a roll call: an
 entry of no attribute for each of the node's samples.
 
-The zeros of a sparse matrix are not listed. One side of any cut holds none of them, so the search moves the listed
-entries to that side, from each end of the attribute inwards.
+Zeros are not listed. One side of any cut holds none of them, so the search moves the listed entries to that side, from
+each end of the attribute inwards.
 """
 
 from typing import Any, NamedTuple
@@ -14,9 +14,8 @@ import numpy as np
 
 from classifiers.impurity import ENTROPY, GINI, class_term, weighted_impurity
 from classifiers.runtime.kernel import inline, kernel
-from classifiers.solvers.trees.binning import for_sorted_columns, midpoint
-from classifiers.solvers.trees.sparse_columns import sort_columns
-from classifiers.support.arrays import frozen, is_sparse
+from classifiers.solvers.trees.sorted_columns import SortedColumns, midpoint, sort_columns
+from classifiers.support.arrays import frozen
 from classifiers.support.base import TrainingSet
 
 _TIE = 1e-11  # running totals drift, so gains this close count as equal, and the first wins
@@ -75,28 +74,19 @@ def grow(
     table = counts * np.log2(np.maximum(counts, 1))
     problem = _Problem(data.labels.astype(np.uint32), data.weights, frozen(categorical), criterion, table, limits)
     nodes, class_weights = np.zeros(2 * n_samples, _NODE), np.zeros((2 * n_samples, data.n_classes))
-    entries, root_gains = _list_entries(data.X, threads), np.zeros(n_features)
+    entries, root_gains = _list_entries(sort_columns(data.X, categorical, threads), n_samples), np.zeros(n_features)
     n_nodes = _grow((entries, np.empty_like(entries)), problem, nodes, class_weights, root_gains)
     fields = {name: nodes[name][:n_nodes].copy() for name in Tree._fields[:-1]}
     return Tree(**fields, class_weights=class_weights[:n_nodes].copy()), root_gains
 
 
-def _list_entries(X: Any, threads: int | None) -> np.ndarray:
+def _list_entries(columns: SortedColumns, n_samples: int) -> np.ndarray:
     """The root's stretch."""
-    columns = sort_columns(X) if is_sparse(X) else None
-    entries = np.empty(X.shape[0] + (len(columns.values) if columns else X.size), _ENTRY)
-    roll_call, listed = entries[: X.shape[0]], entries[X.shape[0] :]
-    roll_call["sample"], roll_call["feature"] = np.arange(X.shape[0]), _ROLL_CALL
-    listed["feature"] = np.arange(X.shape[1], dtype=np.int32).repeat(np.diff(columns.starts) if columns else len(X))
-
-    def list_block(features: slice, values: np.ndarray, order: np.ndarray) -> None:
-        block = listed.reshape(X.shape[::-1])[features]
-        block["value"], block["sample"] = np.take_along_axis(values, order, axis=1), order
-
-    if columns:
-        listed["value"], listed["sample"] = columns.values, columns.samples
-    else:
-        for_sorted_columns(lambda features: X[:, features].T, list_block, X.shape[::-1], threads)
+    entries = np.empty(n_samples + len(columns.values), _ENTRY)
+    roll_call, listed = entries[:n_samples], entries[n_samples:]
+    roll_call["sample"], roll_call["feature"] = np.arange(n_samples), _ROLL_CALL
+    listed["value"], listed["sample"] = columns.values, columns.samples
+    listed["feature"] = np.arange(len(columns.starts) - 1, dtype=np.int32).repeat(np.diff(columns.starts))
     return entries
 
 

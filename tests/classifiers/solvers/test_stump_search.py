@@ -20,15 +20,12 @@ def naive_gains(column, labels, weights, n_bins, criterion):
 
 
 @pytest.mark.parametrize("criterion", IMPURITIES)
-@pytest.mark.parametrize(
-    ("n_features", "n_samples", "n_bins", "n_classes", "dtype"),
-    [(1, 7, 2, 2, "u1"), (4, 101, 64, 2, "u1"), (11, 333, 256, 3, "u1"), (6, 50, 17, 5, "u1"), (5, 400, 301, 2, "u2")],
-)
-def test_matches_the_naive_search(criterion, n_features, n_samples, n_bins, n_classes, dtype):
+@pytest.mark.parametrize(("n_features", "n_samples", "n_bins"), [(1, 7, 2), (4, 101, 64), (11, 333, 256), (6, 50, 17)])
+def test_matches_the_naive_search(criterion, n_features, n_samples, n_bins):
     random = np.random.default_rng(n_samples)
-    bins = random.integers(0, n_bins, (n_features, n_samples)).astype(dtype)
-    labels, weights = random.integers(0, n_classes, n_samples), random.random(n_samples) ** 8
-    found = search_stumps(bins, labels, weights, n_bins, n_classes=n_classes, criterion=criterion)
+    bins = random.integers(0, n_bins, (n_features, n_samples)).astype(np.uint8)
+    labels, weights = random.integers(0, 2, n_samples), random.random(n_samples) ** 8
+    found = search_stumps(bins, labels, weights, n_bins, criterion=criterion)
     for column, gain, cut in zip(bins, *found, strict=True):
         expected = naive_gains(column, labels, weights, n_bins, criterion)
         assert gain == pytest.approx(expected.max(), abs=1e-12)
@@ -69,5 +66,5 @@ def test_values_beyond_the_bins_go_right():
 )
 def test_refuses_what_the_kernel_could_not_take(change):
     good = {"bins": np.zeros((2, 3), np.uint8), "labels": [0, 1, 1], "weights": [1, 1, 1], "n_bins": 4}
-    with pytest.raises(ValueError, match=r"must|weight|does not fit"):
+    with pytest.raises(ValueError, match="must"):
         search_stumps(**good | change)
