@@ -6,12 +6,11 @@ import numpy as np
 
 from classifiers.solvers.linear import lbfgs
 from classifiers.solvers.linear.whitening import curvatures, inverse_hessian
-from classifiers.support.arrays import is_sparse, row_blocks
+from classifiers.support.arrays import is_sparse
 from classifiers.support.base import TrainingSet, model
 from classifiers.support.errors import ConvergenceWarning, warn
 from classifiers.support.linear import LinearClassifier
 from classifiers.support.probability import ProbabilisticClassifier, cross_entropy
-from classifiers.support.rows import project
 from classifiers.support.validation import check_count, check_number
 
 
@@ -73,14 +72,7 @@ def penalised_loss(
     parameters: np.ndarray, X: Any, signs: np.ndarray, weights: np.ndarray, penalty: float
 ) -> tuple[float, np.ndarray]:
     """The cross-entropy plus ``penalty |w|^2 / 2``, and its gradient. Each row of `parameters` is ``w`` and ``b``."""
-    coef, gradient = parameters[:, :-1], penalty * parameters
-    gradient[:, -1] = 0
-    loss = penalty / 2 * float(np.vdot(coef, coef))
-    for rows in [slice(None)] if is_sparse(X) else row_blocks(len(X), X.shape[1] + 8 * len(signs), 1 << 20):
-        block = X if is_sparse(X) else X[rows]  # still in the cache when the gradient needs it
-        scores = np.ascontiguousarray(project(block, coef, parameters[:, -1]))
-        block_loss, slopes = cross_entropy(scores, signs[:, rows], weights[rows])
-        loss += block_loss
-        gradient[:, :-1] += slopes @ block
-        gradient[:, -1] += slopes.sum(axis=1)
-    return loss, gradient
+    coef, intercept = parameters[:, :-1], parameters[:, -1]
+    loss, slopes = cross_entropy(np.ascontiguousarray(coef @ X.T) + intercept[:, None], signs, weights)
+    gradient = np.column_stack((slopes @ X + penalty * coef, slopes.sum(axis=1)))
+    return loss + penalty / 2 * float(np.vdot(coef, coef)), gradient

@@ -71,7 +71,7 @@ class KNearestNeighbors(CategoricalInput):
     _takes_sparse: ClassVar[bool] = True
 
     def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
-        """Remember `X` and its labels `y`. Unscaled, a sparse `X` or one of over 15 features is not copied."""
+        """Remember `X` and its labels `y`. Unscaled, a sparse `X` or one of over 8 features is not copied."""
         return super().fit(X, y)
 
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -129,7 +129,7 @@ class SVM(Classifier):
             coef = self._sum_by_pair(lambda own: self.dual_coef_[:, own] @ vectors[own], vectors.shape[1])
             self.coef_, self.intercept_ = np.asfortranarray(coef), self.intercept_ - (coef * self.kernel_.centre).sum(1)
         else:
-            self.basis_ = self.kernel_.basis(vectors)
+            self.basis_ = vectors
 
     def _sum_by_pair(self, share: Callable[[slice], np.ndarray], width: int) -> np.ndarray:
         """Add up both classes' shares of each pair. Given a class's support vectors, `share` has a row a rival."""
@@ -178,8 +178,8 @@ class SVM(Classifier):
             return project(X, self.coef_, self.intercept_)
         rows = self.kernel_.prepare(stored_like(X, self.support_vectors_))
         if len(self.classes_) == 2:
-            return self.kernel_.expand(rows, self.basis_, self.dual_coef_[0])[None] + self.intercept_
-        values = self.kernel_.against(rows, self.basis_).T
+            return self.kernel_.combine(rows, self.basis_, self.dual_coef_[0])[None] + self.intercept_
+        values = self.kernel_.values(rows, self.basis_).T
         return (
             self._sum_by_pair(lambda own: self.dual_coef_[:, own] @ values[own], X.shape[0]) + self.intercept_[:, None]
         )

@@ -8,8 +8,6 @@ import numpy as np
 
 from classifiers.runtime.threads import thread_map
 from classifiers.support.arrays import is_sparse, row_blocks, take_rows
-from classifiers.support.moments import class_sums
-from classifiers.support.products import as_panels, dot_products
 from classifiers.support.rows import squared_lengths, with_values, without_duplicates
 
 _LEAST_EXPONENT = -300.0  # 1e-130 is as good as zero, and smaller values make slow products
@@ -17,7 +15,7 @@ _LEAST_EXPONENT = -300.0  # 1e-130 is as good as zero, and smaller values make s
 
 @dataclass
 class Kernel:
-    """The methods take rows that have been through `prepare`. A `basis` is rows made ready to meet many others.
+    """The methods take rows that have been through `prepare`.
 
     Moving the origin to `centre` keeps the products precise. It suits a kernel that it leaves as it is, or the linear
     one, where it changes only the SVM's intercept.
@@ -32,43 +30,29 @@ class Kernel:
             return without_duplicates(with_values(X, X.data.astype(np.float64)))
         return np.subtract(X, self.centre, dtype=np.float64, order="C")
 
-    def basis(self, B: Any) -> Any:
-        return B.T.tocsr() if is_sparse(B) else as_panels(B)
-
-    def against(self, A: Any, basis: Any) -> np.ndarray:
-        """``K(a, b)`` for each row of `A` and each of the basis."""
+    def values(self, A: Any, B: Any) -> np.ndarray:
+        """``K(a, b)`` for each pair of rows."""
         raise NotImplementedError
 
     def matrix(self, A: Any, B: Any) -> np.ndarray:
-        """``K(a, b)`` for each pair of rows."""
-        basis, values = self.basis(B), np.empty((A.shape[0], B.shape[0]))
-
-        def fill(rows: slice) -> None:
-            values[rows] = self.against(take_rows(A, rows), basis)
-
-        thread_map(fill, row_blocks(*values.shape), self.threads)
-        return values
-
-    def expand(self, A: Any, basis: Any, coef: np.ndarray) -> np.ndarray:
-        """``sum_b coef[b] K(a, b)`` for each row of `A`, without holding the matrix."""
-        blocks = row_blocks(A.shape[0], len(coef))
-        parts = thread_map(lambda rows: self.against(take_rows(A, rows), basis) @ coef, blocks, self.threads)
-        return np.concatenate(parts)
+        """`values`, by blocks and on threads."""
+        blocks = row_blocks(A.shape[0], B.shape[0])
+        return np.vstack(thread_map(lambda rows: self.values(take_rows(A, rows), B), blocks, self.threads))
 
     def combine(self, A: Any, B: Any, coef: np.ndarray) -> np.ndarray:
-        """`expand`, for rows `B` that are met only once."""
-        return self.expand(A, self.basis(B), coef)
+        """``sum_b coef[b] K(a, b)`` for each row of `A`, without holding the matrix."""
+        blocks = row_blocks(A.shape[0], B.shape[0])
+        return np.concatenate(thread_map(lambda rows: self.values(take_rows(A, rows), B) @ coef, blocks, self.threads))
 
 
 class Linear(Kernel):
     """``x . z``."""
 
-    def against(self, A: Any, basis: Any) -> np.ndarray:
-        return _products(A, basis)
+    def values(self, A: Any, B: Any) -> np.ndarray:
+        return _products(A, B)
 
     def combine(self, A: Any, B: Any, coef: np.ndarray) -> np.ndarray:
-        w = class_sums(B, np.zeros(len(coef), np.intp), coef, 1)[0]
-        return A @ w if is_sparse(A) else np.einsum("ij,j->i", A, w)
+        return A @ (coef @ B)
 
 
 @dataclass
@@ -79,8 +63,8 @@ class Polynomial(Kernel):
     coef0: float
     degree: int
 
-    def against(self, A: Any, basis: Any) -> np.ndarray:
-        base = self.coef0 + self.gamma * _products(A, basis)
+    def values(self, A: Any, B: Any) -> np.ndarray:
+        base = self.coef0 + self.gamma * _products(A, B)
         values = base.copy()
         with np.errstate(over="ignore"):  # the solver reports it
             for _ in range(self.degree - 1):  # NumPy's power takes twenty times as long
@@ -94,14 +78,10 @@ class Gaussian(Kernel):
 
     gamma: float
 
-    def basis(self, B: Any) -> Any:
-        return super().basis(B), squared_lengths(B)
-
-    def against(self, A: Any, basis: Any) -> np.ndarray:
-        columns, squares = basis
-        values = _products(A, columns)  # changed in place, as they are many
+    def values(self, A: Any, B: Any) -> np.ndarray:
+        values = _products(A, B)  # changed in place, as they are many
         values *= -2
-        values += squares
+        values += squared_lengths(B)
         values += squared_lengths(A)[:, None]
         values *= -self.gamma
         return np.exp(values.clip(_LEAST_EXPONENT, 0, out=values), out=values)
@@ -113,11 +93,8 @@ class Custom(Kernel):
 
     function: Callable[[Any, Any], Any]
 
-    def basis(self, B: Any) -> Any:
-        return B
-
-    def against(self, A: Any, basis: Any) -> np.ndarray:
-        values, shape = self.function(A, basis), (A.shape[0], basis.shape[0])
+    def values(self, A: Any, B: Any) -> np.ndarray:
+        values, shape = self.function(A, B), (A.shape[0], B.shape[0])
         values = np.asarray(values.toarray() if is_sparse(values) else values, np.float64)
         if values.shape != shape:
             raise ValueError(f"kernel(A, B) must give a value for each pair of rows: {shape}, not {values.shape}")
@@ -126,5 +103,5 @@ class Custom(Kernel):
         return values
 
 
-def _products(A: Any, basis: Any) -> np.ndarray:
-    return (A @ basis).toarray() if is_sparse(A) else dot_products(A, basis)
+def _products(A: Any, B: Any) -> np.ndarray:
+    return (A @ B.T).toarray() if is_sparse(A) else A @ B.T

@@ -5,16 +5,12 @@ from typing import Any
 import numpy as np
 
 from classifiers.runtime.kernel import kernel
-from classifiers.support.arrays import frozen, is_sparse, row_blocks
+from classifiers.support.arrays import frozen, is_sparse
 from classifiers.support.rows import Rows, add_row, as_rows
 
 
 def class_sums(X: Any, labels: np.ndarray, weights: np.ndarray, n_classes: int) -> np.ndarray:
     """``sum_i w_i x_i`` over each class, of shape (n_classes, n_features). `X` may be sparse."""
-    if not is_sparse(X) and X.flags.f_contiguous and n_classes <= 32:
-        members = np.zeros((len(labels), n_classes))
-        members[np.arange(len(labels)), labels] = weights
-        return np.ascontiguousarray((X.T @ members).T)
     sums = np.zeros((n_classes, X.shape[1]))
     _add_rows(as_rows(X), labels, weights, sums)
     return sums
@@ -39,25 +35,18 @@ def weighted_mean(X: Any, weights: np.ndarray) -> np.ndarray:
 
 def scatter_matrix(X: np.ndarray, mean: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """``sum_i w_i (x_i - mean)(x_i - mean)^T``: the covariance times the total weight."""
-    n_features = X.shape[1]
-    scatter, weighted = np.zeros((n_features, n_features)), weights.min() < weights.max()
-    for rows in row_blocks(len(X), min(n_features, 64)):
-        centred = X[rows] - mean
-        if weighted:
-            centred *= np.sqrt(weights[rows, None])
-        scatter += centred.T @ centred
-    return scatter if weighted else scatter * weights[0]
+    centred = X - mean
+    centred *= np.sqrt(weights)[:, None]
+    return centred.T @ centred
 
 
 def class_variances(X: Any, labels: np.ndarray, weights: np.ndarray, means: np.ndarray) -> np.ndarray:
     """The variance of each feature in each class, about the class's row of `means`."""
     squares, totals = np.zeros(means.shape), np.bincount(labels, weights, len(means))[:, None]
+    of_zeros = np.repeat(totals, X.shape[1], axis=1)
+    _add_squared_deviations(as_rows(X), labels, weights, frozen(means), squares, of_zeros)
     if is_sparse(X):
-        of_zeros = np.repeat(totals, X.shape[1], axis=1)
-        _add_stored_deviations(as_rows(X), labels, weights, frozen(means), squares, of_zeros)
         squares += np.where(of_zeros > 1e-12 * totals, of_zeros, 0) * means**2
-    else:
-        _add_squared_deviations(frozen(X), labels, weights, frozen(means), squares)
     return squares / totals
 
 
@@ -67,24 +56,16 @@ def feature_variances(X: Any, weights: np.ndarray, mean: np.ndarray) -> np.ndarr
 
 
 @kernel
-def _add_stored_deviations(
+def _add_squared_deviations(
     X: Rows, labels: np.ndarray, weights: np.ndarray, means: np.ndarray, squares: np.ndarray, of_zeros: np.ndarray
 ) -> None:
-    """Each stored entry's weight is taken from `of_zeros`, which leaves the weight of the entries not stored."""
+    """A sparse entry's weight is taken from `of_zeros`, which leaves the weight of the entries that are not stored."""
     for i in range(len(labels)):
         label, weight = labels[i], weights[i]
-        for k in range(X.starts[i], X.starts[i + 1]):
-            j = X.columns[k]
-            squares[label, j] += weight * (X.values[k] - means[label, j]) ** 2
-            of_zeros[label, j] -= weight
-
-
-@kernel
-def _add_squared_deviations(
-    X: np.ndarray, labels: np.ndarray, weights: np.ndarray, means: np.ndarray, squares: np.ndarray
-) -> None:
-    for i in range(len(X)):
-        label, weight = labels[i], weights[i]
-        for j in range(X.shape[1]):
-            deviation = X[i, j] - means[label, j]
-            squares[label, j] += weight * deviation * deviation
+        if len(X.starts):
+            for k in range(X.starts[i], X.starts[i + 1]):
+                squares[label, X.columns[k]] += weight * (X.values[k] - means[label, X.columns[k]]) ** 2
+                of_zeros[label, X.columns[k]] -= weight
+        else:
+            for j in range(X.n_features):
+                squares[label, j] += weight * (X.values[np.uint64(i * X.n_features + j)] - means[label, j]) ** 2

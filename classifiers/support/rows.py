@@ -11,10 +11,9 @@ import numpy as np
 
 from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline, kernel
-from classifiers.support.arrays import frozen, is_sparse, row_blocks
+from classifiers.support.arrays import frozen, is_sparse
 
 _NO_COLUMNS, _NO_STARTS = frozen([], np.uint32), frozen([], np.uint64)
-_MANY_HYPERPLANES = 16  # from here on, a sample's scores fill whole vectors
 
 
 class Rows(NamedTuple):
@@ -73,13 +72,9 @@ def row_lengths(X: Any) -> np.ndarray:
 
 def project(X: Any, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
     """``w . x + b`` in float64, of shape (n_hyperplanes, n_samples). Sparse `X` is quickest with `coef` in F order."""
-    if is_sparse(X):
-        return (X @ coef.T + intercept).T
-    if X.dtype != np.float64:
-        return np.hstack([project(X[rows].astype(np.float64), coef, intercept) for rows in row_blocks(*X.shape)])
-    scores = coef @ X.T if len(coef) < _MANY_HYPERPLANES else (X @ coef.T).T
-    scores += intercept[:, None]
-    return scores
+    scores = X @ coef.T
+    scores += intercept
+    return scores.T
 
 
 @inline

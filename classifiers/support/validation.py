@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from classifiers.runtime.kernel import kernel
-from classifiers.support.arrays import frozen, is_sparse
+from classifiers.support.arrays import is_sparse
 from classifiers.support.errors import DataConversionWarning, warn
 from classifiers.support.rows import with_values
 
@@ -66,10 +65,11 @@ def as_numbers(table: Any, what: str = "X", advice: str = "convert it") -> Any:
         except (TypeError, ValueError):
             table = np.reshape([_as_number(value, what, advice) for value in table.ravel().tolist()], table.shape)
     values = table.data if is_sparse(table) else table.ravel("K")
-    if not whole and _count_unusable(frozen(values), _LARGEST):
-        if np.isfinite(values).all():
+    if not (whole or float(np.einsum("i,i->", values, values)) <= _LARGEST):  # one quick pass clears most tables
+        if not np.isfinite(values).all():
+            raise ValueError(f"{what} contains NaN or infinity; fill those values in or drop their rows")
+        if float(np.abs(values).max()) > _LARGEST:
             raise ValueError(f"{what} contains values beyond {_LARGEST:g}, which would overflow; scale the features")
-        raise ValueError(f"{what} contains NaN or infinity; fill those values in or drop their rows")
     return table
 
 
@@ -82,14 +82,6 @@ def _as_number(value: Any, what: str, advice: str) -> float:
         raise ValueError(f"{what} holds {value!r}, which is not a number; {advice}") from None
     except TypeError as error:
         raise TypeError(f"{what} holds {value!r}, which is not a number ({error})") from None
-
-
-@kernel
-def _count_unusable(values: np.ndarray, largest: float) -> int:
-    count = 0
-    for i in range(len(values)):
-        count += not abs(values[i]) <= largest
-    return count
 
 
 def column_names(X: Any) -> np.ndarray | None:

@@ -31,6 +31,7 @@ TABLES = {  # samples to fit, features, classes
 TEXTS = ("sms", "documents")
 N_DOCUMENTS = 50_000
 MEASURES = ("fit", "predict many", "predict one")
+LEAST_RATIO, BRIEF_SECONDS = 0.5, 0.01  # the least speed that we accept, and the time under which it does not matter
 
 
 class Contest(NamedTuple):
@@ -178,7 +179,7 @@ def compare(contest: Contest, X: Any, y: np.ndarray, n_samples: int) -> tuple[Ou
 def race(args: argparse.Namespace) -> None:
     print("Our time in ms, then how many times as long scikit-learn takes.")
     print(f"{'model':20}{'set':12}", *(f"{name:>17}" for name in MEASURES), "  accuracy  peer's", sep="")
-    ratios = []
+    ratios, too_slow = [], []
     for name in args.sets:
         if name == "sms" and args.data is None:
             continue
@@ -190,10 +191,14 @@ def race(args: argparse.Namespace) -> None:
             row = np.divide(peer.seconds, own.seconds) if peer else np.full(len(MEASURES), np.nan)
             cells = "".join(f"{mine * 1e3:10.3f}{ratio:7.1f}" for mine, ratio in zip(own.seconds, row, strict=True))
             print(f"{model:20}{name:12}{cells}{own.accuracy:10.3f}{peer.accuracy if peer else np.nan:8.3f}", flush=True)
-            ratios += [row] if peer else []
+            if peer:
+                ratios.append(row)
+                under = (row < LEAST_RATIO) & (np.array(peer.seconds) > BRIEF_SECONDS)
+                too_slow += [f"{model}, {name}, {MEASURES[index]}" for index in np.flatnonzero(under)]
     for name, column in [*zip(MEASURES, np.transpose(ratios), strict=True), ("all", np.ravel(ratios))]:
         mean, n_slower = statistics.geometric_mean(column), (column < 1).sum()
         print(f"{name}: geometric mean {mean:.1f}, lowest {column.min():.2f}, slower in {n_slower} of {len(column)}")
+    print("Under half the speed where scikit-learn takes over 10 ms:", "; ".join(too_slow) or "none")
 
 
 def growth(args: argparse.Namespace) -> None:

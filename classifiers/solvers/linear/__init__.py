@@ -1,1 +1,1 @@
-"""Fitting linear models: perceptrons, least squares and logistic regression."""
+"""Fitting linear models: least squares and logistic regression."""

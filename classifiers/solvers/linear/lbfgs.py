@@ -1,10 +1,9 @@
 """L-BFGS: gradient descent that infers the curvature from its last few steps (Liu and Nocedal 1989)."""
 
+from collections import deque
 from collections.abc import Callable
 
 import numpy as np
-
-from classifiers.runtime.kernel import kernel
 
 _MEMORY = 10
 _FAR = 100  # times the tolerance: nearer than this, a new preconditioner no longer repays its cost
@@ -25,17 +24,19 @@ def minimise(
     """
     point = start
     value, gradient = objective(point)
-    # The last steps, the changes in the gradient over them, and their curvatures, `step . change`.
-    steps, changes = np.zeros((2, _MEMORY, point.size))
-    curvatures, shares, n_stored = np.zeros(_MEMORY), np.zeros(_MEMORY), 0
+    history: deque[tuple[np.ndarray, np.ndarray, float]] = deque(maxlen=_MEMORY)  # step, change in gradient, curvature
     precondition, scale, next_renewal = preconditioner(point), 1.0, 6
     if np.vdot(gradient, precondition(gradient)) <= tol**2:  # finding such a start counts as a step
         return point, 1, True
     for iteration in range(1, max_iter + 1):
-        direction = np.negative(gradient, order="C")
-        _forget_steps(direction.reshape(-1), steps, changes, curvatures, n_stored, shares)
-        direction = np.multiply(scale, precondition(direction), order="C")
-        _recall_steps(direction.reshape(-1), steps, changes, curvatures, n_stored, shares)
+        # Take out the share that each past step explains, precondition the rest, and put the shares back as steps.
+        direction, shares = -gradient, []
+        for step, change, curvature in reversed(history):
+            shares.append(np.vdot(step, direction) / curvature)
+            direction -= shares[-1] * change
+        direction = scale * precondition(direction)
+        for step, change, curvature in history:
+            direction += (shares.pop() - np.vdot(change, direction) / curvature) * step
 
         for _ in range(50):  # shorten the step until it descends by a part of what its slope promises
             new_value, new_gradient = objective(point + direction)
@@ -53,45 +54,6 @@ def minimise(
             precondition = preconditioner(point) if remaining > (_FAR * tol) ** 2 else precondition
             next_renewal *= 2
         if (curvature := float(np.vdot(direction, change))) > 0:
-            slot, n_stored = n_stored % _MEMORY, n_stored + 1
-            steps[slot], changes[slot], curvatures[slot] = direction.ravel(), change.ravel(), curvature
+            history.append((direction, change, curvature))
             scale = curvature / float(np.vdot(change, precondition(change)))
     return point, max_iter, False
-
-
-@kernel(fastmath={"reassoc", "nsz"})
-def _forget_steps(
-    direction: np.ndarray,
-    steps: np.ndarray,
-    changes: np.ndarray,
-    curvatures: np.ndarray,
-    n_stored: int,
-    shares: np.ndarray,
-) -> None:
-    """Take out of `direction` the share that each stored step explains, the newest first."""
-    for age in range(min(n_stored, _MEMORY)):
-        slot, product = (n_stored - 1 - age) % _MEMORY, 0.0
-        for j in range(len(direction)):
-            product += steps[slot, j] * direction[j]
-        share = shares[slot] = product / curvatures[slot]
-        for j in range(len(direction)):
-            direction[j] -= share * changes[slot, j]
-
-
-@kernel(fastmath={"reassoc", "nsz"})
-def _recall_steps(
-    direction: np.ndarray,
-    steps: np.ndarray,
-    changes: np.ndarray,
-    curvatures: np.ndarray,
-    n_stored: int,
-    shares: np.ndarray,
-) -> None:
-    """Put those shares back as steps, the oldest first."""
-    for index in range(max(0, n_stored - _MEMORY), n_stored):
-        slot, product = index % _MEMORY, 0.0
-        for j in range(len(direction)):
-            product += changes[slot, j] * direction[j]
-        share = shares[slot] - product / curvatures[slot]
-        for j in range(len(direction)):
-            direction[j] += share * steps[slot, j]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from classifiers.support.arrays import is_sparse, row_blocks
+from classifiers.support.arrays import is_sparse
 from classifiers.support.errors import ConvergenceWarning, warn
 from classifiers.support.moments import feature_variances, scatter_matrix
 from classifiers.support.rows import project
@@ -33,8 +33,7 @@ def _by_features(X: Any, mean: np.ndarray, pulls: np.ndarray, weights: np.ndarra
         scatter = (X.T @ X.multiply(weights[:, None])).toarray() - weights.sum() * np.outer(mean, mean)
         varied = scatter.diagonal() > 1e-12 * weights.sum() * mean**2  # or else it is what rounding left
         return _solve(scatter * np.outer(varied, varied), alpha, (pulls @ X * varied).T).T
-    products = sum(pulls[:, rows] @ (X[rows] - mean) for rows in row_blocks(*X.shape))
-    return _solve(scatter_matrix(X, mean, weights), alpha, np.transpose(products)).T
+    return _solve(scatter_matrix(X, mean, weights), alpha, (pulls @ (X - mean)).T).T
 
 
 def _by_samples(X: Any, mean: np.ndarray, targets: np.ndarray, weights: np.ndarray, alpha: float) -> np.ndarray:

@@ -8,7 +8,6 @@ import numpy as np
 from classifiers.support.arrays import is_sparse
 from classifiers.support.moments import feature_variances, scatter_matrix, weighted_mean
 from classifiers.support.probability import log_softmax, sigmoid
-from classifiers.support.rows import project
 
 _MOST_FEATURES_TO_DECORRELATE = 256  # beyond this, the covariance costs more than the steps that it saves
 
@@ -17,7 +16,7 @@ def curvatures(parameters: np.ndarray, X: Any) -> np.ndarray:
     """``P (1 - P)`` for each row of `parameters` and each sample: how sharply the loss bends there."""
     if not parameters.any():
         return np.full((1, X.shape[0]), 0.2 if len(parameters) == 1 else 1 / len(parameters))
-    scores = project(X, parameters[:, :-1], parameters[:, -1])
+    scores = parameters[:, :-1] @ X.T + parameters[:, -1:]
     chances = sigmoid(-np.abs(scores)) if len(scores) == 1 else np.exp(log_softmax(scores, axis=0))
     return np.maximum(chances * (1 - chances), 1e-12)
 
@@ -33,10 +32,9 @@ def inverse_hessian(X: Any, bends: np.ndarray, penalty: float) -> Callable[[np.n
     centres = (bends / totals[:, None]) @ X if len(bends) > 1 else mean
     variances = feature_variances(X, weights, mean)
     if X.shape[1] <= _MOST_FEATURES_TO_DECORRELATE and not is_sparse(X):
-        covariance = _rough_covariance(X, weights / total, mean, variances)
         ridge = penalty + 1e-8 * total * variances  # keeps duplicate features invertible
-        inverse = np.linalg.inv(total * covariance + np.diag(np.where(ridge > 0, ridge, 1)))
-    if inverse is None:
+        inverse = np.linalg.inv(scatter_matrix(X, mean, weights) + np.diag(np.where(ridge > 0, ridge, 1)))
+    else:
         diagonal = total * variances + penalty
         diagonal[diagonal == 0] = 1
 
@@ -52,13 +50,3 @@ def inverse_hessian(X: Any, bends: np.ndarray, penalty: float) -> Callable[[np.n
         return step
 
     return precondition
-
-
-def _rough_covariance(X: np.ndarray, shares: np.ndarray, mean: np.ndarray, variances: np.ndarray) -> np.ndarray:
-    """The covariance, from a sample of the rows if they are many. A rare feature that it misses keeps its variance."""
-    n_rows = 2000 + 50 * X.shape[1]
-    if len(X) <= 2 * n_rows:
-        return scatter_matrix(X, mean, shares)
-    rows = np.searchsorted(np.cumsum(shares), (np.arange(n_rows) + 0.5) / n_rows)
-    covariance = scatter_matrix(X[rows], mean, np.full(n_rows, 1 / n_rows))
-    return covariance + np.diag(np.where(covariance.diagonal() < variances / 2, variances, 0))

@@ -8,42 +8,36 @@ of points. Euclidean distances then come roughly from a matrix product, and exac
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline, kernel
 from classifiers.runtime.threads import thread_map
 from classifiers.support.arrays import frozen, row_blocks
-from classifiers.support.products import as_panels, dot_products
 from classifiers.support.rows import squared_lengths
 
-_MOST_TREE_FEATURES = 15
+_MOST_TREE_FEATURES = 8
 _LEAF_SIZE = 32
-_LEAST_FOR_PRODUCTS = 8  # queries; fewer do not repay working out the points' lengths
-_START, _STOP, _FIRST_CHILD = range(3)  # the columns of the tree's table of nodes
 
 
 class _Tree(NamedTuple):
-    points: np.ndarray  # rearranged, so that each node has a stretch of them
-    indices: np.ndarray  # where each came from
-    nodes: np.ndarray
-    boxes: np.ndarray  # (n_nodes, 2, n_features): the lowest and the highest corner round a node's points
+    """A node is a stretch of `order`. Its halves are its children, and its test is stored at its middle."""
+
+    order: np.ndarray  # the points' indices
+    features: np.ndarray
+    medians: np.ndarray
 
 
 class NeighborSearch:
     """An index of `points`. With many features it refers to the array itself and makes no copy."""
 
     def __init__(self, points: np.ndarray, p: float, caps: np.ndarray) -> None:
-        self.points, self._p, self._caps = points, p, caps[:0] if np.isinf(caps).all() else caps
-        self._tree = None
+        self.points, self._p, self._caps, self._tree = points, p, caps, None
         if points.shape[1] <= _MOST_TREE_FEATURES:
             self.points = np.array(points, np.float64, order="C")
-            arranged, indices = self.points.copy(), np.arange(len(points))
-            nodes, boxes = np.empty((2 * len(points), 3), np.intp), np.empty((2 * len(points), 2, points.shape[1]))
-            n_nodes = _build_tree(arranged, indices, nodes, boxes)
-            self._tree = _Tree(arranged, indices, nodes[:n_nodes].copy(), boxes[:n_nodes].copy())
+            self._tree = _Tree(np.arange(len(points)), np.zeros(len(points), np.intp), np.zeros(len(points)))
+            _split(self._tree, self.points, 0, len(points))
 
     def nearest(self, queries: np.ndarray, k: int, threads: int | None) -> tuple[np.ndarray, np.ndarray]:
         """The distances and indices of each query's `k` nearest points, nearest first."""
@@ -56,45 +50,40 @@ class NeighborSearch:
     def _search(self, queries: np.ndarray, distances: np.ndarray, found: np.ndarray) -> None:
         caps = frozen(self._caps)
         if self._tree is not None:
-            _search_tree(queries, _Tree(*map(frozen, self._tree)), caps, self._p, distances, found)
+            _search_tree(queries, frozen(self.points), _Tree(*map(frozen, self._tree)), caps, self._p, distances, found)
             return
-        by_products = self._p == 2 and not len(caps) and len(queries) >= _LEAST_FOR_PRODUCTS
-        for rows in row_blocks(len(self.points), 1, 512):
+        by_products = self._p == 2 and np.isinf(caps).all()
+        for rows in row_blocks(len(self.points), len(queries)):
             block = frozen(self.points[rows], np.float64)
-            bounds = dot_products(queries, as_panels(block)) if by_products else np.zeros((len(queries), len(block)))
-            if by_products:
-                _products_to_bounds(bounds, squared_lengths(queries), squared_lengths(block), block.shape[1])
+            bounds = _lower_bounds(queries, block) if by_products else np.zeros((len(queries), len(block)))
             _search_block(queries, block, rows.start, bounds, caps, self._p, distances, found)
 
 
-@kernel
-def _products_to_bounds(values: np.ndarray, query_squares: np.ndarray, squares: np.ndarray, n_features: int) -> None:
+def _lower_bounds(queries: np.ndarray, points: np.ndarray) -> np.ndarray:
     """``|q - x|^2 = |q|^2 + |x|^2 - 2 q . x``, less the most that rounding can have added."""
-    safety = 1 - (n_features + 8) * 2.0**-51
-    for q in range(len(values)):
-        for i in range(len(squares)):
-            values[q, i] = (query_squares[q] + squares[i]) * safety - 2 * values[q, i]
+    safety = 1 - (points.shape[1] + 8) * 2.0**-51
+    bounds = (-2 * queries) @ points.T
+    bounds += safety * squared_lengths(points)
+    bounds += safety * squared_lengths(queries)[:, None]
+    return bounds
+
+
+@inline
+def term(gap: Any, p: float) -> Any:
+    """What one feature's difference adds to a distance. ``p = 0`` counts the features that differ."""
+    if p == 2:
+        return gap * gap
+    if p == 0:
+        return 1.0 * (gap != 0)
+    return abs(gap) if p in (1.0, math.inf) else abs(gap) ** p
 
 
 @inline
 def _distance(a: np.ndarray, b: np.ndarray, caps: np.ndarray, p: float) -> float:
-    whole, total = len(a) - len(a) % 4 if p in (1.0, 2.0) else 0, 0.0
-    if whole:
-        sums = simd.full(0, np.float64, 4)
-        for j in range(0, whole, 4):
-            gaps = simd.absolute(simd.load(a, j, 4) - simd.load(b, j, 4))
-            if len(caps):
-                gaps = simd.minimum(gaps, simd.load(caps, j, 4))
-            sums += gaps * gaps if p == 2 else gaps
-        total = (simd.lane(sums, 0) + simd.lane(sums, 1)) + (simd.lane(sums, 2) + simd.lane(sums, 3))
-    for j in range(whole, len(a)):
-        gap = min(abs(a[j] - b[j]), caps[j] if len(caps) else math.inf)
-        if p == 2:
-            total += gap * gap
-        elif p == math.inf:
-            total = max(total, gap)
-        else:
-            total += gap if p == 1 else gap**p
+    total = 0.0
+    for j in range(len(a)):
+        added = term(min(abs(a[j] - b[j]), caps[j]), p)
+        total = max(total, added) if p == math.inf else total + added
     return total
 
 
@@ -112,7 +101,7 @@ def offer(distance: float, index: int, distances: np.ndarray, found: np.ndarray)
         distances[place], found[place] = distance, index
 
 
-@kernel(_nrt=False)
+@kernel(_nrt=False, fastmath={"reassoc", "nsz"})
 def _search_block(
     queries: np.ndarray,
     points: np.ndarray,
@@ -130,63 +119,44 @@ def _search_block(
                 offer(_distance(queries[q], points[i], caps, p), first + i, distances[q], found[q])
 
 
-@kernel
-def _build_tree(points: np.ndarray, indices: np.ndarray, nodes: np.ndarray, boxes: np.ndarray) -> int:
-    """Split each node at the mean of its widest feature, moving its points and their indices to match."""
-    nodes[0, _START], nodes[0, _STOP] = 0, len(points)
-    node, n_nodes = -1, 1
-    while (node := node + 1) < n_nodes:
-        start, stop, widest, width, cut = nodes[node, _START], nodes[node, _STOP], 0, 0.0, 0.0
-        nodes[node, _FIRST_CHILD] = 0
-        for j in range(points.shape[1]):
-            low, high, total = np.inf, -np.inf, 0.0
-            for i in range(start, stop):
-                low, high, total = min(low, points[i, j]), max(high, points[i, j]), total + points[i, j]
-            boxes[node, 0, j], boxes[node, 1, j] = low, high
-            if high - low > width:
-                mean = total / (stop - start)
-                widest, width, cut = j, high - low, mean if low <= mean < high else low
-        if stop - start <= _LEAF_SIZE or width == 0:
-            continue
-        middle = start
-        for i in range(start, stop):
-            goes_left = points[i, widest] <= cut
-            for j in range(points.shape[1]):
-                points[i, j], points[middle, j] = points[middle, j], points[i, j]
-            indices[i], indices[middle] = indices[middle], indices[i]
-            middle += goes_left
-        nodes[node, _FIRST_CHILD] = n_nodes
-        nodes[n_nodes, _START], nodes[n_nodes, _STOP] = start, middle
-        nodes[n_nodes + 1, _START], nodes[n_nodes + 1, _STOP] = middle, stop
-        n_nodes += 2
-    return n_nodes
+def _split(tree: _Tree, points: np.ndarray, start: int, stop: int) -> None:
+    """Part a node's points at the median of their widest feature, and then each half."""
+    if stop - start > _LEAF_SIZE:
+        own, middle = tree.order[start:stop], (start + stop) // 2
+        columns = points.take(own, axis=0).T.copy()
+        widest = np.ptp(columns, axis=1).argmax()
+        own[:] = own[columns[widest].argpartition(middle - start)]
+        tree.features[middle], tree.medians[middle] = widest, points[tree.order[middle], widest]
+        _split(tree, points, start, middle)
+        _split(tree, points, middle, stop)
 
 
 @kernel
 def _search_tree(
-    queries: np.ndarray, tree: _Tree, caps: np.ndarray, p: float, distances: np.ndarray, found: np.ndarray
+    queries: np.ndarray,
+    points: np.ndarray,
+    tree: _Tree,
+    caps: np.ndarray,
+    p: float,
+    distances: np.ndarray,
+    found: np.ndarray,
 ) -> None:
-    """Go depth first, the nearer child first, and skip each box that lies beyond the farthest neighbour so far."""
-    stack, bounds, corner = np.empty(len(tree.nodes), np.intp), np.empty(len(tree.nodes)), np.empty(queries.shape[1])
+    """Go down the query's side of each test. Come back for the other side unless it lies beyond all neighbours."""
+    waiting, bounds = np.empty((64, 2), np.intp), np.empty(64)  # at most one node for each level
     for q, query in enumerate(queries):
-        stack[0], bounds[0], top = 0, 0.0, 1
-        while top > 0:
-            top -= 1
-            node = stack[top]
+        waiting[0], bounds[0], top = (0, len(points)), 0.0, 1
+        while (top := top - 1) >= 0:
+            start, stop = waiting[top]
             if bounds[top] > distances[q, -1]:
                 continue
-            child = tree.nodes[node, _FIRST_CHILD]
-            if child > 0:
-                for side in range(2):
-                    for j in range(len(query)):  # the place in the child's box that is nearest to the query
-                        corner[j] = min(max(query[j], tree.boxes[child + side, 0, j]), tree.boxes[child + side, 1, j])
-                    stack[top + side], bounds[top + side] = child + side, _distance(query, corner, caps, p)
-                if bounds[top] < bounds[top + 1]:
-                    stack[top], stack[top + 1] = child + 1, child
-                    bounds[top], bounds[top + 1] = bounds[top + 1], bounds[top]
-                top += 2
-            else:
-                for i in range(tree.nodes[node, _START], tree.nodes[node, _STOP]):
-                    distance = _distance(query, tree.points[i], caps, p)
-                    if distance <= distances[q, -1]:
-                        offer(distance, tree.indices[i], distances[q], found[q])
+            while stop - start > _LEAF_SIZE:
+                middle = (start + stop) // 2
+                gap = query[tree.features[middle]] - tree.medians[middle]
+                waiting[top] = (middle, stop) if gap < 0 else (start, middle)
+                bounds[top] = term(min(abs(gap), caps[tree.features[middle]]), p)
+                start, stop = (start, middle) if gap < 0 else (middle, stop)
+                top += 1
+            for index in tree.order[start:stop]:
+                distance = _distance(query, points[index], caps, p)
+                if distance <= distances[q, -1]:
+                    offer(distance, index, distances[q], found[q])
