@@ -182,9 +182,7 @@ class CascadeClassifier:
         if not isinstance(scale_factor, Real) or not 1 < float(scale_factor) < math.inf:
             raise InputError(f"scaleFactor must be a number greater than 1, not {scale_factor!r}")
         min_neighbors = whole_number("minNeighbors", _MIN_NEIGHBORS if min_neighbors is None else min_neighbors)
-        whole_number(
-            "flags", 0 if flags is None else flags
-        )  # a size in its place would otherwise be lost without a word
+        whole_number("flags", 0 if flags is None else flags)  # or a size in its place would be ignored
         limits = _size("minSize", min_size), _size("maxSize", max_size)
         planes = _planes(image, model.colour, threads)
         if not isinstance(model, XmlModel):

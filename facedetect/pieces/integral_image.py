@@ -1,4 +1,12 @@
-"""The integral image: ``I[y, x]`` is the sum of the pixels above row ``y`` and left of column ``x``."""
+"""The integral image: ``I[y, x]`` is the sum of the pixels above row ``y`` and left of column ``x``.
+
+One pass builds it: each entry is the entry above it, plus the sum of its row of pixels so far. Any rectangle's sum then
+takes four entries, those at its corners:
+
+    A --- B
+    |     |      sum = D - B - C + A
+    C --- D
+"""
 
 from typing import Any
 
@@ -30,7 +38,11 @@ def integral_image(grey: Any) -> np.ndarray:
     """
     grey = as_grey(grey, "height", "width")
     integral = np.zeros((grey.shape[0] + 1, grey.shape[1] + 1), np.int64)
-    integral[1:, 1:] = grey.cumsum(axis=0, dtype=np.int64).cumsum(axis=1)
+    for y, row in enumerate(grey.tolist()):
+        row_sum = 0
+        for x, pixel in enumerate(row):
+            row_sum += pixel
+            integral[y + 1, x + 1] = integral[y, x + 1] + row_sum
     return integral
 
 

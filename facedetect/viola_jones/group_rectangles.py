@@ -4,8 +4,7 @@
 2. Each connected set of similar boxes is a cluster, whose box is their mean.
 3. Clusters that are too small are dropped, and then those that lie inside a stronger one.
 
-Both searches look for boxes whose top left corners lie in some region. Boxes are sorted into horizontal strips,
-and by x within each, so that such a search reads little else.
+Both searches take the boxes from left to right, so that each box meets only those in a narrow strip of the image.
 """
 
 from numbers import Real
@@ -85,50 +84,15 @@ def group(boxes: np.ndarray, weights: np.ndarray, threshold: int, eps: float = E
 
 def merge(boxes: np.ndarray, weights: np.ndarray, least_count: int, eps: float = EPS) -> Clusters:
     """The clusters of at least `least_count` boxes, in the order of their first boxes."""
-    labels = _label(*_sort(boxes), eps)
+    labels = _label(boxes.astype(np.int64, order="C"), boxes[:, 0].argsort(), eps)
     counts = np.bincount(labels).astype(np.int32)
     sums = np.column_stack([np.bincount(labels, column) for column in boxes.T]).astype(np.float32)
     means = np.rint(sums * (1 / counts.astype(np.float32))[:, None]).astype(np.int32)
     largest = np.full(len(counts), -np.inf)
     np.maximum.at(largest, labels, weights)
     clusters = Clusters(means, counts, largest).take(counts >= min(least_count, _LIMIT))
-    return clusters.take(_stand_alone(*_sort(clusters.boxes), clusters.counts, eps))
-
-
-@inline
-def _key(strip: int, x: int) -> int:
-    return (strip << 32) + x
-
-
-def _sort(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
-    """The boxes in order of strip and x; their keys; where each came from; and the height of a strip."""
-    boxes = np.array(boxes, np.int64, order="C")
-    height = max(int(boxes[:, 3].min()) // 4, 1) if len(boxes) else 1
-    keys = _key.py_func(boxes[:, 1] // height, boxes[:, 0])
-    order = keys.argsort()
-    return boxes[order], keys[order], order, height
-
-
-@inline
-def _next_within(keys: np.ndarray, index: int, left: int, right: int, first_strip: int, last_strip: int) -> int:
-    """The first box from `index` on that is in these strips with x from `left` to `right`; len(keys) if none is."""
-    while index < len(keys):
-        strip = max((keys[index] + (1 << 31)) >> 32, first_strip)
-        if strip > last_strip:
-            break
-        if _key(strip, left) <= keys[index] <= _key(strip, right):
-            return index
-        wanted, stop = _key(strip + (keys[index] > _key(strip, right)), left), len(keys)
-        index += 1
-        while index < stop:
-            middle = (index + stop) // 2
-            index, stop = (middle + 1, stop) if keys[middle] < wanted else (index, middle)
-    return len(keys)
-
-
-@inline
-def _clamp(coordinate: float) -> int:
-    return int(min(max(coordinate, -2.0 * _LIMIT), 2.0 * _LIMIT - 1))
+    means = clusters.boxes.astype(np.int64, order="C")
+    return clusters.take(_stand_alone(means, means[:, 0].argsort(), clusters.counts, eps))
 
 
 @inline
@@ -140,22 +104,20 @@ def _root(parents: np.ndarray, index: int) -> int:
 
 
 @kernel
-def _label(boxes: np.ndarray, keys: np.ndarray, order: np.ndarray, strip_height: int, eps: float) -> np.ndarray:
-    """Each box's cluster, for the boxes in their order before sorting."""
+def _label(boxes: np.ndarray, order: np.ndarray, eps: float) -> np.ndarray:
+    """Each box's cluster. `order` sorts the boxes by x."""
     parents = np.arange(len(boxes))
-    for first in range(len(boxes)):
+    for place, first in enumerate(order):
         x, y, width, height = boxes[first]
-        reach = max(_clamp(eps * (width + height) * 0.5), 0)
-        region = _clamp(x - reach), _clamp(x + reach), y // strip_height, (y + reach) // strip_height
-        second = _next_within(keys, first + 1, *region)
-        while second < len(boxes):
-            other_width, other_height = boxes[second, 2], boxes[second, 3]
+        for second in order[place + 1 :]:
             dx, dy = boxes[second, 0] - x, boxes[second, 1] - y
-            moved = max(abs(dx), abs(dy), abs(dx + other_width - width), abs(dy + other_height - height))
+            if dx > eps * (width + height) * 0.5:
+                break
+            other_width, other_height = boxes[second, 2], boxes[second, 3]
+            moved = max(dx, abs(dy), abs(dx + other_width - width), abs(dy + other_height - height))
             if moved <= eps * (min(width, other_width) + min(height, other_height)) * 0.5:
-                a, b = _root(parents, order[first]), _root(parents, order[second])
+                a, b = _root(parents, first), _root(parents, second)
                 parents[max(a, b)] = min(a, b)
-            second = _next_within(keys, second + 1, *region)
     # A box's parent comes before it, so one pass can turn parents into labels.
     n_clusters = 0
     for index in range(len(boxes)):
@@ -166,22 +128,18 @@ def _label(boxes: np.ndarray, keys: np.ndarray, order: np.ndarray, strip_height:
 
 
 @kernel
-def _stand_alone(
-    boxes: np.ndarray, keys: np.ndarray, order: np.ndarray, strip_height: int, counts: np.ndarray, eps: float
-) -> np.ndarray:
+def _stand_alone(boxes: np.ndarray, order: np.ndarray, counts: np.ndarray, eps: float) -> np.ndarray:
     """Whether each cluster is clear of every stronger one, once that has been grown by `eps`."""
-    kept = np.ones(len(boxes), np.bool_)
+    kept, lefts = np.ones(len(boxes), np.bool_), boxes[order, 0]
     for outer in range(len(boxes)):
         x, y, width, height = boxes[outer]
         dx, dy = np.rint(width * eps), np.rint(height * eps)
-        left, top, right, bottom = _clamp(x - dx), _clamp(y - dy), _clamp(x + width + dx), _clamp(y + height + dy)
-        region = left, right, top // strip_height, bottom // strip_height
-        inner = _next_within(keys, 0, *region)
-        while inner < len(boxes):
+        left, top, right, bottom = x - dx, y - dy, x + width + dx, y + height + dy
+        for inner in order[np.searchsorted(lefts, left) :]:
             x, y, width, height = boxes[inner]
-            count = counts[order[inner]]
-            weaker = counts[order[outer]] > max(_FEW, count) or count < _FEW
+            if x > right:
+                break
+            weaker = counts[outer] > max(_FEW, counts[inner]) or counts[inner] < _FEW
             if inner != outer and weaker and y >= top and x + width <= right and y + height <= bottom:
-                kept[order[inner]] = False
-            inner = _next_within(keys, inner + 1, *region)
+                kept[inner] = False
     return kept
