@@ -21,7 +21,7 @@ from classifiers.runtime.threads import thread_count
 from facedetect.detection.grouping import Candidates, group_hits
 from facedetect.detection.model import CascadeModel
 from facedetect.detection.pyramid import Pyramid
-from facedetect.detection.resize import resize
+from facedetect.detection.second_look.networks.chain import Networks
 from facedetect.detector import Detector
 from facedetect.errors import InputError
 from facedetect.media.grey import to_planes
@@ -30,7 +30,7 @@ from facedetect.planes import Planes
 
 _SAMPLE = Path(__file__).parent / "models" / "sample.jpg"
 _THIS_MODULE = [sys.executable, "-P", "-m", "facedetect.compiling"]
-_SHARES = ("resize", "judge", "group", "convert")  # of a search, apart from the scan; the longest chains first
+_SHARES = ("convert", "refine", "group")  # the parts of a search besides the scan
 
 
 def compile_ahead(models: Sequence[str], threads: int | None) -> None:
@@ -78,11 +78,11 @@ def _start(stack: contextlib.ExitStack, arguments: Sequence[str], **switches: st
 
 def _do_share(share: str) -> None:
     grey, model = np.zeros((64, 64), np.uint8), load_model(None)
-    assert isinstance(model, CascadeModel)
+    assert isinstance(model, CascadeModel) and isinstance(model.second_look, Networks)
+    network = model.second_look.refiners[0]
     candidate = Candidates(np.full((1, 4), 20.0), np.ones(1), np.zeros((1, 1)))
     jobs = {
-        "resize": lambda: resize(grey, 50, 50),
-        "judge": lambda: model.second_look.refine(Pyramid(Planes(grey)), candidate, threads=1),
+        "refine": lambda: network.refine(Pyramid(Planes(grey)), candidate),
         "group": lambda: group_hits(candidate),
         "convert": lambda: to_planes(np.dstack([grey] * 3)),
     }

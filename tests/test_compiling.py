@@ -50,7 +50,7 @@ def test_after_the_jobs_no_request_needs_another_kernel():
     assert ran.returncode == 0, ran.stderr
 
 
-@pytest.mark.parametrize(("threads", "n_helpers"), [(1, 0), (2, 1), (3, 2), (64, 4)])
+@pytest.mark.parametrize(("threads", "n_helpers"), [(1, 0), (2, 1), (3, 2), (64, 3)])
 def test_the_shares_of_a_first_run_are_dealt_out_once_and_none_outlives_it(monkeypatch, threads, n_helpers):
     script = "import pathlib, sys, time; [pathlib.Path(name).touch(exist_ok=False) for name in sys.argv[1:]]"
     monkeypatch.setattr(compiling, "_THIS_MODULE", [sys.executable, "-S", "-c", f"{script}; time.sleep(600)"])

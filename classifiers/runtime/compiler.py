@@ -13,8 +13,9 @@ from typing import Any
 
 import numba
 from llvmlite import binding as llvm
-from numba.core import caching, compiler, intrinsics, serialize, sigutils
+from numba.core import caching, codegen, compiler, intrinsics, serialize, sigutils
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
 from classifiers.runtime import simd  # noqa: F401  Numba must learn its operations before it begins on a kernel
@@ -28,29 +29,54 @@ _NOT_SAVED = (
 
 
 def dispatcher(function: Callable[..., Any], options: dict[str, Any], cache: KernelCache | None) -> Any:
-    """Numba's dispatcher for `function`."""
-    options = {"no_cfunc_wrapper": True, **options}
-    made = numba.njit(**options)(function)
+    """Numba's dispatcher for calls from Python."""
+    made = numba.njit(no_cfunc_wrapper=True, **options)(function)
     if cache is not None:
         made._cache = _NumbaCache(cache)
         made.compile = _compiling(cache)(made.compile)
     return made
 
 
+def callee(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+    """Numba's dispatcher for calls from kernels, whose code becomes part of theirs."""
+    return numba.njit(no_cfunc_wrapper=True, no_cpython_wrapper=True, **options)(function)
+
+
 @contextlib.contextmanager
 def _compiling(cache: KernelCache) -> Iterator[None]:
-    """The compiler makes millions of objects, and the garbage collector would spend a tenth of the time on them.
+    """The compiler makes millions of objects, and the garbage collector would spend a tenth of the time on them."""
+    with global_compiler_lock, cache.locked(), contextlib.ExitStack() as stack:
+        if gc.isenabled():
+            stack.callback(gc.enable)
+            gc.disable()
+        context = cpu_target.target_context
+        rtsys.initialize(context)  # all that cached code needs; Numba would import its whole compiler
+        # Numba's own helpers, such as `min`, would each get an entry point for C that nothing calls.
+        stand_ins = (context.codegen(), "_library_class", _Library), (context, "create_cfunc_wrapper", lambda *_: None)
+        for owner, name, stand_in in stand_ins:
+            stack.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, stand_in)
+        yield
 
-    Numba's lock comes first, so that a process holds only the locks of one chain of calls, and none waits for ever.
+
+class _Library(codegen.JITCodeLibrary):
+    """The code of one function, which is optimised and made into machine code only if Python can call it.
+
+    Numba would do both for every function, and again as part of each of its callers.
     """
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        with global_compiler_lock, cache.locked():
-            yield
-    finally:
-        if was_on:
-            gc.enable()
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout  # the rest waits until the callees are linked in
+
+    def _optimize_final_module(self) -> None:
+        module = self._final_module
+        if any(function.name.startswith("_ZN7cpython") for function in module.functions):
+            super()._optimize_functions(module)
+            return super()._optimize_final_module()
+        self._finalized = True
+        self._get_module_for_linking()  # which keeps a copy for the callers
+        environments = (str(value) for value in module.global_variables if value.name.startswith("_ZN08NumbaEnv"))
+        self._final_module = llvm.parse_assembly("\n".join(environments))  # all that Numba will look up
 
 
 class _NumbaCache(caching.NullCache):
@@ -64,8 +90,6 @@ class _NumbaCache(caching.NullCache):
         if entry is None:
             _say_once(_COMPILING)
             return None
-        # Numba would first import its whole compiler, a third of a second. Machine code needs only the allocator.
-        rtsys.initialize(context)
         return compiler.CompileResult._rebuild(context, *pickle.loads(entry.for_numba))
 
     def save_overload(self, signature: Any, result: Any) -> None:

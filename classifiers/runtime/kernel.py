@@ -14,6 +14,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 from classifiers.runtime import loader
@@ -52,7 +53,7 @@ def inline(function: Callable[..., Any]) -> Any:
     """
     options = {"error_model": "numpy", "forceinline": True, "_nrt": False}
     if may_use_internals():
-        return _Compilable(function, {**options, "no_cpython_wrapper": True})
+        return _Callee(function, options)
     from classifiers.runtime import public
 
     return public.helper(function, options)
@@ -62,32 +63,32 @@ def _refuse_to_interpret(*arguments: Any, **keywords: Any) -> None:
     raise OSError("NUMBA_DISABLE_JIT is set, but vector instructions cannot run without compiling; unset it")
 
 
-class _Compilable:
-    """Stands in for Numba's dispatcher of a function, which is made when Numba first asks for one of its attributes."""
+def _compiler() -> ModuleType:
+    with _IMPORTING:
+        from classifiers.runtime import compiler
+    return compiler
 
-    _cache: KernelCache | None = None
+
+class _Callee:
+    """A function that kernels can call."""
 
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
         functools.update_wrapper(self, function)  # type: ignore[arg-type]
         self.py_func, self._options = function, options
 
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        return getattr(self._dispatcher(), name)
-
     def __reduce__(self) -> str:
         return self.py_func.__qualname__
 
-    def _dispatcher(self) -> Any:
-        if "_made" not in vars(self):
-            with _IMPORTING:
-                from classifiers.runtime import compiler
-            vars(self).setdefault("_made", compiler.dispatcher(self.py_func, self._options, self._cache))
-        return vars(self)["_made"]
+    @functools.cached_property
+    def _numba_type_(self) -> Any:
+        """Numba asks for this when it meets the function in a kernel."""
+        self._callee = _compiler().callee(self.py_func, self._options)  # the type holds only a weak reference
+        return self._callee._numba_type_
 
 
-class _Kernel(_Compilable):
+class _Kernel(_Callee):
+    """A function that Python can call too."""
+
     __slots__ = ("__call__",)  # so that each kernel can have its own, and hand over to Numba at no cost
 
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
@@ -96,6 +97,14 @@ class _Kernel(_Compilable):
         self._by_kinds: dict[tuple[Any, ...], Callable[..., Any]] = {}
         self._by_signature: dict[str, Callable[..., Any] | None] = {}
         self.__call__ = self._call_loaded
+
+    @property
+    def signatures(self) -> list[Any]:
+        """Those for which Numba has been called in this process."""
+        return self._dispatcher().signatures
+
+    def _dispatcher(self) -> Any:
+        return vars(self).setdefault("_made", _compiler().dispatcher(self.py_func, self._options, self._cache))
 
     def _call_loaded(self, *arguments: Any, **keywords: Any) -> Any:
         kinds = loader.kinds(arguments)

@@ -144,6 +144,14 @@ def test_loaded_kernels_behave_as_numbas_do_and_numba_can_follow_them(package):
 
 
 @inside_the_fence
+def test_a_kernels_callees_are_part_of_it_and_a_programs_own_numba_code_is_unharmed(package):
+    own = "numba.cfunc('f8(i8)')(lambda count: logs(Pair(np.ones(3), 1), count)[0].values[0] + len(np.empty(count)))"
+    code = f"logs(Pair(np.ones(3), 1), 1)\nimport numba\nprint(round({own}.ctypes(2), 2))"
+    assert package.run(code)[0] == "2.69"
+    assert [path.name.split(".")[1] for path in package.root.rglob("*.kernel")] == ["logs"]
+
+
+@inside_the_fence
 def test_numbas_switches_have_code_of_their_own(package):
     code = "try: print(item(np.arange(9)[:2], 5))\nexcept IndexError: print('checked')"
     results = [package.run(code, **switches) for switches in ({}, {"NUMBA_BOUNDSCHECK": "1"}) * 2]
