@@ -15,7 +15,7 @@ from PIL import Image
 from facedetect.errors import InputError
 from facedetect.face import Face
 from facedetect.media.editing.painting import Style, write_text
-from facedetect.media.images.copies import PictureCanvas, painted
+from facedetect.media.images.copies import painted, picture_canvas
 
 
 class Window:
@@ -41,9 +41,9 @@ class Window:
         self.picture, self.hides = painted(picture, faces, style), style.hides
         self._shown_at.append(now := time.perf_counter())
         rate = (len(self._shown_at) - 1) / max(now - self._shown_at[0], 1e-9)
-        canvas = PictureCanvas(self.picture.copy())
-        write_text(canvas, f"{rate:.0f} fps   {caption}", 0, picture.height, max(18, picture.height // 30))
-        return self.key(np.frombuffer(canvas.picture.tobytes("raw", "BGR"), np.uint8).reshape(-1, picture.width, 3))
+        shown = self.picture.copy()
+        write_text(picture_canvas(shown), f"{rate:.0f} fps   {caption}", 0, shown.height, max(18, shown.height // 30))
+        return self.key(np.frombuffer(shown.tobytes("raw", "BGR"), np.uint8).reshape(-1, picture.width, 3))
 
     def key(self, new_pixels: np.ndarray | None = None) -> str:
         """The key that was pressed, if any. Escape, and closing the window, count as q."""

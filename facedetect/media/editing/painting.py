@@ -3,9 +3,9 @@
 import cmath
 import functools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -24,8 +24,7 @@ _FOREHEAD = 0.1  # face sizes: hair and forehead lie above the box
 _SOFT_EDGE = 0.05  # face sizes over which an oval fades out
 
 
-@dataclass(frozen=True)
-class Patch:
+class Patch(NamedTuple):
     """Writable (H, W, channels) pixels, with the values that show there as black and as `INK`."""
 
     pixels: np.ndarray
@@ -33,18 +32,22 @@ class Patch:
     ink: tuple[float, ...]
 
 
-class Canvas(Protocol):
+class Canvas(NamedTuple):
     """Something to paint on, in displayed pixels."""
 
-    @property
-    def size(self) -> tuple[int, int]: ...
+    size: tuple[int, int]
+    patches: Callable[[Edges], Iterable[Patch]]  # what lies inside some edges: a patch a plane, at its own resolution
+    wraps_round: bool = False  # the left and right edges meet, as in a picture of 360 degrees
 
-    @property
-    def wraps_round(self) -> bool:
-        """Whether the left and right edges meet, as in a picture of 360 degrees."""
-
-    def patches(self, edges: Edges) -> Iterator[Patch]:
-        """The colour inside `edges`, a patch for each plane, at that plane's resolution."""
+    def inside(self, left: int, top: int, right: int, bottom: int) -> Edges:
+        """Those edges, moved onto the canvas."""
+        width, height = self.size
+        return (
+            min(max(left, 0), width),
+            min(max(top, 0), height),
+            min(max(right, 0), width),
+            min(max(bottom, 0), height),
+        )
 
 
 @dataclass(frozen=True)
@@ -68,9 +71,9 @@ class Style:
         for face in faces_to_hide(faces) if self.hides else faces:
             if not self.hides:
                 _draw(canvas, face)
-                continue
-            for part in _round_the_seam(face, canvas.size[0]) if canvas.wraps_round else [face]:
-                _hide(canvas, part, self)
+            elif min(face.width, face.height) > 0:
+                for part in _round_the_seam(face, canvas.size[0]) if canvas.wraps_round else [face]:
+                    _hide(canvas, part, self)
 
 
 def check_margin(margin: float) -> None:
@@ -86,12 +89,6 @@ class _Mask(NamedTuple):
     half_width: float
     half_height: float
     soft_edge: float
-
-    def edges(self, size: tuple[int, int]) -> Edges:
-        """What it touches in a picture of `size`."""
-        across, down = self.half_width + self.soft_edge, self.half_height + self.soft_edge
-        left, top = math.floor(self.x - across), math.floor(self.y - down)
-        return _inside((left, top, math.ceil(self.x + across), math.ceil(self.y + down)), size)
 
 
 def _round_the_seam(face: Face, width: int) -> list[Face]:
@@ -119,7 +116,7 @@ def write_text(canvas: Canvas, text: str, left: int, top: int, height: int) -> N
     """Black text on a strip of ink, moved as need be to lie inside the canvas."""
     mask = _text_mask(text, height)
     left, top = max(0, min(left, canvas.size[0] - mask.width)), max(0, min(top, canvas.size[1] - height))
-    edges = _inside((left, top, left + mask.width, top + height), canvas.size)
+    edges = canvas.inside(left, top, left + mask.width, top + height)
     mask = mask.crop((0, 0, edges[2] - left, edges[3] - top))
     for patch in canvas.patches(edges):
         cover = np.asarray(mask.resize(patch.pixels.shape[1::-1], Image.Resampling.BOX))[:, :, None] / 255
@@ -127,76 +124,72 @@ def write_text(canvas: Canvas, text: str, left: int, top: int, height: int) -> N
 
 
 def _hide(canvas: Canvas, face: Face, style: Style) -> None:
-    if min(face.width, face.height) <= 0:
-        return
-    mask = _head_mask(face, style)
-    left, top, right, bottom = edges = mask.edges(canvas.size)
+    x, y, half_width, half_height, soft_edge = _head_mask(face, style)
+    start = math.floor(x - half_width - soft_edge), math.floor(y - half_height - soft_edge)
+    end = math.ceil(x + half_width + soft_edge), math.ceil(y + half_height + soft_edge)
+    left, top, right, bottom = edges = canvas.inside(*start, *end)
     if right <= left or bottom <= top:
         return
-    # A box is an oval without end.
-    radii = (mask.half_width, mask.half_height) if style.shape == "oval" else (math.inf, math.inf)
-    fade = mask.soft_edge / max(radii)
+    radii = (half_width, half_height) if style.shape == "oval" else (math.inf, math.inf)  # a box is an oval without end
+    fade = soft_edge / max(radii)
     for patch in canvas.patches(edges):
         dtype = np.uint8 if patch.pixels.dtype == np.uint8 else np.float64  # so that only two types are ever compiled
-        pixels = np.ascontiguousarray(patch.pixels, dtype)
-        n_rows, n_columns, _ = pixels.shape
+        n_rows, n_columns, n_channels = patch.pixels.shape
+        rows = np.ascontiguousarray(patch.pixels, dtype).reshape(n_rows, -1)  # the channels interleaved, to vectorise
         if style.name == "fill":
             means = np.array([[patch.black]], float)
         else:
             cell = max(face.width, face.height) / _CELLS[style.name]
-            means = _cell_means(pixels, round((bottom - top) / cell), round((right - left) / cell))
-        across = (np.arange(0.5, n_columns) * ((right - left) / n_columns) + (left - mask.x)) / radii[0]
-        down = (np.arange(0.5, n_rows) * ((bottom - top) / n_rows) + (top - mask.y)) / radii[1]
-        _cover(pixels, means, style.name == "blur", across, down, fade, patch.pixels.dtype.kind != "f")
-        patch.pixels[:] = pixels
+            means = _cell_means(rows, n_channels, round((bottom - top) / cell), round((right - left) / cell))
+        across = (np.arange(0.5, n_columns) * ((right - left) / n_columns) + (left - x)) / radii[0]
+        down = (np.arange(0.5, n_rows) * ((bottom - top) / n_rows) + (top - y)) / radii[1]
+        _cover(rows, means, style.name == "blur", across.repeat(n_channels), down, fade, patch.pixels.dtype.kind != "f")
+        patch.pixels[:] = rows.reshape(patch.pixels.shape)
 
 
 @kernel
-def _cell_means(pixels: np.ndarray, n_down: int, n_across: int) -> np.ndarray:
+def _cell_means(rows: np.ndarray, n_channels: int, n_down: int, n_across: int) -> np.ndarray:
     """The mean of each cell of a grid, which has at least one cell, and no cell without a pixel. NaN counts as 0."""
-    n_rows, n_columns, n_channels = pixels.shape
+    n_rows, n_columns = len(rows), rows.shape[1] // n_channels
     n_down, n_across = min(max(n_down, 1), n_rows), min(max(n_across, 1), n_columns)
-    means = np.empty((n_down, n_across, n_channels))
+    totals, means = np.zeros((n_down, rows.shape[1])), np.zeros((n_down, n_across, n_channels))
     for row in range(n_down):
         top, bottom = row * n_rows // n_down, (row + 1) * n_rows // n_down
+        for y in range(top, bottom):
+            for at in range(rows.shape[1]):
+                totals[row, at] += rows[y, at] if math.isfinite(rows[y, at]) else 0
         for column in range(n_across):
             left, right = column * n_columns // n_across, (column + 1) * n_columns // n_across
-            for channel in range(n_channels):
-                total = 0.0
-                for y in range(top, bottom):
-                    for x in range(left, right):
-                        total += pixels[y, x, channel] if math.isfinite(pixels[y, x, channel]) else 0
-                means[row, column, channel] = total / ((bottom - top) * (right - left))
+            for at in range(left * n_channels, right * n_channels):
+                means[row, column, at % n_channels] += totals[row, at] / ((bottom - top) * (right - left))
     return means
 
 
 @kernel
 def _cover(
-    pixels: np.ndarray, means: np.ndarray, smooth: bool, across: np.ndarray, down: np.ndarray, fade: float, whole: bool
+    rows: np.ndarray, means: np.ndarray, smooth: bool, across: np.ndarray, down: np.ndarray, fade: float, whole: bool
 ) -> None:
     """Spread `means` over an oval, inside which no trace of a pixel stays. `whole` rounds the values.
 
-    `across` and `down` place each pixel, in radii from the oval's centre.
+    `across` and `down` place each value of `rows`, in radii from the oval's centre. The paint ends `fade` radii out.
     """
-    n_rows, n_columns, n_channels = pixels.shape
-    n_down, n_across, _ = means.shape
-    lines = np.empty((n_down, n_columns, n_channels))  # the means, spread across but not yet down
+    n_down, n_across, n_channels = means.shape
+    n_columns, steepness = len(across) // n_channels, 1 / ((1 + fade) ** 2 - 1)
+    lines = np.empty((n_down, len(across)))  # the means, spread across but not yet down
     for x in range(n_columns):
         a, b, c, weight_a, weight_c = _nearest_cells((x + 0.5) * n_across / n_columns, n_across, smooth)
         for row in range(n_down):
             for channel in range(n_channels):
                 first, own, last = means[row, a, channel], means[row, b, channel], means[row, c, channel]
-                lines[row, x, channel] = own + weight_a * (first - own) + weight_c * (last - own)
-    for y in range(n_rows):
-        a, b, c, weight_a, weight_c = _nearest_cells((y + 0.5) * n_down / n_rows, n_down, smooth)
-        for x in range(n_columns):
-            square = across[x] ** 2 + down[y] ** 2
-            for channel in range(n_channels if square <= (1 + fade) ** 2 else 0):
-                first, own, last = lines[a, x, channel], lines[b, x, channel], lines[c, x, channel]
-                paint = own + weight_a * (first - own) + weight_c * (last - own)
-                if square > 1:
-                    paint += (math.sqrt(square) - 1) / fade * (pixels[y, x, channel] - paint)
-                pixels[y, x, channel] = np.rint(paint) if whole else paint
+                lines[row, x * n_channels + channel] = own + weight_a * (first - own) + weight_c * (last - own)
+    for y in range(len(down)):
+        a, b, c, weight_a, weight_c = _nearest_cells((y + 0.5) * n_down / len(down), n_down, smooth)
+        for at in range(len(across)):
+            first, own, last, old = lines[a, at], lines[b, at], lines[c, at], rows[y, at]
+            paint = own + weight_a * (first - own) + weight_c * (last - own)
+            shown = (across[at] ** 2 + down[y] ** 2 - 1) * steepness  # the share of the old value
+            paint = paint if shown <= 0 else paint + shown * (old - paint) if shown < 1 else old
+            rows[y, at] = np.rint(paint) if whole else paint
 
 
 @inline
@@ -216,7 +209,7 @@ def _draw(canvas: Canvas, face: Face) -> None:
         (left, top, left + line, bottom),
         (right - line, top, right, bottom),
     ):
-        for patch in canvas.patches(_inside(side, canvas.size)):
+        for patch in canvas.patches(canvas.inside(*side)):
             patch.pixels[:] = patch.ink
     for x, y in face.landmarks or ():
         _dot(canvas, x, y, min(2 * line, max(1, face.width // 16)))
@@ -227,29 +220,16 @@ def _draw(canvas: Canvas, face: Face) -> None:
 
 def _dot(canvas: Canvas, x: float, y: float, diameter: int) -> None:
     left, top = round(x - diameter / 2), round(y - diameter / 2)
-    edges = _inside((left, top, left + diameter, top + diameter), canvas.size)
-    if edges[2] > edges[0] and edges[3] > edges[1]:
-        for patch in canvas.patches(edges):
-            down, across = ((2 * np.arange(length) + 1) / length - 1 for length in patch.pixels.shape[:2])
-            patch.pixels[np.hypot(down[:, None], across) <= 1] = patch.ink
+    for patch in canvas.patches(canvas.inside(left, top, left + diameter, top + diameter)):
+        down, across = ((2 * np.arange(length) + 1) / length - 1 for length in patch.pixels.shape[:2])
+        patch.pixels[np.hypot(down[:, None], across) <= 1] = patch.ink
 
 
-def _inside(edges: Edges, size: tuple[int, int]) -> Edges:
-    left, top, right, bottom = (min(max(edge, 0), limit) for edge, limit in zip(edges, size * 2, strict=True))
-    return left, top, right, bottom
-
-
+@functools.lru_cache(maxsize=256)
 def _text_mask(text: str, height: int) -> Image.Image:
-    from PIL import ImageDraw  # here, as is ImageFont, so that a run which draws nothing does not load FreeType
+    from PIL import ImageDraw, ImageFont  # here, so that a run which draws nothing does not load FreeType
 
-    font = _font(height)
+    font = ImageFont.load_default(0.85 * height)
     mask = Image.new("L", (math.ceil(font.getlength(text)) + height // 2, height))
     ImageDraw.Draw(mask).text((mask.width / 2, height / 2), text, 255, font, anchor="mm")
     return mask
-
-
-@functools.lru_cache(maxsize=32)
-def _font(height: int) -> Any:
-    from PIL import ImageFont
-
-    return ImageFont.load_default(0.85 * height)

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
 import numpy as np
 from PIL import ExifTags, Image
 
 from facedetect.face import Face
 from facedetect.media.depth import to_8_bits
-from facedetect.media.editing.painting import INK, Edges, Patch, Style
+from facedetect.media.editing.painting import INK, Canvas, Edges, Patch, Style
 from facedetect.media.images.colour_spaces import colour_tags
 from facedetect.media.images.image_reader import Page, array_mode, orientation
 from facedetect.media.images.panoramas import panorama_xmp, wraps_round
@@ -77,32 +76,27 @@ def painted(picture: Image.Image, faces: Iterable[Face], style: Style) -> Image.
             picture = picture.convert(picture.mode.replace("L", "RGB"))
     elif picture.mode in ("LA", "RGBA"):  # what lies under transparent pixels was not searched, so it must not stay
         picture.paste(0, mask=picture.getchannel("A").point(lambda alpha: 0 if alpha else 255))
-    style.paint(PictureCanvas(picture, wraps_round(picture.info)), faces)
+    style.paint(picture_canvas(picture), faces)
     return picture
 
 
-@dataclass(frozen=True)
-class PictureCanvas:
-    picture: Image.Image
-    wraps_round: bool = False
+def picture_canvas(picture: Image.Image) -> Canvas:
+    """Pillow's pixels cannot be written as an array, so each patch is cut out, and pasted back once it is painted."""
 
-    @property
-    def size(self) -> tuple[int, int]:
-        return self.picture.size
-
-    def patches(self, edges: Edges) -> Iterator[Patch]:
-        mode = self.picture.mode
-        region = self.picture.crop(edges)
+    def patches(edges: Edges) -> Iterator[Patch]:
+        region = picture.crop(edges)
         if 0 in region.size:
             return
         pixels = np.atleast_3d(np.array(region))
-        if mode == "CMYK":
+        if picture.mode == "CMYK":
             yield Patch(pixels, (255, 255, 255, 255), (*(255 - value for value in INK), 0))
-        elif mode.startswith("RGB"):
+        elif picture.mode.startswith("RGB"):
             yield Patch(pixels[:, :, :3], (0, 0, 0), INK)
         else:
             yield Patch(pixels[:, :, :1], (0,), (255,))
-        if mode.endswith("A"):  # which can hold a face too
+        if picture.mode.endswith("A"):  # which can hold a face too
             yield Patch(pixels[:, :, -1:], (255,), (255,))
         region.frombytes(pixels.tobytes())
-        self.picture.paste(region, edges)
+        picture.paste(region, edges)
+
+    return Canvas(picture.size, patches, wraps_round(picture.info))

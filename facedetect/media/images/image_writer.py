@@ -70,18 +70,13 @@ def write_image(
             options |= _like(original, format_name, exif)
         if quality is not None and "quality" in _ENCODER_OPTIONS.get(format_name, {}):
             options |= _quality_options(quality, format_name)
-        with _CheckedFile(io.FileIO(temporary, "w+")) as file:
-            first.save(file, format_name, **options)
+        # Given a file, Pillow would take a write that a full disk cut short for a whole one.
+        first.save(encoded := io.BytesIO(), format_name, **options)
+        content = encoded.getvalue()
         if format_name == "AVIF" and "cicp" in first.info:  # Pillow always says sRGB in the file's header
             tags = b"colrnclx" + struct.pack(">2H", *first.info["cicp"])
-            temporary.write_bytes(re.sub(rb"(?s)colrnclx....", lambda _: tags, temporary.read_bytes()))
-
-
-class _CheckedFile(io.BufferedRandom):
-    """Given a descriptor, Pillow writes to it itself, and takes a write that a full disk cut short for a whole one."""
-
-    def fileno(self) -> int:
-        raise io.UnsupportedOperation("fileno")
+            content = re.sub(rb"(?s)colrnclx....", lambda _: tags, content)
+        temporary.write_bytes(content)
 
 
 def _fitted(picture: Image.Image, format_name: str) -> Image.Image:

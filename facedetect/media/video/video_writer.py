@@ -3,8 +3,8 @@
 Paint goes straight onto the YUV planes, so colours and bit depth pass through unconverted.
 """
 
+import functools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -40,12 +40,7 @@ _LIMITED_RANGE, _FULL_RANGE = 1, 2
 _COLOUR_TAGS = ("color_range", "colorspace", "color_primaries", "color_trc")
 _WITH_HEVC = {"mp4", "mov", "matroska", "mpegts"}
 _WITH_FIXED_RATE = {"avi", "mpeg"}
-_MPEG_RATES = sorted(  # the standard ones, and the multiples of them that MPEG-2 can state
-    Fraction(rate) * times / parts
-    for rate in ("24000/1001", 24, 25, "30000/1001", 30, 50, "60000/1001", 60)
-    for times in range(1, 5)
-    for parts in range(1, 33)
-)
+_MPEG_RATES = ("24000/1001", "24", "25", "30000/1001", "30", "50", "60000/1001", "60")
 _MPEG_SHAPES = (4 / 3, 16 / 9, 2.21)  # of the whole picture, unless its pixels are square
 _CONTAINER_TAGS = ("major_brand", "minor_version", "compatible_brands")  # which describe the old file itself
 _LATEST_START = 0.5  # seconds: a file that starts later has the clock of a broadcast
@@ -109,7 +104,7 @@ class Encoder:
         is_deep = source.format is not None and source.format.components[0].bits > 8
         codec = {"webm": "libvpx-vp9", "mpeg": "mpeg2video"}.get(self._format, "libx264")
         codec = "libx265" if is_deep and self._format in _WITH_HEVC else codec
-        self._rate = _mpeg_rate(video) if self._format == "mpeg" else _fraction(video.rate)
+        self._rate = _mpeg_rate(_fraction(video.rate)) if self._format == "mpeg" else _fraction(video.rate)
         tick = _LIVE_TICK if live else _fraction(video.stream.time_base)
         self._tick = 1 / self._rate if self._format in _WITH_FIXED_RATE else tick
         self._pixel_format = "yuv420p10le" if codec == "libx265" else "yuv420p"
@@ -130,7 +125,7 @@ class Encoder:
         frame.make_writable()
         if not self.started:
             self._start(frame, item.pixel_aspect if orientation == item.orientation else item.displayed_aspect)
-        paint(item, _FrameCanvas(frame, orientation, item.size, item.wraps_round))
+        paint(item, Canvas(item.size, functools.partial(_patches, frame, orientation, item.size), item.wraps_round))
         self._write(frame, item)
 
     def finish(self) -> None:
@@ -231,31 +226,24 @@ def _bare_copy(frame: Any, width: int, height: int, orientation: int = 1) -> Any
     return copy
 
 
-def _mpeg_rate(video: Video) -> Fraction:
-    """The lowest rate that MPEG-2 has at which no frame is lost."""
-    rate = _fraction(video.rate)
-    return next((allowed for allowed in _MPEG_RATES if allowed >= rate), Fraction(60))
+def _mpeg_rate(rate: Fraction) -> Fraction:
+    """The lowest rate at which no frame is lost, among the multiples of the standard ones that MPEG-2 can state."""
+    rates = (Fraction(base) * times / parts for base in _MPEG_RATES for times in range(1, 5) for parts in range(1, 33))
+    return min((allowed for allowed in rates if allowed >= rate), default=Fraction(60))
 
 
 def _fraction(ratio: Any) -> Fraction:
     return Fraction(ratio.numerator, ratio.denominator)
 
 
-@dataclass(frozen=True)
-class _FrameCanvas:
-    frame: Any
-    orientation: int
-    size: tuple[int, int]
-    wraps_round: bool
-
-    def patches(self, edges: Edges) -> Iterator[Patch]:
-        left, top, right, bottom = edges
-        width, height = self.size
-        unit = 1 << sample_bits(self.frame) - 8
-        black = (0 if self.frame.color_range == _FULL_RANGE else 16, 128, 128)
-        for index in range(3):
-            plane = displayed(plane_array(self.frame, index), self.orientation)
-            n_rows, n_columns = plane.shape
-            rows = slice(top * n_rows // height, -(-bottom * n_rows // height))
-            columns = slice(left * n_columns // width, -(-right * n_columns // width))
-            yield Patch(plane[rows, columns, None], (black[index] * unit,), (_YUV_INK[index] * unit,))
+def _patches(frame: Any, orientation: int, size: tuple[int, int], edges: Edges) -> Iterator[Patch]:
+    """Views of the three planes. `size` and `edges` are as displayed."""
+    (left, top, right, bottom), (width, height) = edges, size
+    unit = 1 << sample_bits(frame) - 8
+    black = (0 if frame.color_range == _FULL_RANGE else 16, 128, 128)
+    for index in range(3):
+        plane = displayed(plane_array(frame, index), orientation)
+        n_rows, n_columns = plane.shape
+        rows = slice(top * n_rows // height, -(-bottom * n_rows // height))
+        columns = slice(left * n_columns // width, -(-right * n_columns // width))
+        yield Patch(plane[rows, columns, None], (black[index] * unit,), (_YUV_INK[index] * unit,))
