@@ -49,6 +49,7 @@ class CascadeModel:
     small_size: float = 0.0  # under which a box is doubted
     leniency: float = 0.0  # towards large windows, as in `Scanner`
     label: str = "face"  # the name of what it finds
+    reach: float = 1.0  # the second look finds objects this many times smaller than the scan's smallest windows
 
     def find(
         self,
@@ -66,9 +67,9 @@ class CascadeModel:
         found = (self._hasty if fast else self).evidence(Pyramid(planes), smallest, largest, threads)
         log_odds = self.slope * np.log(found.evidence) + self.intercept + np.log(self.prior(found.boxes))
         scores = 0.5 + 0.5 * np.tanh(log_odds / 2)
-        wanted = scores >= threshold
-        if min_size or max_size:
-            wanted &= within_sizes(found.boxes, min_size, max_size)
+        wanted, least = scores >= threshold, min_size if min_size and min_size > self.usual_size else None
+        if least or max_size:  # a lower `min_size` than usual asks for more, so it drops nothing
+            wanted &= within_sizes(found.boxes, least, max_size)
         landmarks = found.details.reshape(-1, 5, 2) if self.has_landmarks else np.nan
         return best_first(detections(found.boxes, scores, landmarks)[wanted])
 
@@ -78,7 +79,8 @@ class CascadeModel:
 
     def hits(self, pyramid: Pyramid, min_size: float, max_size: float, threads: int | None) -> Candidates:
         """The windows that the scan accepts, with their strengths as evidence and their views' tilts as details."""
-        scan = self._scanner.scan(pyramid, min_size, max_size, threads)
+        smallest = max(min(self.reach * min_size, max_size), min_size)
+        scan = self._scanner.scan(pyramid, smallest, max_size, threads)
         base, weight, tilt = self._scales.take(scan.hits[:, VIEW], axis=1)
         strengths = np.maximum(weight * (scan.hits[:, SUM] / UNIT - base), LEAST_STRENGTH)
         return Candidates(scan.boxes(self.cascade.window), strengths, tilt[:, None])
@@ -124,7 +126,7 @@ class CascadeModel:
 
     @functools.cached_property
     def _scanner(self) -> Scanner:
-        return Scanner(self.cascade, self.leniency, self.usual_size)
+        return Scanner(self.cascade, self.leniency, self.reach * self.usual_size)
 
     @functools.cached_property
     def _scales(self) -> np.ndarray:

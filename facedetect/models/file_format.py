@@ -25,7 +25,7 @@ from facedetect.files import atomic_path
 from .checks import BAD_OBJECT, MAX_STEPS, checked_array, checked_window, require
 from .network_arrays import read_refiners, refiner_arrays
 
-VERSION = 4
+VERSION = 5
 MAX_BYTES = 32 << 20
 MAX_VIEWS = 64
 MAX_LEVELS = 8
@@ -49,6 +49,7 @@ def save_model(model: CascadeModel, path: str | os.PathLike[str]) -> None:
             "sizes": np.array([model.min_size, model.small_size], float),
             "leniency": np.array(model.leniency, float),
             "label": np.array(model.label),
+            "reach": np.array(model.reach, float),
         }
     )
     with atomic_path(path) as temporary, temporary.open("wb") as file:
@@ -172,7 +173,9 @@ def _model(arrays: Mapping[str, np.ndarray]) -> CascadeModel:
     leniency, label = float(checked_array(arrays, "leniency", np.float64)), str(checked_array(arrays, "label", np.str_))
     require(0 <= leniency <= 5, "its leniency is out of range")
     require(label.isprintable() and 1 <= len(label) <= MAX_LABEL, "its label is not a name")
-    return dataclasses.replace(model, leniency=leniency, label=label)
+    reach = float(checked_array(arrays, "reach", np.float64)) if version > 4 else 1.0
+    require(1 <= reach <= 2, "its reach is out of range")
+    return dataclasses.replace(model, leniency=leniency, label=label, reach=reach)
 
 
 def _second_look(arrays: Mapping[str, np.ndarray], scan: Window, version: int) -> SecondLook:

@@ -26,6 +26,7 @@ from .settings import check_fields, check_number, setting
 OBJECT_SIZES = 8, 32
 _MAX_STUMPS = 20_000
 _WIDE_WINDOW, _WIDE_SIZES = 24, 4.5  # the view of the surroundings: its side in pixels, and in object sizes
+_DRAWN_CUT = 0.15  # of an object, at most; a deeper cut changes its box, so it is made in the photo
 _WIDE_CONVOLUTIONS = (16, 2, 1), (32, 3, 2), (64, 3, 1)
 
 
@@ -101,9 +102,7 @@ class NetworkRecipe:
     def windows(self, recipe: "Recipe") -> tuple[Window, ...]:
         """What each branch sees."""
         sizes = [(self.window, self.object_size), (_WIDE_WINDOW, _WIDE_WINDOW / _WIDE_SIZES)][: 1 + self.surroundings]
-        return tuple(
-            Window(side, side, size, size, colour=recipe.colour, overhang=recipe.overhang) for side, size in sizes
-        )
+        return tuple(Window(side, side, size, size, colour=recipe.colour, overhang=_DRAWN_CUT) for side, size in sizes)
 
     def architecture(self) -> Architecture:
         branches = [(self.window, self.convolutions), (_WIDE_WINDOW, _WIDE_CONVOLUTIONS)][: 1 + self.surroundings]
@@ -153,6 +152,7 @@ class Recipe:
     grey_scan: bool = False
     leniency: float = setting(0.0, 0, 5)
     label: str = ""
+    reach: float = setting(1.0, 1, 2)
 
     def __post_init__(self) -> None:
         check_fields(self)

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from facedetect.detection.cascade import Window
+from facedetect.detection.channels import CELL
 from facedetect.detection.second_look.patches import colour_of, grey_of, patch_shape
 from facedetect.planes import NO_COLOUR
 from facedetect.training.data.dataset import Positive
@@ -17,8 +18,9 @@ from facedetect.training.data.dataset import Positive
 _DARK_SHARE = 0.2
 # Each part's ellipse in the box's half-widths and half-heights: centre y, half-width, half-height; and how often.
 _SKIN, _JAW, _EYES = (0.05, 0.95, 0.95, 0.12), (0.75, 0.85, 0.45, 0.04), (-0.2, 0.85, 0.2, 0.04)
-_MASK = 0.65, 0.8, 0.55, 0.03
-_COVERED_SHARE = 0.1
+_MASK = 0.65, 0.8, 0.55, 0.05
+_COVERED_SHARE, _CROWDED_SHARE = 0.1, 0.08
+_HEAD = -0.1, 1.0, 1.25
 
 
 def favour_dark(positives: Sequence[Positive]) -> list[Positive]:
@@ -58,6 +60,32 @@ def cover_some(patches: np.ndarray, window: Window, rng: np.random.Generator) ->
         y, x = (rng.permutation(np.array([rng.integers(2), rng.random()])) * (cells - (height, width))).astype(int)
         grey[index, 2 * y + 1 :, 2 * x + 1 :][: 2 * height, : 2 * width] = grey[other, : 2 * height, : 2 * width]
         colour[index, y:, x:][:height, :width] = colour[other, :height, :width]
+
+
+def crowd_some(
+    patches: np.ndarray, window: Window, objects: np.ndarray, others: np.ndarray, rng: np.random.Generator
+) -> None:
+    """Put one of the centred `objects` in front of another, to one side, or further out in one of the `others`."""
+    fronts, both = patches[objects], np.concatenate([objects, others])
+    for at in np.flatnonzero(rng.random(len(both)) < _CROWDED_SHARE * bool(len(objects))):
+        distance = rng.uniform(0.5, 0.85) + 0.2 * (at >= len(objects))
+        step = distance * window.object_size / CELL * np.exp(1j * rng.uniform(-0.3, np.pi + 0.3))
+        layers = fronts[rng.integers(len(fronts))], _ellipse(window, *_HEAD)
+        front, share = (_moved(layer, window, round(step.real), round(1.2 * step.imag)) for layer in layers)
+        patches[both[at]] = patches[both[at]] * (1 - share) + front * share
+
+
+def _moved(patch: np.ndarray, window: Window, right: int, down: int) -> np.ndarray:
+    """A copy that is moved by so many cells, with zeros where it has left."""
+    moved = np.zeros_like(patch)
+    for part, unit in (grey_of, CELL), (colour_of, 1):
+        source, target = part(patch, window), part(moved, window)
+        for cells in down, right:
+            early, late = slice(None, -abs(cells) * unit or None), slice(abs(cells) * unit, None)
+            source, target = (source[early], target[late]) if cells > 0 else (source[late], target[early])
+            source, target = source.swapaxes(0, 1), target.swapaxes(0, 1)
+        target[:] = source
+    return moved
 
 
 @functools.cache

@@ -12,7 +12,7 @@ from facedetect.detection.second_look.patches import patch_shape
 from facedetect.detection.second_look.pose import LEAST_PIXELS, MIRRORED_LANDMARKS
 from facedetect.detection.second_look.warp import ANGLE, CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y
 from facedetect.training.recipe import NetworkRecipe, Recipe
-from facedetect.training.sampling.appearance import cover_some, mask_some, shade_some
+from facedetect.training.sampling.appearance import cover_some, crowd_some, mask_some, shade_some
 from facedetect.training.sampling.distortion import BLUR, distort, random_distortions
 from facedetect.training.sampling.positives import cut_some
 
@@ -20,6 +20,8 @@ from .network_mining import LABELLED, NEGATIVE, Mined
 
 _CANDIDATE_JITTER = 0.03
 _MOST_SHIFT, _MOST_GROWTH, _GROWTH_A_SHIFT = 0.33, 0.5, 1.5
+_CENTRED = 0.13  # the most offset at which an object is still plainly the one that a patch is about
+_CLEAR_SIZE = 20  # nothing would be left of a smaller object if it were blurred or covered too
 _SHARP_SIZE = 24  # landmarks of smaller objects count for less
 
 
@@ -33,7 +35,7 @@ class Draws(NamedTuple):
     landmarks: np.ndarray  # (n, 10)
     landmark_weights: np.ndarray
 
-    def take(self, chosen: slice) -> "Draws":
+    def take(self, chosen: slice | np.ndarray) -> "Draws":
         return Draws(*(field[chosen] for field in self))
 
 
@@ -41,7 +43,7 @@ class NetworkExamples:
     def __init__(self, mined: Mined, settings: NetworkRecipe, recipe: Recipe) -> None:
         self._mined, self._settings, self._recipe, self._windows = mined, settings, recipe, settings.windows(recipe)
         self._boxes = np.array([[crop.box for crop in crops] for crops in mined.crops])
-        self.kinds = mined.kinds
+        self.kinds, self._is_clear = mined.kinds, mined.sizes >= min(_CLEAR_SIZE, settings.object_size)
         sharpness = np.minimum(mined.sizes / min(_SHARP_SIZE, LEAST_PIXELS * settings.object_size), 1)
         trust = np.where(mined.is_best | (not recipe.best_landmarks), *settings.landmark_weights)
         self._landmark_weights = np.where(np.isnan(mined.landmarks[:, 0]), 0, sharpness * trust)
@@ -61,7 +63,8 @@ class NetworkExamples:
         zoom_x, zoom_y = stretch / size * rng.choice([1, -1 if self._recipe.mirror else 1], count), 1 / stretch / size
 
         light = random_distortions(count, rng, self._recipe.colour)
-        light[:, BLUR] += (rng.random(count) < 0.06) * rng.uniform(0, 2.5, count)
+        light[:, BLUR] += (rng.random(count) < 0.12) * rng.uniform(0, 2.5, count)
+        light[~self._is_clear[indices], BLUR] = 0
         light[:, ANGLE], distortions = angle, []
         for window, boxes in zip(self._windows, self._boxes[indices].swapaxes(0, 1), strict=True):
             distortions.append(one := light.copy())
@@ -85,15 +88,23 @@ class NetworkExamples:
         """The inputs of each branch of the network."""
         noise_starts, cut_seed = rng.integers(1 << 16, size=len(draws.indices)).tolist(), rng.integers(1 << 63)
         examples, inputs = [self._mined.crops[index] for index in draws.indices.tolist()], []
+        is_clear = self._is_clear[draws.indices]
         for view, window in enumerate(self._windows):
             patches = np.empty((len(examples), *patch_shape(window)), np.uint8)
             for at, crops in enumerate(examples):
                 distort(crops[view], draws.distortions[at, view], noise_starts[at], patches[at], window.height + 2)
+            clear = patches[is_clear]
             if view == 0:  # in the surroundings the object has too few pixels for these to show
-                if self._recipe.even_looks:
-                    shade_some(patches, window, rng, only_skin=True)
-                    mask_some(patches, window, rng)
-                cover_some(patches, window, rng)
-            cut_some(patches, window, np.random.default_rng(cut_seed))  # the same cuts in every window
+                self._obscure(clear, draws.take(is_clear), rng)
+            cut_some(clear, window, np.random.default_rng(cut_seed))  # the same cuts in every window
+            patches[is_clear] = clear
             inputs.append((network_inputs(patches, window) - np.float32(BYTE_ZERO)) / np.float32(BYTE_ONE))
         return inputs
+
+    def _obscure(self, patches: np.ndarray, draws: Draws, rng: np.random.Generator) -> None:
+        window, centred = self._windows[0], abs(draws.boxes[:, :2]).max(axis=1) < _CENTRED
+        if self._recipe.even_looks:
+            shade_some(patches, window, rng, only_skin=True)
+            mask_some(patches, window, rng)
+        cover_some(patches, window, rng)
+        crowd_some(patches, window, np.flatnonzero(draws.is_object & centred), np.flatnonzero(~draws.is_object), rng)

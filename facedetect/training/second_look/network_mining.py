@@ -45,7 +45,8 @@ _NEGATIVE_OVERLAP, _CANDIDATE_OVERLAP = 0.2, 0.25
 _ROOM = 1.35, 1.35, 1.55  # for each kind, the sides of a crop over those of its window, for turning and shifting
 _CLEAR_SIZE = 16  # a smaller object shows little, and learning it too eagerly would make a face of any blob
 _BEST_SCANS = 4  # a photo with the best labels comes this many times as often
-_TURNED_SHARE = 0.1
+_TURNED_SHARE, _CUT_SHARE, _SMALL_SHARE = 0.1, 0.25, 0.15
+_LEAST_SHOWN = 0.35  # of an object that the photo's edge cuts; one that shows less is neither right nor wrong
 
 
 class Mined(NamedTuple):
@@ -100,7 +101,7 @@ def mine_examples(
         if settings.marks_only:
             objects = objects[~np.isnan(objects[:, POINTS.start])]
         elif isinstance(items[job[1]], Photo):
-            smallest = _smallest_size(model, rng)
+            smallest = _smallest_size(model, objects, rng)
             found = candidates_for_next(model, pyramid, smallest, math.inf)
             proposed, wrong = found.boxes, _false_alarms(found, known, most * (1 + 2 * is_best[job[1]]), rng)
         near, owners = _one_for_each(proposed, objects, rng)
@@ -113,10 +114,12 @@ def mine_examples(
     return Mined([example for part in crops for example in part], *map(np.concatenate, arrays))
 
 
-def _smallest_size(model: CascadeModel, rng: np.random.Generator) -> float:
-    """Mostly near the usual one, since a scan for small objects is slow."""
-    starts = 1.3 * model.least_size, 2 * model.least_size, model.usual_size
-    return rng.choice(starts, p=[0.08, 0.17, 0.75]) * rng.uniform(0.9, 1.3)
+def _smallest_size(model: CascadeModel, objects: np.ndarray, rng: np.random.Generator) -> float:
+    """A scan for small objects is slow, so it is made mostly where there are some."""
+    wanted = rng.choice(sizes(objects)) if len(objects) else math.inf
+    if rng.random() < _SMALL_SHARE:
+        wanted = model.usual_size * rng.uniform(0.5, 1)
+    return max(min(wanted, model.usual_size), 1.4 * model.least_size) * rng.uniform(0.9, 1.3)
 
 
 def _false_alarms(found: Candidates, known: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
@@ -161,17 +164,40 @@ def cut_examples(
 
 
 def _varied(item: Photo | Positive, rng: np.random.Generator) -> tuple[Planes, np.ndarray]:
-    """The picture and its boxes, perhaps grey, and perhaps turned. A turned object is neither right nor wrong."""
+    """The picture and its boxes, perhaps grey, cut or turned. A turned object is neither right nor wrong."""
     planes = Planes(item.pixels) if rng.random() < GREY_SHARE / 2 else planes_of(item)
     if not isinstance(item, Photo):
         return planes, box_table([Annotation(*item.box, landmarks=item.landmarks)])
-    boxes = item.boxes.copy()
+    planes, boxes = _cut(planes, item.boxes, rng) if rng.random() < _CUT_SHARE else (planes, item.boxes)
+    boxes = _clipped(boxes, planes.size)
     if rng.random() < _TURNED_SHARE:
         boxes[:, IGNORED] = 1
         for _ in range(rng.integers(1, 4)):
             x, y, width, height = boxes[:, :4].T
             planes, boxes[:, :4] = planes.map(np.rot90), np.column_stack([y, planes.size[0] - x - width, height, width])
     return planes, boxes
+
+
+def _cut(planes: Planes, boxes: np.ndarray, rng: np.random.Generator) -> tuple[Planes, np.ndarray]:
+    """The larger part of the picture, to one side of a line through one of its objects."""
+    if not sizes(boxes).sum():
+        return planes, boxes
+    box = rng.choice(boxes, p=sizes(boxes) / sizes(boxes).sum())
+    axis, corners = rng.integers(2), np.array([(0, 0), planes.size])
+    length, line = planes.size[axis], int(box[axis] + box[2 + axis] * rng.uniform(0.3, 0.7)) // 2 * 2
+    if 0 < line < length - 2:
+        corners[int(2 * line > length), axis] = line
+    (left, top), (right, bottom) = corners
+    colour = tuple(plane[top // 2 : bottom // 2, left // 2 : right // 2] for plane in planes.colour)
+    return Planes(planes.grey[top:bottom, left:right], colour), boxes - (left, top, 0, 0, 0, *(left, top) * 5)
+
+
+def _clipped(boxes: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """A box ends at the picture's edge, as people draw it."""
+    starts, ends = boxes[:, :2].clip(0, size), (boxes[:, :2] + boxes[:, 2:4]).clip(0, size)
+    areas = (ends - starts).prod(axis=1)
+    ignored = np.maximum(boxes[:, IGNORED], areas < _LEAST_SHOWN * boxes[:, 2] * boxes[:, 3])
+    return np.column_stack([starts, ends - starts, ignored, boxes[:, POINTS]])[areas > 0]
 
 
 def _mirrored(planes: Planes, boxes: np.ndarray) -> tuple[Planes, np.ndarray]:

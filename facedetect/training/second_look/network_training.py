@@ -29,7 +29,7 @@ from .network_mining import LABELLED, NEGATIVE, candidates_for_next, mine_exampl
 _RATE, _DECAY = 0.003, 0.1
 _STEPS_A_DRAW, _DRAWS_A_ROUND = 32, 32
 # For each kind of example: its share of those drawn, and what is added to the hardness of each.
-_SHARES, _EASIEST = (0.5, 0.25, 0.25), np.array([0.04, 0.2, 0.2])
+_SHARES, _EASIEST = (0.44, 0.3, 0.26), np.array([0.04, 0.2, 0.2])
 _HARDEST = 0.5  # bounds how often an example comes, because the very hardest are often wrongly labelled
 _LEAST_EXAMPLES = 20
 _NEAR_ENOUGH = 0.4  # overlap, since a later network may still mend the box

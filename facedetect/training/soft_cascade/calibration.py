@@ -39,10 +39,8 @@ def calibrate(
 ) -> CascadeModel:
     """The cascade as a model whose scores suit the `held_out` data."""
     scales = _view_scales(cascade, views, held_out.photos, threads)
-    model = CascadeModel(
-        cascade, scales, 1.0, 0.0, min_size=recipe.min_size, small_size=recipe.small_size, leniency=recipe.leniency
-    )
-    return fit_scores(model, held_out, threads)
+    settings = {name: getattr(recipe, name) for name in ("min_size", "small_size", "leniency", "reach")}
+    return fit_scores(CascadeModel(cascade, scales, 1.0, 0.0, **settings), held_out, threads)
 
 
 def fit_scores(model: CascadeModel, held_out: Dataset, threads: int | None) -> CascadeModel:
