@@ -2,6 +2,8 @@
 
 import contextlib
 import io
+import itertools
+import re
 from fractions import Fraction
 from pathlib import Path
 
@@ -288,6 +290,21 @@ def test_a_broadcast_may_lose_whole_packets_or_begin_anywhere():
     for threads in 1, 3:
         frames, error = read_through(data[middle + 77 :], threads)
         assert len(frames) >= 8 and error is None
+
+
+@pytest.mark.parametrize("n_between", [0, 2])
+def test_a_program_stream_may_lose_a_frame_inside_a_packet_or_end_just_after_one(n_between):
+    def prepare(_, stream):
+        stream.codec_context.max_b_frames = n_between
+
+    pictures = [portrait().reduce(4).rotate(angle / 4) for angle in range(30)]
+    data = write_clip(Path("whole.mpg"), pictures, codec="mpeg2video", prepare=prepare).read_bytes()
+    assert read_through(data, 1)[1] is None and read_through(data + bytes(20), 1)[1] is None
+    starts = [found.start() for found in re.finditer(b"\0\0\1\0", data)]
+    start, end = next((a, b) for a, b in itertools.pairwise(starts[2:]) if a // 2048 == b // 2048)
+    frames, error = read_through(data[:start] + bytes(end - start) + data[end:], 1)
+    assert len(frames) == 29 and "damaged" in error
+    assert "cut short" in read_through(data[: 2048 + 20], 1)[1]
 
 
 def test_what_makers_append_to_a_whole_file_is_no_damage():

@@ -1,5 +1,6 @@
 """What a player does to a decoded frame before it shows it: deinterlacing, and the cropping that the container asks."""
 
+import contextlib
 import re
 import threading
 from typing import Any
@@ -36,23 +37,18 @@ class PlayerFilters:
                 graph.add("buffersink"),
             ).configure()
             self._graph = graph
-        self._graph.push(frame)
-        return ready + _pulled(self._graph)
+        return ready + self._filtered(frame)
 
     def finish(self) -> list[Any]:
-        graph, self._graph = self._graph, None
-        if graph is None:
-            return []
-        graph.push(None)
-        return _pulled(graph)
+        frames, self._graph = self._filtered(None) if self._graph else [], None
+        return frames
 
-
-def _pulled(graph: Any) -> list[Any]:
-    frames = []
-    try:
-        while True:
-            frames.append(graph.pull())
-    except (BlockingIOError, EOFError):
+    def _filtered(self, frame: Any) -> list[Any]:
+        self._graph.push(frame)
+        frames = []
+        with contextlib.suppress(BlockingIOError, EOFError):
+            while True:
+                frames.append(self._graph.pull())
         return frames
 
 

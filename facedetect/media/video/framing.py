@@ -9,10 +9,9 @@ import re
 from collections.abc import Callable
 from typing import IO
 
-from facedetect.media.video import matroska
-
 DAMAGED, CUT_SHORT = "damaged", "cut short"
 
+SEGMENT, CLUSTER = 0x18538067, 0x1F43B675
 _MATROSKA_ELEMENTS = {
     *(0x114D9B74, 0x1549A966, 0x1654AE6B, 0x1C53BB6B, 0x1941A469, 0x1043A770, 0x1254C367),  # a segment's, but clusters
     *(0xE7, 0x5854, 0xA7, 0xAB, 0xA3, 0xA0, 0xAF),  # a cluster's
@@ -32,16 +31,20 @@ class _File:
         self._stream.seek(min(position, self.length))
         return self._stream.read(size)
 
+    def head(self, position: int) -> bytes:
+        """The first bytes of a record, filled up if the file ends among them."""
+        return self.read(position, 40).ljust(40, b"\xff")
+
     def number(self, position: int, size: int) -> int:
         """A little-endian one."""
         return int.from_bytes(self.read(position, size), "little")
 
     def follow(self, start: int, end: int, record_size: Callable[[bytes], int | None]) -> str | None:
-        """Follow the chain to `end`. `record_size` is given a record's first bytes; None means nonsense."""
+        """Follow the chain to `end`. `record_size` is given each `head`, and returns None for nonsense."""
         if end > self.length:
             return CUT_SHORT
         while start < end:
-            if not (size := record_size(self.read(start, 40).ljust(40, b"\xff"))):
+            if not (size := record_size(self.head(start))):
                 return DAMAGED
             start = end if size == _TO_THE_END else start + size
         return CUT_SHORT if start > self.length else None
@@ -55,17 +58,23 @@ def find_break(stream: IO[bytes], format_name: str) -> str | None:
 
 def _matroska(file: _File) -> str | None:
     def record_size(head: bytes) -> int | None:
-        element = matroska.read_element(head)
-        if element.id in (matroska.SEGMENT, matroska.CLUSTER):  # go inside
-            return element.header_size
-        return element.header_size + (element.size or 0) if element.id in _MATROSKA_ELEMENTS else None
+        name, header_size, size = _element(head)
+        if name in (SEGMENT, CLUSTER):  # go inside
+            return header_size
+        return header_size + size if name in _MATROSKA_ELEMENTS else None
 
-    start = record_size(file.read(0, matroska.LONGEST_HEADER)) or 0
-    segment = matroska.read_element(file.read(start, matroska.LONGEST_HEADER))
-    is_finished = segment.id == matroska.SEGMENT and segment.size
-    return file.follow(
-        start, start + segment.header_size + (segment.size or 0) if is_finished else file.length, record_size
-    )
+    start = record_size(file.head(0)) or 0
+    name, header_size, size = _element(file.head(start))
+    return file.follow(start, start + header_size + size if name == SEGMENT and size else file.length, record_size)
+
+
+def _element(head: bytes) -> tuple[int, int, int]:
+    """A Matroska element's id, and the sizes of its header and its content, which a live recording leaves at 0."""
+    id_size = 9 - head[0].bit_length()  # leading zeros tell how long the id is, and then the size (RFC 8794)
+    size_size = 9 - head[id_size].bit_length()
+    unknown = (1 << 7 * size_size) - 1
+    size = int.from_bytes(head[id_size : id_size + size_size]) & unknown
+    return int.from_bytes(head[:id_size]), id_size + size_size, 0 if size == unknown else size
 
 
 def _mp4(file: _File) -> str | None:
@@ -142,10 +151,10 @@ def _transport_stream(file: _File) -> str | None:
 
 def _program_stream(file: _File) -> str | None:
     def packet_size(head: bytes) -> int | None:
-        start = head.find(b"\0\0\1", 0, 32)
-        if start > 0 and not any(head[:start]):  # a Video CD pads with 20 zeros
-            return start
-        if start != 0 or head[3] < 0xB9:
+        if head.startswith(bytes(3)):  # a Video CD pads with 20 zeros
+            n_zeros = len(head) - len(rest := head.lstrip(b"\0"))
+            return None if n_zeros > 32 else n_zeros - 2 * rest.startswith(b"\1")
+        if not head.startswith(b"\0\0\1") or head[3] < 0xB9:
             return None
         if head.startswith(_PACK_START):
             return 14 + (head[13] & 7) if head[4] >> 6 == 1 else 12  # MPEG-2 or MPEG-1
@@ -154,8 +163,7 @@ def _program_stream(file: _File) -> str | None:
     head = file.read(0, 256)  # surveillance cameras put a header of their own first
     if head.startswith(b"RIFF"):  # a disc's sectors, with other data between the packs
         return None
-    end = file.length - 32  # where padding may be followed by nothing
-    return file.follow(head.index(_PACK_START), end, packet_size) if _PACK_START in head else DAMAGED
+    return file.follow(head.index(_PACK_START), file.length, packet_size) if _PACK_START in head else DAMAGED
 
 
 def _motion_jpeg(file: _File) -> str | None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import av
 
-from facedetect.media.video.matroska import CLUSTER, MAGIC, SEGMENT, element
+from facedetect.media.video.framing import CLUSTER, SEGMENT
 
 _EQUIRECTANGULAR, _CUBEMAP, _PART_OF_SPHERE = range(3)
 # For side by side, top and bottom, and a checkerboard: Matroska's StereoMode, the same with the right eye first, and
@@ -66,7 +66,7 @@ class SideData:
             return
         track = element(0xD7, 1) + element(0x83, 1) + element(0x86, codec_id)  # TrackNumber, TrackType, CodecID
         tracks = element(0x1654AE6B, element(0xAE, track + element(0xE0, video)))  # Tracks, TrackEntry, Video
-        header = element(int.from_bytes(MAGIC), element(0x4282, b"matroska"))  # DocType
+        header = element(0x1A45DFA3, element(0x4282, b"matroska"))  # EBML, DocType
         with av.open(io.BytesIO(header + element(SEGMENT, tracks + element(CLUSTER, b""))), "r", "matroska") as empty:
             av.BitStreamFilterContext("null", empty.streams[0], stream)
 
@@ -84,3 +84,10 @@ class SideData:
             pose = b"".join(element(0x7673 + axis, angle / 65536) for axis, angle in enumerate(angles))
             elements += element(0x7670, shape + pose)  # Projection
         return elements
+
+
+def element(name: int, content: bytes | int | float) -> bytes:
+    """The bytes of a Matroska element (RFC 9559) with the id `name`."""
+    if not isinstance(content, bytes):
+        content = struct.pack(">d" if isinstance(content, float) else ">Q", content)
+    return name.to_bytes((name.bit_length() + 7) // 8) + (0x4000 | len(content)).to_bytes(2) + content

@@ -2,34 +2,27 @@
 
 import io
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any
 
 import av
 import numpy as np
 
 from facedetect.media.video.video_reader import JOINABLE, Video
 
-
-class _Habits(NamedTuple):
-    """The sound codecs that players expect in a container, and the one to encode with. FFmpeg would put in others."""
-
-    expected: str
-    encoder: str
-
-
 _PCM = "pcm_u8 pcm_s16le pcm_s16be pcm_s24le pcm_s24be pcm_s32le pcm_f32le"
-_HABITS = {
-    "mp4": _Habits("aac mp3 ac3 eac3 alac flac opus", "aac"),
-    "mov": _Habits(f"aac mp3 ac3 eac3 alac pcm_alaw pcm_mulaw {_PCM}", "aac"),
-    "3gp": _Habits("aac", "aac"),  # phones pack AMR in a way that FFmpeg reads but will not write
-    "matroska": _Habits(f"aac mp2 mp3 ac3 eac3 dts truehd alac flac opus vorbis {_PCM}", "aac"),
-    "webm": _Habits("opus vorbis", "libopus"),
-    "mpegts": _Habits("aac mp2 mp3 ac3 eac3 dts", "aac"),
-    "mpeg": _Habits("mp2 mp3 ac3", "mp2"),
-    "avi": _Habits("mp2 mp3 ac3 pcm_u8 pcm_s16le pcm_s24le pcm_alaw pcm_mulaw", "libmp3lame"),
-    "flv": _Habits("aac mp3", "aac"),
-    "asf": _Habits("wmav1 wmav2 wmapro", "wmav2"),
+_EXPECTED = {  # the sound codecs that players expect in each container. FFmpeg would put in others.
+    "mp4": "aac mp3 ac3 eac3 alac flac opus",
+    "mov": f"aac mp3 ac3 eac3 alac pcm_alaw pcm_mulaw {_PCM}",
+    "3gp": "aac",  # phones pack AMR in a way that FFmpeg reads but will not write
+    "matroska": f"aac mp2 mp3 ac3 eac3 dts truehd alac flac opus vorbis {_PCM}",
+    "webm": "opus vorbis",
+    "mpegts": "aac mp2 mp3 ac3 eac3 dts",
+    "mpeg": "mp2 mp3 ac3",
+    "avi": "mp2 mp3 ac3 pcm_u8 pcm_s16le pcm_s24le pcm_alaw pcm_mulaw",
+    "flv": "aac mp3",
+    "asf": "wmav1 wmav2 wmapro",
 }
+_ENCODERS = {"webm": "libopus", "mpeg": "mp2", "avi": "libmp3lame", "asf": "wmav2"}  # the others get AAC
 _RATE = 48000
 _BITS_A_CHANNEL = 96000  # a second
 _LONGEST_LEAD_IN = 0.15  # seconds that a decoder needs to settle, and that are not played
@@ -41,10 +34,8 @@ def carry_streams(video: Video, output: Any, origin: float, private: bool) -> di
     """Add the sound and subtitle streams to `output`, and return the carrier of each. `origin` is to be its time 0."""
     streams, carriers = video.container.streams, dict[Any, _Copier | _Recoder]()
     for stream in (*streams.audio, *(() if private else streams.subtitles)):
-        if stream.codec_context is None:  # such as an iPhone's spatial track, beside its ordinary one
-            continue
-        if stream.type == "audio" and not stream.codec_context.sample_rate:  # announced, but never sent
-            continue
+        if stream.codec_context is None or (stream.type == "audio" and not stream.codec_context.sample_rate):
+            continue  # such as an iPhone's spatial track, beside its ordinary one; or one that was never sent
         if _can_copy(video, stream, output):
             carriers[stream] = _Copier(output.add_stream_from_template(stream, opaque=True), origin)
         elif stream.type == "audio":
@@ -70,16 +61,14 @@ def _can_copy(video: Video, stream: Any, output: Any) -> bool:
     if stream.type == "subtitle":
         is_expected = old_format == new_format or codec.name in output.supported_codecs
     else:
-        is_expected = codec.canonical_name in _HABITS[new_format].expected.split()
+        is_expected = codec.canonical_name in _EXPECTED[new_format].split()
         if new_format == "avi" and old_format != "avi":  # it keeps no times, so a late start must become silence
             return False
     if not is_expected or not _is_accepted(stream, new_format):
         return False
     if old_format in JOINABLE and codec.canonical_name == "aac":  # other containers state its rate and channels once
-        return (
-            len({(packet[2] & 0x3D, packet[3] >> 6) for packet in map(bytes, video.peek(stream)) if len(packet) > 3})
-            < 2
-        )
+        forms = {(header[2] & 0x3D, header[3] >> 6) for header in map(bytes, video.peek(stream)) if len(header) > 3}
+        return len(forms) < 2
     return not (stream.type == "audio" and _is_trimmed(stream))
 
 
@@ -136,7 +125,7 @@ class _Recoder:
         self._tick = float(stream.time_base)
         self._n_channels = 1 if self._decoder.channels == 1 else 2
         self._layout = "mono" if self._n_channels == 1 else "stereo"
-        encoder, bit_rate = _HABITS[output.format.name].encoder, _BITS_A_CHANNEL * self._n_channels
+        encoder, bit_rate = _ENCODERS.get(output.format.name, "aac"), _BITS_A_CHANNEL * self._n_channels
         self.target = output.add_stream(encoder, _RATE, layout=self._layout, bit_rate=bit_rate)
         self._resampler: Any = None
         self._form: tuple[str, str, int] | None = None

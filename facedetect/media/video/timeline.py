@@ -1,5 +1,6 @@
 """One timeline for MPEG recordings that were joined end to end, and whose clock starts afresh at each join."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -13,59 +14,52 @@ def rejoined(packets: Iterable[Any]) -> Iterator[Any]:
     All streams move by the same amount, so that sound and picture stay in step. To find that amount, a part's first
     packets are held back until every stream has reached it.
     """
-    timeline = _Timeline()
-    for packet in packets:
-        yield from timeline.take(packet)
-    yield from timeline.release()
+    # For each stream, in seconds:
+    clocks: dict[int, float] = {}  # its last decoding time, as in the file
+    shifts: dict[int, float] = {}  # what is added to its times
+    ends: dict[int, float] = {}  # where it has got to on the new timeline
+    starts: dict[int, float] = {}  # where its new part starts, as in the file, if it has reached the join
+    held: list[Any] = []
+    latest_shift = 0.0
 
-
-class _Timeline:
-    def __init__(self) -> None:
-        # For each stream, in seconds:
-        self._clock: dict[int, float] = {}  # its last decoding time, as in the file
-        self._shift: dict[int, float] = {}  # what is added to its times
-        self._end: dict[int, float] = {}  # where it has got to on the new timeline
-        self._start: dict[int, float] = {}  # where its new part starts, as in the file, if it has reached the join
-        self._held: list[Any] = []
-        self._latest_shift = 0.0
-
-    def take(self, packet: Any) -> list[Any]:
-        """The packets that are ready, now that this one has come."""
-        ready, index = [], packet.stream.index
-        if packet.dts is not None and packet.stream.type != "subtitle":  # which comes too seldom to tell a join by
-            clock = packet.dts * float(packet.time_base)
-            if abs(_shown_at(packet) - clock) > GREATEST_STEP:  # FFmpeg has guessed it from the part before
-                clock = _shown_at(packet)
-            if not _LEAST_STEP <= clock - self._clock.get(index, clock) <= GREATEST_STEP:
-                ready += self.release() if index in self._start else []
-                self._start[index] = _shown_at(packet)
-            self._clock[index] = clock
-            self._shift.setdefault(index, self._latest_shift)
-        if index not in self._start:
-            return [*ready, self._shifted(packet)]
-        self._held.append(packet)
-        if len(self._start) == len(self._clock) or len(self._held) > _MOST_HELD:
-            ready += self.release()
-        return ready
-
-    def release(self) -> list[Any]:
-        """Place the new part as early as it can go without overlapping any stream, and give up its packets."""
-        if self._start:
-            self._latest_shift = max(self._end[index] - start for index, start in self._start.items())
-            self._shift |= dict.fromkeys(self._start, self._latest_shift)
-        held, self._held, self._start = self._held, [], {}
-        return [self._shifted(packet) for packet in held]
-
-    def _shifted(self, packet: Any) -> Any:
+    def shifted(packet: Any) -> Any:
         index, tick = packet.stream.index, float(packet.time_base)
-        shift = round(self._shift.get(index, self._latest_shift) / tick)
+        shift = round(shifts.get(index, latest_shift) / tick)
         if packet.pts is not None:
             packet.pts += shift
         if packet.dts is not None:
             packet.dts += shift
-            end = _shown_at(packet) + (packet.duration or 0) * tick
-            self._end[index] = max(self._end.get(index, end), end)
+            ends[index] = max(ends.get(index, -math.inf), _shown_at(packet) + (packet.duration or 0) * tick)
         return packet
+
+    def release() -> Iterator[Any]:
+        """Place the new part as early as it can go without overlapping any stream, and give up its packets."""
+        nonlocal latest_shift
+        latest_shift = max((ends[index] - start for index, start in starts.items()), default=latest_shift)
+        shifts.update(dict.fromkeys(starts, latest_shift))
+        yield from map(shifted, held)
+        held.clear()
+        starts.clear()
+
+    for packet in packets:
+        index = packet.stream.index
+        if packet.dts is not None and packet.stream.type != "subtitle":  # which comes too seldom to tell a join by
+            clock = packet.dts * float(packet.time_base)
+            if abs(_shown_at(packet) - clock) > GREATEST_STEP:  # FFmpeg has guessed it from the part before
+                clock = _shown_at(packet)
+            if not _LEAST_STEP <= clock - clocks.get(index, clock) <= GREATEST_STEP:
+                if index in starts:
+                    yield from release()
+                starts[index] = _shown_at(packet)
+            clocks[index] = clock
+            shifts.setdefault(index, latest_shift)
+        if index not in starts:
+            yield shifted(packet)
+            continue
+        held.append(packet)
+        if len(starts) == len(clocks) or len(held) > _MOST_HELD:
+            yield from release()
+    yield from release()
 
 
 def _shown_at(packet: Any) -> float:

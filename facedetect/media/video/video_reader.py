@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,7 +16,6 @@ from facedetect.errors import ImageError
 from facedetect.media.images.colour_spaces import colour_tags
 from facedetect.media.orientation import displayed_size, matrix_orientation, upright, upright_image
 from facedetect.media.source import Source, UnknownFormatError, check_size, codec_errors
-from facedetect.media.video import matroska
 from facedetect.media.video.framing import CUT_SHORT, DAMAGED, find_break
 from facedetect.media.video.timeline import GREATEST_STEP, rejoined
 from facedetect.planes import Planes
@@ -36,6 +36,7 @@ _ONE_FILE_ONLY = {"format_whitelist": CONTAINERS, "protocol_whitelist": "none"}
 DECODING_ORDER_ONLY = ("avi", "asf")  # containers that record when a frame is decoded, but not when it is shown
 JOINABLE = ("mpegts", "mpeg")  # containers in which one file after another makes a file
 _FRAME_A_PACKET = ("h264", "hevc", "vp9", "av1")
+_MPEG_PICTURE = re.compile(rb"(?s)\0\0\x01\0(..)")  # the start code, then ten bits that count the pictures as shown
 _PACKETS_IN_DOUBT = 4  # FFmpeg's mark on a packet of a transport stream comes up to so many before the loss
 # Old files have tags that are not UTF-8. From version 19 on PyAV bears them unasked, and lacks the argument.
 LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av and av.__version__.startswith("18.") else {}
@@ -210,6 +211,8 @@ class _Losses:
         self._has_begun = stream.container.format.name.startswith(("mov", "matroska", "avi", "flv", "asf"))
         self._last_dts: int | None = None
         self._newest_pts: int | None = None  # of the packets that have yet to give a frame
+        self._is_numbered = stream.container.format.name in JOINABLE and stream.name in ("mpeg1video", "mpeg2video")
+        self._group: list[int] = []  # the numbers of the pictures since the last key frame
 
     def note_step(self, packet: Any) -> None:
         """Take a packet with its time as in the file. FFmpeg marks joins as well as losses, so a frame must be gone."""
@@ -225,6 +228,10 @@ class _Losses:
         self._n_packets += 1
         if packet.pts is not None and not packet.is_discard:
             self._newest_pts = packet.pts if self._newest_pts is None else max(packet.pts, self._newest_pts)
+        if self._is_numbered and packet.is_keyframe:
+            self._end_group()
+        if self._is_numbered and (packet.is_keyframe or self._group) and (header := _MPEG_PICTURE.search(packet)):
+            self._group.append(int.from_bytes(header[1]) >> 6)
 
     def note_frame(self, frame: Any) -> None:
         self._has_begun |= frame.key_frame
@@ -240,6 +247,7 @@ class _Losses:
     def finish(self, source: Source) -> None:
         """Look at the file as a whole, once all of it has been decoded."""
         stream, format_name = self._stream, self._stream.container.format.name
+        self._end_group()
         has_full_index = format_name.startswith(("mov", "avi"))
         # An error among the frames that are still on the decoder's threads at the end drops them silently.
         ends_early = stream.codec_context.codec.canonical_name in _FRAME_A_PACKET and self._newest_pts is not None
@@ -251,6 +259,13 @@ class _Losses:
         if any(entry.pos + entry.size > source.stream.seek(0, io.SEEK_END) for entry in last_entries):
             self.cause = CUT_SHORT
         self.cause = find_break(source.stream, format_name) or self.cause
+
+    def _end_group(self) -> None:
+        """The numbers must run on, but for the last: a recording may stop before the pictures that lead up to it."""
+        numbers = sorted((number - self._group[0] + 64) % 1024 for number in self._group)  # ten bits wrap round
+        if any(second != first + 1 for first, second in itertools.pairwise(numbers[:-1])):
+            self.cause = DAMAGED
+        self._group = []
 
 
 @contextlib.contextmanager
@@ -269,7 +284,7 @@ def _open_container(source: Source) -> Any:
         return av.open(_Nameless(source), "r", format_name, container_options=_ONE_FILE_ONLY, **LENIENT_TAGS)
     except (av.FFmpegError, OSError, ValueError):
         head = source.head(12)
-        if head.startswith((matroska.MAGIC, b"FLV\1", b"0&\xb2u")) or head[4:8] == b"ftyp" or head[8:] == b"AVI ":
+        if head.startswith((b"\x1aE\xdf\xa3", b"FLV\1", b"0&\xb2u")) or head[4:8] == b"ftyp" or head[8:] == b"AVI ":
             raise ImageError(f"{source.name}: cannot be decoded: the video is damaged or cut short") from None
         raise UnknownFormatError(f"{source.name}: not an image or a video in a known format") from None
 
