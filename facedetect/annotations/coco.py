@@ -2,10 +2,9 @@
 
 import json
 import math
-import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO
 
 from facedetect.errors import InputError
 from facedetect.face import LANDMARKS, Face, Frame
@@ -20,18 +19,12 @@ MAX_BYTES = 1 << 30
 _VISIBLE = 2
 
 
-class _Category(NamedTuple):
-    name: str
-    keypoints: list[object]  # their names
-
-
 def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
     document = _parse(path)
     categories = {}
     for place, record in records(path, document, "categories"):
         with at(place):
-            names = record.get("keypoints")
-            categories[word(record, "id")] = _Category(word(record, "name"), names if isinstance(names, list) else [])
+            categories[word(record, "id")] = word(record, "name"), record.get("keypoints")
     finder, entries = ImageFinder(images or _folders(path, document)), dict[str, Entry]()
     for place, record in records(path, document, "images"):
         with at(place):
@@ -49,32 +42,33 @@ def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
 
 
 class CocoWriter:
-    """Writes the images to `stream` as they come. Their annotations wait in `spool`, a file, until `finish`."""
+    """Writes the annotations to `stream` as they come, and the images, of which less must be held, at the end."""
 
-    def __init__(self, stream: IO[bytes], spool: IO[bytes], image_folder: str, landmarks: bool) -> None:
-        self._stream, self._spool, self._landmarks = stream, spool, landmarks
-        self._n_images = self._n_annotations = 0
+    def __init__(self, stream: IO[bytes], image_folder: str, landmarks: bool) -> None:
+        self._stream, self._landmarks, self._n_annotations = stream, landmarks, 0
+        self._sizes: dict[str, tuple[int, int]] = {}
         info = {"description": "Model-labelled by facedetect", "image_folder": image_folder}
-        head = json.dumps({"info": info, "licenses": [], "images": []})
-        stream.write(head.removesuffix("]}").encode())
+        stream.write(b'{"info": %b, "licenses": [], "annotations": [' % json.dumps(info).encode())
 
     def add(self, name: str, frame: Frame, classes: Sequence[str]) -> None:
-        self._n_images += 1
-        image = {"id": self._n_images, "file_name": name, "width": frame.width, "height": frame.height}
-        self._stream.write(_list_item(image))
+        if name in self._sizes:  # a photo that is given twice would have each of its faces twice
+            return
+        self._sizes[name] = frame.size
         for face in frame.faces:
             self._n_annotations, category = self._n_annotations + 1, 1 + classes.index(face.label)
-            ids = {"id": self._n_annotations, "image_id": self._n_images, "category_id": category}
-            self._spool.write(_list_item(ids | self._annotation(face)))
+            self._item(self._n_annotations, image_id=len(self._sizes), category_id=category, **self._annotation(face))
 
     def finish(self, classes: Sequence[str]) -> None:
         points = {"keypoints": LANDMARKS, "skeleton": []} if self._landmarks else {}
         categories = [{"id": key, "name": name, "supercategory": name, **points} for key, name in enumerate(classes, 1)]
-        self._stream.write(b'\n], "categories": %b, "annotations": [' % json.dumps(categories).encode())
-        self._spool.seek(0)
-        shutil.copyfileobj(self._spool, self._stream)
+        self._stream.write(b'\n], "categories": %b, "images": [' % json.dumps(categories).encode())
+        for key, (name, (width, height)) in enumerate(self._sizes.items(), 1):
+            self._item(key, file_name=name, width=width, height=height)
         self._stream.write(b"\n]}\n")
         self._stream.flush()
+
+    def _item(self, key: int, **fields: object) -> None:
+        self._stream.write((b"\n" if key == 1 else b",\n") + json.dumps({"id": key, **fields}).encode())
 
     def _annotation(self, face: Face) -> Record:
         record: Record = {"bbox": face.box, "area": face.width * face.height, "iscrowd": 0, "segmentation": []}
@@ -82,10 +76,6 @@ class CocoWriter:
             values = [value for x, y in face.landmarks or () for value in (round(x, 1), round(y, 1), _VISIBLE)]
             record |= {"keypoints": values or [0, 0, 0] * len(LANDMARKS), "num_keypoints": len(values) // 3}
         return record | {"score": round(face.score, 6)}
-
-
-def _list_item(record: Record) -> bytes:
-    return (b"\n" if record["id"] == 1 else b",\n") + json.dumps(record).encode()
 
 
 def _parse(path: Path) -> Record:
@@ -109,7 +99,7 @@ def _folders(path: Path, document: Record) -> list[Path]:
     return [*ours, *usual, path.parent / "data", *usual_folders(path)]
 
 
-def _box(place: str, record: Record, categories: dict[str, _Category]) -> Box:
+def _box(place: str, record: Record, categories: dict[str, tuple[str, object]]) -> Box:
     values = record.get("bbox")
     if not (isinstance(values, list) and len(values) == 4):
         raise ValueError(f'"bbox" is {quoted(values)}; write [x, y, width, height]')
@@ -120,17 +110,17 @@ def _box(place: str, record: Record, categories: dict[str, _Category]) -> Box:
     ignore = any(flag(name, str(fields[name] or 0)) for name in IGNORE_FLAGS if name in fields)
     box = rotated(rectangle(x, y, width, height, ignore), number("rotation", word(fields, "rotation", "0")))
     key = word(record, "category_id", "")
-    category = categories.get(key) or _Category(key, [])
+    label, point_names = categories.get(key, (key, None))
     score = number("score", word(record, "score", "1"))
-    return Box(place, box, category.name, key, score).marked(_landmarks(record.get("keypoints"), category.keypoints))
+    return Box(place, box, label, key, score).marked(_landmarks(record.get("keypoints"), point_names))
 
 
-def _landmarks(keypoints: object, names: list[object]) -> tuple[float, ...]:
+def _landmarks(keypoints: object, names: object) -> tuple[float, ...]:
     if not (isinstance(keypoints, list) and len(keypoints) == 3 * len(LANDMARKS)):
         return ()
     if any(value is None or value != value for value in keypoints):  # null or NaN, for a point that is not marked
         return ()
-    if len(names) == len(LANDMARKS) and all(name in names for name in LANDMARKS):
+    if isinstance(names, list) and len(names) == len(LANDMARKS) and all(name in names for name in LANDMARKS):
         keypoints = [keypoints[3 * names.index(name) + axis] for name in LANDMARKS for axis in range(3)]
     return from_keypoints([number("a keypoint", str(value)) for value in keypoints])
 

@@ -1,5 +1,6 @@
 """CVAT's XML: <image> elements that hold shapes or, for a video, <track> elements that hold a shape for each frame."""
 
+import functools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -19,14 +20,8 @@ _SHAPES = ("box", "polygon", "ellipse", "mask")
 def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
     """A project's images lie in a folder for each subset, and may have the same names as another's."""
     root, folders = read_xml(path, "annotations"), list(images or usual_folders(path))
-    finders: dict[str, ImageFinder] = {}
+    finder = functools.cache(lambda subset: ImageFinder([*(folder / subset for folder in folders), *folders]))
     frames: dict[tuple[str, int], list[Box]] = defaultdict(list)
-
-    def finder(subset: str) -> ImageFinder:
-        if subset not in finders:
-            finders[subset] = ImageFinder([*(folder / subset for folder in folders), *folders])
-        return finders[subset]
-
     for node in root.children("image"):
         boxes = _boxes(node)
         with at(node.place):

@@ -6,12 +6,11 @@ A label file may hold someone's corrections, so none is replaced unless that is 
 import contextlib
 import os
 import re
-import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any
 
 from facedetect.errors import InputError
 from facedetect.face import FACE_LABEL, Frame
@@ -23,15 +22,7 @@ from .header import read_header
 from .image_finder import LABEL_SUFFIXES, is_image_name
 from .sidecars import new_sidecar
 from .text import MAX_BYTES_AN_IMAGE, read_bytes, read_lines
-from .yolo_settings import (
-    CLASS_LIST,
-    FOR_ULTRALYTICS,
-    FOR_US,
-    IMAGE_LIST,
-    format_settings,
-    listed,
-    ultralytics_looks_in,
-)
+from .yolo_settings import CLASS_LIST, FOR_ULTRALYTICS, FOR_US, IMAGE_LIST, format_settings, listed, ultralytics_finds
 
 _SUFFIXES = {"yolo": ".txt", "voc": ".xml", "labelme": ".json", "xmp": ".xmp"}
 _NOT_TEXT = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -78,42 +69,33 @@ def open_labels(
     """
     if format not in LABEL_FORMATS:
         raise InputError(f"the format of labels is one of {', '.join(LABEL_FORMATS)}, not {format!r}")
-    is_path = isinstance(destination, str | os.PathLike)
-    if (destination is None) if format == "coco" else not (is_path or destination is None):
+    file = Path(destination) if isinstance(destination, str | os.PathLike) else None
+    if (destination is None) if format == "coco" else not (file or destination is None):
         raise InputError(f"{format} labels go to a {'file' if format == 'coco' else 'folder'}")
-    options = _Options(os.path.join(os.path.abspath(root), ""), label, landmarks, overwrite)
+    settings = format, os.path.join(os.path.abspath(root), ""), label, [label] if label else list(classes)
+    if format != "coco":
+        kind = {"yolo": _YoloFiles, "xmp": _Sidecars}.get(format, _LabelFiles)
+        with contextlib.closing(kind(*settings, file or Path(root), landmarks, overwrite)) as files:
+            yield files
+        return
+    if file and os.path.lexists(file) and not (overwrite and file.is_file()):
+        raise _kept(file)
     with contextlib.ExitStack() as stack:
-        if format != "coco":
-            folder = Path(destination if isinstance(destination, str | os.PathLike) else root)
-            kind = {"yolo": _YoloFiles, "xmp": _Sidecars}.get(format, _LabelFiles)
-            yield stack.enter_context(contextlib.closing(kind(options, classes, format, folder)))
-            return
-        folder = Path()
-        if isinstance(destination, str | os.PathLike):
-            if os.path.lexists(destination) and not (overwrite and os.path.isfile(destination)):
-                raise _kept(destination)
-            folder = Path(destination).parent
-            destination = stack.enter_context(stack.enter_context(atomic_path(destination)).open("wb"))
-        assert destination is not None
-        spool = stack.enter_context(tempfile.TemporaryFile())
-        labels = _CocoLabels(options, classes, coco.CocoWriter(destination, spool, _way(folder, root), landmarks))
-        yield labels
-        labels.close()
+        stream: Any = stack.enter_context(stack.enter_context(atomic_path(file)).open("wb")) if file else destination
+        writer = coco.CocoWriter(stream, _way(file.parent if file else ".", root), landmarks)
+        yield (labels := _CocoLabels(*settings, writer))
+        writer.finish(labels._classes or [FACE_LABEL])
 
 
-class _Options(NamedTuple):
-    root: str  # absolute, and ending with a slash
-    label: str | None
-    landmarks: bool
-    overwrite: bool
-
-
+@dataclass
 class Labels:
     """What `open_labels` gives. Once the block has ended, `note` says anything that its user should know."""
 
-    def __init__(self, options: _Options, classes: Sequence[str]) -> None:
-        self.note = ""
-        self._options, self._classes = options, [options.label] if options.label else list(classes)
+    _format: str
+    _root: str  # absolute, and ending with a slash
+    _label: str | None
+    _classes: list[str]
+    note = ""
 
     def add(self, image: PathLike, frame: Frame) -> None:
         """Write the faces of one photo. After an InputError or OSError, the other photos can still be added."""
@@ -121,55 +103,44 @@ class Labels:
             raise InputError(f"{image}: labels are for single pictures; for videos and pages, use json, jsonl or csv")
         if not os.path.isfile(image):
             raise InputError(f"{image}: labels name their image, so it must be a file")
-        if self._options.label:
-            frame = replace(frame, faces=[replace(face, label=self._options.label) for face in frame.faces])
+        if self._label:
+            frame = replace(frame, faces=[replace(face, label=self._label) for face in frame.faces])
         self._classes = list(dict.fromkeys([*self._classes, *(face.label for face in frame.faces)]))
         self._write(self._name(image), frame)
-
-    def has(self, image: PathLike) -> bool:
-        """Whether a photo has a label file already."""
-        return False
-
-    def close(self) -> None:
-        """Write what had to wait for the last photo."""
 
     def _write(self, name: str, frame: Frame) -> None:
         raise NotImplementedError
 
     def _name(self, image: PathLike) -> str:
         """The path from the root, with forward slashes."""
-        if not (path := os.path.abspath(image)).startswith(self._options.root):
-            raise InputError(f"{image}: not in {self._options.root}, the folder that is being labelled")
-        return path.removeprefix(self._options.root).replace(os.sep, "/")
+        if not (path := os.path.abspath(image)).startswith(self._root):
+            raise InputError(f"{image}: not in {self._root}, the folder that is being labelled")
+        return path.removeprefix(self._root).replace(os.sep, "/")
 
 
+@dataclass
 class _CocoLabels(Labels):
-    def __init__(self, options: _Options, classes: Sequence[str], writer: coco.CocoWriter) -> None:
-        super().__init__(options, classes)
-        self._writer, self._names = writer, set[str]()
-
-    def close(self) -> None:
-        self._writer.finish(self._classes or [FACE_LABEL])
+    _writer: coco.CocoWriter
 
     def _write(self, name: str, frame: Frame) -> None:
-        if name not in self._names:  # a photo that is given twice would have each of its faces twice
-            self._names.add(name)
-            self._writer.add(name, frame, self._classes)
+        self._writer.add(name, frame, self._classes)
 
 
+@dataclass
 class _LabelFiles(Labels):
     """A file for each photo, which is all that VOC and LabelMe need."""
 
-    def __init__(self, options: _Options, classes: Sequence[str], format: str, folder: Path) -> None:
-        super().__init__(options, classes)
-        self._format, self._folder, self._way_to_root = format, folder, _way(folder, options.root)
-        self._stems: dict[str, Counter[str]] = {}
-        if os.path.lexists(folder) and not folder.is_dir():
-            raise InputError(f"{folder}: {format} labels are a file for each photo, so give a folder")
+    _folder: Path
+    _landmarks: bool
+    _overwrite: bool
 
-    def has(self, image: PathLike) -> bool:
-        file = self._file(self._name(image))
-        return file.is_file() and (self._format != "xmp" or xmp.has_regions(file))
+    def __post_init__(self) -> None:
+        self._way_to_root, self._stems = _way(self._folder, self._root), dict[str, Counter[str]]()
+        if os.path.lexists(self._folder) and not self._folder.is_dir():
+            raise InputError(f"{self._folder}: {self._format} labels are a file for each photo, so give a folder")
+
+    def close(self) -> None:
+        """Write what had to wait for the last photo."""
 
     def _write(self, name: str, frame: Frame) -> None:
         formatted = voc.format_voc if self._format == "voc" else labelme.format_labelme
@@ -193,12 +164,9 @@ class _LabelFiles(Labels):
         """Whether another picture differs only in its extension. For a sidecar, a raw file or a video counts too."""
         folder, _, file = name.rpartition("/")
         if folder not in self._stems:
-            names = [other.lower() for other in os.listdir(self._options.root + folder)]
-            if self._format == "xmp":
-                names = [other for other in names if not other.endswith(LABEL_SUFFIXES)]
-            else:
-                names = list(filter(is_image_name, names))
-            self._stems[folder] = Counter(os.path.splitext(other)[0] for other in names)
+            names = [other for other in os.listdir(self._root + folder) if not other.lower().endswith(LABEL_SUFFIXES)]
+            rivals = names if self._format == "xmp" else filter(is_image_name, names)
+            self._stems[folder] = Counter(os.path.splitext(other)[0].lower() for other in rivals)
         return self._stems[folder][os.path.splitext(file)[0].lower()] > 1
 
     def _way_back(self, name: str) -> str:
@@ -212,38 +180,36 @@ class _LabelFiles(Labels):
         _replace(file, content)
 
     def _check_replaceable(self, file: PathLike, ours: bytes) -> None:
-        if os.path.lexists(file) and not (os.path.isfile(file) and (self._options.overwrite or _holds(file, ours))):
+        if os.path.lexists(file) and not (os.path.isfile(file) and (self._overwrite or _holds(file, ours))):
             raise _kept(file)
 
 
 class _Sidecars(_LabelFiles):
     def _write(self, name: str, frame: Frame) -> None:
-        file, photo = self._file(name), self._options.root + name
+        file, photo = self._file(name), self._root + name
         old = read_bytes(file, MAX_BYTES_AN_IMAGE) if file.exists() else b""
-        _replace(
-            file, xmp.with_faces(old if old.strip() else new_sidecar(photo), frame.faces, read_header(photo), file)
-        )
+        start = old if old.strip() else new_sidecar(photo)
+        _replace(file, xmp.with_faces(start, frame.faces, read_header(photo), file))
 
 
 class _YoloFiles(_LabelFiles):
     """A run adds to the classes and the list of images that an earlier one left, so no class changes its number."""
 
-    def __init__(self, options: _Options, classes: Sequence[str], format: str, folder: Path) -> None:
-        super().__init__(options, classes, format, folder)
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        folder, image_list = self._folder, self._folder / IMAGE_LIST
         earlier = [name for _, name in read_lines(folder / CLASS_LIST)] if (folder / CLASS_LIST).exists() else []
         for name in CLASS_LIST, FOR_ULTRALYTICS, FOR_US:
             self._check_replaceable(folder / name, self._settings(name, earlier))
         self._classes = list(dict.fromkeys(earlier + self._classes))
-        self._listed = dict.fromkeys(
-            read_bytes(folder / IMAGE_LIST).splitlines() if (folder / IMAGE_LIST).exists() else []
-        )
+        self._listed = dict.fromkeys(read_bytes(image_list).splitlines() if image_list.exists() else [])
         if not all(line.startswith(listed(self._way_to_root, "")) for line in self._listed):
-            self._check_replaceable(folder / IMAGE_LIST, b"")
+            self._check_replaceable(image_list, b"")
             self._listed.clear()
 
     def close(self) -> None:
         folder = os.path.realpath(self._folder)
-        can_train = all(ultralytics_looks_in(folder, self._way_to_root, line) for line in self._listed)
+        can_train = all(ultralytics_finds(folder, self._way_to_root, line) for line in self._listed)
         for name in CLASS_LIST, FOR_ULTRALYTICS if can_train else FOR_US:
             _replace(self._folder / name, self._settings(name, self._classes or [FACE_LABEL]))
         _replace(self._folder / IMAGE_LIST, b"".join(line + b"\n" for line in self._listed))
@@ -252,12 +218,12 @@ class _YoloFiles(_LabelFiles):
             self.note = "no data.yaml was written: Ultralytics looks for the labels of SET/images only in SET/labels"
 
     def _write(self, name: str, frame: Frame) -> None:
-        self._save(self._file(name), yolo.format_yolo(frame, self._classes, self._options.landmarks))
+        self._save(self._file(name), yolo.format_yolo(frame, self._classes, self._landmarks))
         # To YOLO a photo without labels has no objects, so only those that were searched may be listed.
         self._listed[listed(self._way_to_root, name)] = None
 
     def _settings(self, name: str, classes: Sequence[str]) -> bytes:
-        return format_settings(name, self._way_to_root, classes, self._options.landmarks)
+        return format_settings(name, self._way_to_root, classes, self._landmarks)
 
 
 def _holds(file: PathLike, content: bytes) -> bool:

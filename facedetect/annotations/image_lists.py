@@ -24,20 +24,16 @@ def list_images(path: Path, must_exist: bool = True) -> list[Path]:
     elif is_image_name(path) and os.path.isfile(path):
         images = [path]
     else:
-        images = list(dict.fromkeys(_listed(path, must_exist)))
+        images = list(dict.fromkeys(listed_images(path, must_exist)))
     if not images:
         raise InputError(f"{path}: no images in this {'folder' if path.is_dir() else 'list'}")
     return images
 
 
-def find_listed(finder: ImageFinder, line: str) -> Path:
-    name = line.strip('"').replace("\\", "/")
-    return finder.find(name, name.removeprefix("data/"))  # Darknet runs from above a folder named data
-
-
-def _listed(path: Path, must_exist: bool) -> Iterator[Path]:
+def listed_images(path: Path, must_exist: bool) -> Iterator[Path]:
     finder = ImageFinder(usual_folders(path))
     for place, line in read_lines(path):
+        name = line.strip('"').replace("\\", "/")
         with at(place):
-            image = find_listed(finder, line)
+            image = finder.find(name, name.removeprefix("data/"))  # Darknet runs from above a folder named data
             yield existing(image) if must_exist else image

@@ -52,9 +52,8 @@ def with_our_landmarks(entries: list[Entry]) -> list[Entry]:
 
     A whole dataset votes, because one face in profile can be taken either way.
     """
-    marked = [
-        Marks.of(box.annotation.landmarks) for entry in entries for box in entry.boxes if box.annotation.landmarks
-    ]
+    annotations = (box.annotation for entry in entries for box in entry.boxes)
+    marked = [Marks.of(annotation.landmarks) for annotation in annotations if annotation.landmarks]
     are_faces = 2 * sum(marks.are_a_face() for marks in marked) >= len(marked)
     are_mirrored = 2 * sum(marks.are_mirrored() for marks in marked) > len(marked)
     if are_faces and not are_mirrored:

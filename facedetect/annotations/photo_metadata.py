@@ -36,9 +36,7 @@ _IPTC = {  # by the number of the dataset in record 2
 _EXIF = {"ImageDescription": "dc:description", "Artist": "dc:creator", "Copyright": "dc:rights"}
 _LISTS = {"dc:subject": "Bag", "photoshop:SupplementalCategories": "Bag", "dc:creator": "Seq"}
 _LISTS |= dict.fromkeys(("dc:title", "dc:rights", "dc:description", "exif:UserComment"), "Alt")  # one for each language
-_STALE = {
-    ("http://ns.adobe.com/tiff/1.0/", name) for name in ("ImageWidth", "ImageLength")
-}  # editors leave them behind
+_STALE = {("http://ns.adobe.com/tiff/1.0/", name) for name in ("ImageWidth", "ImageLength")}  # editors leave them be
 
 Property = tuple[str, Sequence[str]]  # its name in XMP, and its values
 
@@ -88,10 +86,10 @@ def _keep_unseen(description: minidom.Element, seen: set[tuple[str | None, str |
     n_seen = len(seen)
     for node in [*description.attributes.values(), *description.childNodes]:
         if node.prefix not in (None, "xmlns", "xml") and node.namespaceURI != _RDF:
-            if (name := (node.namespaceURI, node.localName)) in seen:
-                description.removeAttributeNode(node) if isinstance(node, minidom.Attr) else description.removeChild(
-                    node
-                )
+            if (name := (node.namespaceURI, node.localName)) in seen and isinstance(node, minidom.Attr):
+                description.removeAttributeNode(node)
+            elif name in seen:
+                description.removeChild(node)
             seen.add(name)
     return len(seen) > n_seen
 

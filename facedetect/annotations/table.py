@@ -86,7 +86,7 @@ def _rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
     single = ("image", *_BOX, *_CORNERS, *IGNORE_FLAGS, "class", "nose_x", "photo", "keep")
     if repeated := [name for name in single if names.count(name) > 1]:
         raise InputError(f"{path}: two columns are named {repeated[0]}")
-    reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader((line + "\n" for line in lines[start + 1 :]), delimiter=delimiter, skipinitialspace=True)
     try:
         for cells in reader:
             place, cells = f"{path}, line {start + 1 + reader.line_num}", [cell.strip() for cell in cells]
@@ -109,14 +109,10 @@ def _box(place: str, row: dict[str, str], columns: Sequence[str], is_ours: bool)
 
 def _annotation(row: dict[str, str], columns: Sequence[str]) -> Annotation:
     values = [number(name, row[name]) for name in columns]
+    x, y, across, down = values[:4]
+    width, height = (across, down) if columns == _BOX else (across - x, down - y)
     ignore = any(flag(name, row[name]) for name in IGNORE_FLAGS if name in row)
-    if columns == _QUADRILATERAL:
-        box = enclosing(values, ignore)
-    else:
-        x, y, across, down = values
-        box = (
-            rectangle(x, y, across, down, ignore) if columns == _BOX else rectangle(x, y, across - x, down - y, ignore)
-        )
+    box = enclosing(values, ignore) if columns == _QUADRILATERAL else rectangle(x, y, width, height, ignore)
     if 0 < max(box.width, box.height) < 1 and not box.ignore:
         raise ValueError(f"a box of {box.width:g} x {box.height:g} is under a pixel; write pixels, not fractions")
     marks = {name: number(name, row[name]) for name in LANDMARK_COLUMNS if row.get(name)}
@@ -131,7 +127,5 @@ def _image_size(row: dict[str, str], columns: Sequence[str], boxes: list[Box]) -
     """Beside corners, a width and a height are the image's, unless they are those of the box."""
     names = ("image_width", "image_height") if columns == _BOX or "image_width" in row else ("width", "height")
     width, height = (number(name, row.get(name) or "0") for name in names)
-    are_the_boxs = any(
-        max(abs(width - box.annotation.width), abs(height - box.annotation.height)) <= 1 for box in boxes
-    )
-    return (0, 0) if are_the_boxs else (width, height)
+    sizes = [(box.annotation.width, box.annotation.height) for box in boxes]
+    return (0, 0) if any(abs(width - w) <= 1 and abs(height - h) <= 1 for w, h in sizes) else (width, height)

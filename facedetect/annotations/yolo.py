@@ -4,7 +4,6 @@ The files lie beside the images, or in a tree named labels that mirrors one name
 objects. Longer rows add a confidence or keypoints to the box, or give the corners of an outline in its place.
 """
 
-import contextlib
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,17 +15,8 @@ from facedetect.face import LANDMARKS, Frame
 from facedetect.media.suffixes import suffix
 
 from .entries import Box, Entry, Split, at, enclosing, number, quoted, rectangle
-from .image_finder import (
-    IMAGE_FOLDERS,
-    ImageFinder,
-    absolute,
-    files_of_images,
-    is_image_name,
-    twins,
-    usual_folders,
-    visible,
-)
-from .image_lists import find_listed, list_images
+from .image_finder import IMAGE_FOLDERS, ImageFinder, absolute, files_of_images, is_image_name, twins, visible
+from .image_lists import list_images, listed_images
 from .landmarks import Marks, from_keypoints
 from .text import MAX_BYTES_AN_IMAGE, read_head, read_lines
 from .yolo_settings import CLASS_LIST, IMAGE_LIST, SETTINGS_SUFFIXES, Settings, nearby_settings, read_settings
@@ -61,13 +51,11 @@ def read(path: Path, split: Split, images: Sequence[Path] = ()) -> Iterator[Entr
         files = {image: label_file(image) for image in _images(path)}
     if not any(files.values()):
         raise InputError(f"{path}: none of its images has a YOLO label file, beside it or in a folder named labels")
-    rows = {
-        image: [_row(*line) for line in read_lines(file, MAX_BYTES_AN_IMAGE)] for image, file in files.items() if file
-    }
+    rows = {file: [_row(*line) for line in read_lines(file, MAX_BYTES_AN_IMAGE)] for file in files.values() if file}
     outlines = _are_outlines([row for group in rows.values() for row in group if len(row.values) > 5], settings)
     n_images = Counter(files.values())
     for image, file in files.items():
-        boxes = [_box(row, outlines, settings.names) for row in rows.get(image, [])]
+        boxes = [_box(row, outlines, settings.names) for row in (rows[file] if file else [])]
         doubt = "" if n_images[file] == 1 else f"{file}: another picture has this label file too; rename one of them"
         doubt = doubt if file else "it has no YOLO label file; give it an empty one if it shows no face"
         yield Entry(str(file or path), image, boxes, units="fractions", doubt=doubt)
@@ -106,13 +94,8 @@ def has_rows(file: Path) -> bool:
 
 
 def lists_labelled_images(path: Path) -> bool:
-    """Whether a list of images is YOLO's. Its faults are left for whoever reads it."""
-    finder = ImageFinder(usual_folders(path))
-    for _, line in read_lines(path):
-        with contextlib.suppress(ValueError):
-            if (file := label_file(find_listed(finder, line))) and has_rows(file):
-                return True
-    return False
+    """Whether a list of images is YOLO's."""
+    return any(map(has_rows, filter(None, map(label_file, listed_images(path, must_exist=False)))))
 
 
 def _images_of_part(part: Path) -> list[Path]:

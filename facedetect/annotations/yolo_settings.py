@@ -60,9 +60,8 @@ class Settings(NamedTuple):
         # The last two parts are what tells val/images from train/images.
         least = 2 if parts[-1:] == ("images",) and len(Path(name).parts) > 1 else 1
         for start in [*starts, *range(2, len(parts))]:
-            if len(parts) - start >= min(least, len(parts)) and os.path.exists(
-                found := self.path.parent.joinpath(*parts[start:])
-            ):
+            found = self.path.parent.joinpath(*parts[start:])
+            if len(parts) - start >= min(least, len(parts)) and os.path.exists(found):
                 return Path(os.path.normpath(found))
         if os.path.exists(found := Path(*parts)):
             return found
@@ -80,7 +79,7 @@ def format_settings(name: str, image_folder: str, classes: Sequence[str], landma
     return "\n".join([*lines, ""]).encode(errors="backslashreplace")
 
 
-def ultralytics_looks_in(folder: str, image_folder: str, line: bytes) -> bool:
+def ultralytics_finds(folder: str, image_folder: str, line: bytes) -> bool:
     """Whether it finds our labels for a line of the list. It puts labels for the last images in the image's path."""
     name = os.fsdecode(line.removeprefix(listed(image_folder, "")))
     image = os.path.join(folder, os.fsdecode(line)).replace(os.sep, "/")

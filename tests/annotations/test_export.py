@@ -27,7 +27,6 @@ ALBUM = {
     "1/2/3/4/5/6/deep.jpg": Frame(80, 80, FACES[:2]),
 }
 PER_IMAGE = [name for name in LABEL_FORMATS if name != "coco"]
-FILE_OF_A = {"yolo": "a.txt", "voc": "a.xml", "labelme": "a.json", "xmp": "a.jpg.xmp"}
 needs_exiftool = pytest.mark.skipif(not shutil.which("exiftool"), reason="needs ExifTool")
 
 
@@ -231,9 +230,6 @@ def test_corrected_labels_are_kept_unless_overwriting(format):
 def test_a_second_run_changes_nothing(format):
     before = {path: path.stat().st_mtime_ns for path in export(format, "out").rglob("*")}
     assert {path: path.stat().st_mtime_ns for path in export(format, "out").rglob("*")} == before
-    os.remove(Path("out", FILE_OF_A[format]))
-    with open_labels(format, "out", "photos") as labels:
-        assert [labels.has(Path("photos", name)) for name in ALBUM] == [False, True, True, True, True]
 
 
 @pytest.mark.parametrize(
