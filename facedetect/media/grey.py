@@ -14,6 +14,7 @@ from facedetect.planes import NO_COLOUR, Planes
 _RED, _GREEN, _BLUE = 9798, 19235, 3735  # ITU-R BT.601 in units of 2**-15, which rounds as OpenCV's cvtColor does
 _BLUE_SCALE, _RED_SCALE = 144, 182  # in 256ths
 _TRANSPARENT_GREY = 128
+_LANES = 32
 _PIXELS_PER_THREAD = 1 << 19
 _PIXELS_PER_BAND = 1 << 16  # the copy of a strided band stays in the cache
 
@@ -49,13 +50,14 @@ def to_planes(pixels: np.ndarray, colour: bool = True, bgr: bool = False, thread
 def _weigh_channels(pixels: np.ndarray, colour: bool, bgr: bool, threads: int | None) -> Planes:
     """Grey is ``(9798 R + 19235 G + 3735 B + 16384) >> 15``."""
     height, width, n_channels = pixels.shape
+    if width < _LANES:
+        wide = _weigh_channels(np.pad(pixels, ((0, 0), (0, _LANES), (0, 0))), colour and width > 1, bgr, threads)
+        return Planes(wide.grey[:, :width].copy(), tuple(plane[:, : width // 2].copy() for plane in wide.colour))
     grey = np.empty((height, width), np.uint8)
-    if grey.size == 0:
-        return Planes(grey)
     blue, red = np.empty((2, height // 2 * colour, width // 2), np.uint8)
     if n_channels == 3 and pixels.strides[2] < 0:  # frame[:, :, ::-1] is read in place
         pixels, bgr = pixels[:, :, ::-1], not bgr
-    pairs_a_band = height if pixels.flags.c_contiguous else max(1, _PIXELS_PER_BAND // (2 * width))
+    pairs_a_band = height + 1 if pixels.flags.c_contiguous else max(1, _PIXELS_PER_BAND // (2 * width))
 
     def convert(start: int, stop: int) -> None:
         for first in range(start, stop, pairs_a_band):
@@ -71,65 +73,48 @@ def _weigh_channels(pixels: np.ndarray, colour: bool, bgr: bool, threads: int | 
 
 @kernel
 def _weigh(pixels: np.ndarray, n_channels: int, bgr: bool, grey: np.ndarray, blue: np.ndarray, red: np.ndarray) -> None:
-    """Each row is first spread to four bytes a pixel, with room for whole vectors. `blue` and `red` may be empty."""
+    """A vector at a time, in two rows at once. The last vectors of a row overlap. `blue` and `red` may be empty."""
     height, width = grey.shape
-    pitch = (width + 31) // 32 * 32
-    words, greys, differences = np.empty(2 * pitch, np.int32), np.empty(2 * pitch, np.uint8), np.empty(pitch, np.uint8)
-    first_weight, last_weight = (np.int16(_BLUE), np.int16(_RED)) if bgr else (np.int16(_RED), np.int16(_BLUE))
-    for y in range(height):
-        line = y % 2 * pitch
-        _spread(pixels, y * width, width, n_channels, words, line)
-        for x in range(line, line + pitch, 16):
-            word = simd.load(words, x, 16)
-            if n_channels == 4:
-                word = simd.where((word >> 24) == 0, _TRANSPARENT_GREY * 0x010101, word)
-                simd.store(words, x, word)
-            luma = (word & 255) * first_weight + ((word >> 8) & 255) * _GREEN + ((word >> 16) & 255) * last_weight
-            simd.store(greys, x, simd.astype((luma + 16384) >> 15, np.uint8))
-        _copy(greys, line, grey, y)
-        if y % 2 and len(blue):
-            for x in range(0, pitch, 32):
-                _colour_differences(words, greys, x, pitch, bgr, differences)
-            _copy(differences, 0, blue, y // 2)
-            _copy(differences, pitch // 2, red, y // 2)
+    for y in range(0, height, 2):
+        below = min(y + 1, height - 1)
+        for column in range(0, width + width % 2 * _LANES, _LANES):
+            x = (
+                min(column, width // 2 * 2 - _LANES) if column < width else width - _LANES
+            )  # odd only for the last column
+            upper, lower = _words(pixels, n_channels, y * width + x), _words(pixels, n_channels, below * width + x)
+            upper_grey, lower_grey = _luma(upper, bgr), _luma(lower, bgr)
+            simd.store(grey, y * width + x, simd.astype(upper_grey, np.uint8))
+            simd.store(grey, below * width + x, simd.astype(lower_grey, np.uint8))
+            if y // 2 < len(blue) and x % 2 == 0:
+                outer = _in_pairs((upper & 0xFF00FF) + (lower & 0xFF00FF))  # red and blue at once
+                blues, reds = (outer & 0xFFFF, outer >> 16) if bgr else (outer >> 16, outer & 0xFFFF)
+                greys, at = _in_pairs(upper_grey + lower_grey), y // 2 * (width // 2) + x // 2
+                simd.store(blue, at, _difference(blues - greys, _BLUE_SCALE))
+                simd.store(red, at, _difference(reds - greys, _RED_SCALE))
 
 
 @inline
-def _spread(pixels: np.ndarray, start: int, count: int, n_channels: int, words: np.ndarray, line: int) -> None:
-    whole = min(count + 15, len(pixels) // n_channels - start) // 16 * 16  # vectors may run on into the next row
-    for x in range(0, whole, 16):
-        if n_channels == 3:
-            word = simd.reinterpret(simd.pad_triples(simd.load(pixels, 3 * (start + x), 48)), np.int32)
-        else:
-            word = simd.reinterpret(simd.load(pixels, 4 * (start + x), 64), np.int32)
-        simd.store(words, line + x, word)
-    for x in range(whole, count):
-        at = n_channels * (start + x)
-        words[line + x] = pixels[at] + 256 * (
-            pixels[at + 1] + 256 * (pixels[at + 2] + 256 * pixels[at + n_channels - 1])
-        )
+def _words(pixels: np.ndarray, n_channels: int, first: int) -> Any:
+    """A vector with a pixel in each lane, and its colours in the three low bytes."""
+    if n_channels == 3:
+        return simd.reinterpret(simd.pad_triples(simd.load(pixels, 3 * first, 96)), np.int32)
+    words = simd.reinterpret(simd.load(pixels, 4 * first, 128), np.int32)
+    return simd.where((words >> 24) == 0, _TRANSPARENT_GREY * 0x010101, words)
 
 
 @inline
-def _colour_differences(words: np.ndarray, greys: np.ndarray, x: int, pitch: int, bgr: bool, out: np.ndarray) -> None:
-    """Cb and Cr of 16 blocks of 2 x 2 pixels, into the two halves of `out`."""
-    outer = (simd.load(words, x, 32) & 0xFF00FF) + (simd.load(words, pitch + x, 32) & 0xFF00FF)  # red and blue at once
-    pairs = simd.reinterpret(outer, np.int64)
-    totals = simd.astype(pairs, np.int32) + simd.astype(pairs >> 32, np.int32)
-    upper = simd.reinterpret(simd.load(greys, x, 32), np.uint16)
-    lower = simd.reinterpret(simd.load(greys, pitch + x, 32), np.uint16)
-    grey = simd.astype((upper & 255) + (upper >> 8) + (lower & 255) + (lower >> 8), np.int32)
-    blue, red = (totals & 0xFFFF, totals >> 16) if bgr else (totals >> 16, totals & 0xFFFF)
-    simd.store(out, x // 2, _difference(blue - grey, _BLUE_SCALE))
-    simd.store(out, (pitch + x) // 2, _difference(red - grey, _RED_SCALE))
+def _luma(words: Any, bgr: bool) -> Any:
+    first, last = (np.int16(_BLUE), np.int16(_RED)) if bgr else (np.int16(_RED), np.int16(_BLUE))
+    return ((words & 255) * first + ((words >> 8) & 255) * _GREEN + ((words >> 16) & 255) * last + 16384) >> 15
+
+
+@inline
+def _in_pairs(values: Any) -> Any:
+    """The sum of each two neighbouring lanes."""
+    pairs = simd.reinterpret(values, np.int64)
+    return simd.astype(pairs + (pairs >> 32), np.int32)
 
 
 @inline
 def _difference(total_of_four: Any, scale: int) -> Any:
     return simd.astype(simd.minimum(((total_of_four * scale + 512) >> 10) + NO_COLOUR, 255), np.uint8)
-
-
-@inline
-def _copy(line: np.ndarray, start: int, image: np.ndarray, y: int) -> None:
-    for x in range(image.shape[1]):
-        image[np.uintp(y), x] = line[np.uintp(start + x)]
