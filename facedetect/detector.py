@@ -6,7 +6,9 @@ import math
 import os
 import time as clock
 import warnings
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -16,6 +18,7 @@ from facedetect.boxes import mapped
 from facedetect.defaults import HIDING_LARGE_SIZE, HIDING_THRESHOLD, HIDING_VIDEO_THRESHOLD, THRESHOLD
 from facedetect.errors import InputError, whole_number
 from facedetect.face import Face, Frame, clipped_faces
+from facedetect.files import one_or_more
 from facedetect.media.images.image_reader import Page, read_pages
 from facedetect.media.images.panoramas import wraps_round
 from facedetect.media.pixels import ImageLike, Opened, open_image, planes_of, transparent_views
@@ -30,6 +33,7 @@ from facedetect.search.rotations import find_in_all_rotations
 from facedetect.search.tracking import WEAK_FRACTION, Detection, Tracks, detections_of, tracked_faces
 
 if TYPE_CHECKING:
+    from facedetect.live.feed import Feed
     from facedetect.media.video.video_reader import Video, VideoFrame
 
 _SETTINGS = ("threshold", "min_size", "max_size", "threads", "fast", "all_rotations", "for_hiding", "region", "fps")
@@ -96,8 +100,7 @@ class Detector:
         self.region = region
         self.fps = fps
         self._check_settings()
-        names = [model] if model is None or isinstance(model, str | os.PathLike) else model
-        self.models = tuple(load_model(name) for name in dict.fromkeys(names or [None]))
+        self.models = tuple(load_model(name) for name in dict.fromkeys(one_or_more(model) or [None]))
         self.labels = tuple(dict.fromkeys(loaded.label for loaded in self.models))
         self.colour = any(loaded.colour for loaded in self.models)
         self.has_landmarks = any(loaded.has_landmarks for loaded in self.models)
@@ -161,9 +164,8 @@ class Detector:
         if isinstance(file, int) or is_url(file) or is_pipe(file):
             opened = open_camera(str(file)) if isinstance(file, int) else open_stream(file)
             if not isinstance(opened, bytes):
-                tracker, limit = Tracker(self), RateLimit(None if self.for_hiding else self.fps)
-                with contextlib.closing(opened.frames()) as frames:
-                    yield from (tracker.follow(frame) for frame in frames if limit.allows(frame.time))
+                with contextlib.closing(Tracker(self).follow(opened)) as frames:
+                    yield from (found for _, found in frames if found)
                 return
             file = opened
         with open_source(file) as source:
@@ -261,18 +263,36 @@ class Tracker:
         """
         with open_image(image) as opened:
             planes = planes_of(opened, bgr, self.detector.colour, self.detector.threads)
-        return self._track(_Picture([planes], planes.size), clock.monotonic() if time is None else time)
+        found = _find_in_frame(self.detector, _Picture([planes], planes.size), self.detector.threads)
+        return self._track(found, clock.monotonic() if time is None else time, planes.size)
 
-    def follow(self, frame: "VideoFrame") -> Frame:
-        """As `update`, for a frame from this package's own readers."""
-        picture = _Picture([frame.planes(self.detector.colour)], frame.size, frame.wraps_round)
-        return Frame(*frame.size, self._track(picture, frame.time), frame.number, frame.time)
+    def follow(
+        self, feed: "Feed", while_waiting: Callable[[], object] = lambda: None
+    ) -> Generator[tuple["VideoFrame", Frame | None], None, None]:
+        """Each frame of one of this package's live sources, with its faces; or None, if `fps` skips it.
 
-    def _track(self, picture: "_Picture", time: float) -> list[Face]:
-        detector, tracks = self.detector, self._tracks
-        tracks.update(_find_in_frame(detector, picture, detector.threads), time, detector.video_threshold)
-        precautions = tracks.left_behind(time) if detector.for_hiding else []
-        return tracked_faces([*tracks.in_view(time).items(), *precautions], *picture.size)
+        To catch up, two frames are searched at once, and every other late one gets the `fast` search, unless hiding.
+        """
+        limit, n_threads = RateLimit(self.detector.fps), thread_count(self.detector.threads)
+        searches: deque[tuple[VideoFrame, Future[list[Detection]] | None]] = deque()
+        hurries = False
+        with contextlib.closing(feed.frames(while_waiting)) as frames, ThreadPoolExecutor(2) as pool:
+            for frame in frames:
+                detector, search = self.detector, None
+                if limit.allows(frame.time) or detector.for_hiding:
+                    hurries = feed.is_late and not (hurries or detector.for_hiding)
+                    detector = detector.replace(fast=True) if hurries else detector
+                    search = pool.submit(_find_in_frame, detector, _picture_of(frame, detector.colour), n_threads)
+                searches.append((frame, search))
+                while len(searches) > (1 if feed.has_next and n_threads > 1 else 0):
+                    frame, search = searches.popleft()
+                    faces = self._track(search.result(), frame.time, frame.size) if search else None
+                    yield frame, None if faces is None else Frame(*frame.size, faces, frame.number, frame.time)
+
+    def _track(self, found: list[Detection], time: float, size: tuple[int, int]) -> list[Face]:
+        self._tracks.update(found, time, self.detector.video_threshold)
+        precautions = self._tracks.left_behind(time) if self.detector.for_hiding else []
+        return tracked_faces([*self._tracks.in_view(time).items(), *precautions], *size)
 
 
 def detect(
@@ -319,9 +339,9 @@ def search_video(detector: Detector, video: "Video") -> Iterator[Tracked]:
     def search(item: tuple["VideoFrame", bool]) -> Searched:
         frame, is_due = item
         with codec_errors(video.name):
-            planes = frame.planes(detector.colour and is_due)
-        found = _find_in_frame(detector, _Picture([planes], frame.size, frame.wraps_round), 1) if is_due else None
-        return Searched(Frame(*frame.size, [], frame.number, frame.time), found, sketch(planes.grey))
+            picture = _picture_of(frame, detector.colour and is_due)
+        found = _find_in_frame(detector, picture, 1) if is_due else None
+        return Searched(Frame(*frame.size, [], frame.number, frame.time), found, sketch(picture.views[0].grey))
 
     def is_clear(found: Detection) -> bool:
         """Whether the ordinary search would have started a track on it."""
@@ -351,6 +371,10 @@ class _Picture(NamedTuple):
     views: list[Planes]
     size: tuple[int, int]
     wraps_round: bool = False
+
+
+def _picture_of(frame: "VideoFrame", colour: bool) -> _Picture:
+    return _Picture([frame.planes(colour)], frame.size, frame.wraps_round)
 
 
 def _find_in_frame(detector: Detector, picture: _Picture, threads: int | None) -> list[Detection]:

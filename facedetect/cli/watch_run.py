@@ -32,7 +32,6 @@ from facedetect.media.editing.painting import Style
 from facedetect.media.editing.video_crops import VideoCrops
 from facedetect.media.images.image_writer import image_format, write_image
 from facedetect.media.suffixes import IMAGE_FORMATS, VIDEO_FORMATS, suffix
-from facedetect.ordered import RateLimit
 from facedetect.search.tracking import MAX_GAP
 
 _NOTICE_SECONDS = 2.0
@@ -42,12 +41,14 @@ def watch(args: argparse.Namespace, detector: Detector, feed: Feed, pictures: Pi
     """Runs until the source ends or the user stops it. Returns the exit status."""
     if args.faces or args.report or args.thumbnail or args.resume or args.scheduler or args.format in LABEL_FORMATS:
         raise InputError(f"{feed.title}: --faces, --report, --thumbnail, --resume, --scheduler and labels need files")
-    tracker, limit, crops = Tracker(detector), RateLimit(args.fps), None
+    tracker, crops = Tracker(detector), None
     view: _View | None = None
     feed.notify, started = say, time.strftime("%Y%m%d-%H%M%S")
     with ExitStack() as stack:
-        frames = stack.enter_context(closing(feed.frames(lambda: view.obey(view.window.key()) if view else None)))
-        first = next(frames)  # no output is begun for a source that cannot be read
+        frames = tracker.follow(feed, lambda: view.obey(view.window.key()) if view else None)
+        first = next(stack.enter_context(closing(frames)))  # no output is begun for a source that cannot be read
+        if args.crop:
+            check_may_show_faces(args.crop, Path(args.output) if args.hide and args.output else None)
         if window := _window(args):
             view = _View(stack.enter_context(closing(window)), feed, tracker, pictures.style, args.output or ".")
         recording = _recording(args, feed, pictures.style, None if view else f"{started}.mkv")
@@ -56,7 +57,6 @@ def watch(args: argparse.Namespace, detector: Detector, feed: Feed, pictures: Pi
         is_silent = view and not (args.format or args.events)
         report = None if is_silent else stack.enter_context(open_results(args, detector.labels))
         if pictures.crop:
-            check_may_show_faces(args.crop)
             write = functools.partial(_write_crop, Path(args.crop, started), pictures)
             crops = VideoCrops(pictures.crop, pictures.best_crops, write)
             stack.callback(crops.finish)
@@ -64,9 +64,9 @@ def watch(args: argparse.Namespace, detector: Detector, feed: Feed, pictures: Pi
             stack.callback(_say_how_many_were_dropped, feed)
 
         saw_a_face, least_score = False, THRESHOLD if args.hide else 0  # weak patches are hidden, not cropped
-        for frame in itertools.chain([first], frames):
-            if limit.allows(frame.time) or tracker.detector.for_hiding:
-                found = _chosen(tracker.follow(frame), args, tracker.detector.for_hiding)
+        for frame, searched in itertools.chain([first], frames):
+            if searched:
+                found = _chosen(searched, args, tracker.detector.for_hiding)
                 saw_a_face |= bool(found.faces)
                 if crops:  # first, so that a crop is there once its event is printed
                     crops.add(frame, [face for face in found.faces if face.score >= least_score])

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 PATIENCE = 5.0  # seconds for a source to answer, or to send its next frame
 _RETRY_PAUSE = 0.5  # seconds
 _LONGEST_WAIT = 0.07  # seconds for which a frame may queue. Networks deliver them in bunches.
+_LATE = 0.01  # seconds in the queue
 _PIXELS_A_THREAD = 2_500_000  # each further decoding thread holds back a frame, so only large pictures get them
 _MJPEG = ("mpjpeg", "mjpeg", "jpeg_pipe")
 
@@ -42,6 +43,7 @@ class Feed:
     title: str = ""
     notify: Callable[[str], object] = logging.getLogger("facedetect").warning
     n_dropped: int = 0
+    is_late: bool = False  # the frame that was last taken had to wait
 
     def __post_init__(self) -> None:
         self.title = self.title or self.name
@@ -61,8 +63,9 @@ class Feed:
                 with self._changed:
                     self._changed.wait_for(lambda: self._queue or self._closed.is_set(), timeout=0.05)
                     self._drop_stale()
-                    frame = self._queue.popleft()[1] if self._queue else None
+                    arrival, frame = self._queue.popleft() if self._queue else (0, None)
                 if frame:
+                    self.is_late = time.monotonic() - arrival > _LATE
                     yield frame
                 else:
                     while_waiting()
@@ -71,6 +74,11 @@ class Feed:
             reader.join(timeout=1)
         if self._error:
             raise self._error
+
+    @property
+    def has_next(self) -> bool:
+        """Whether a frame is waiting."""
+        return bool(self._queue)
 
     def close(self) -> None:
         self._closed.set()

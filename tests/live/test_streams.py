@@ -17,7 +17,7 @@ import av
 import pytest
 from PIL import Image
 
-from facedetect import Detector, InputError
+from facedetect import Detector, InputError, Tracker
 from facedetect.live import feed as feed_module
 from facedetect.live import sources
 from tests.conftest import without_notice
@@ -234,6 +234,33 @@ def test_a_slow_reader_skips_to_the_newest_frame():
     time.sleep(0.1)
     taken += [frame.number for frame in frames]
     assert taken[-1] == 7 and len(taken) <= 3 and feed.n_dropped == 8 - len(taken)
+
+
+@pytest.mark.parametrize("hiding", [False, True])
+def test_late_frames_overlap_and_every_other_is_hurried_unless_hiding(monkeypatch, hiding):
+    def search(detector, number, threads):
+        searches.append(detector.fast)
+        if number == 1:
+            wait_until(feed._closed.is_set)  # by when all the others are waiting
+        elif number >= 4:
+            both_at_once.wait()
+        return []
+
+    monkeypatch.setattr(feed_module, "_LONGEST_WAIT", 600)
+    monkeypatch.setattr(feed_module, "_LATE", -1)
+    monkeypatch.setattr("facedetect.detector._find_in_frame", search)
+    monkeypatch.setattr("facedetect.detector._picture_of", lambda frame, colour: frame.number)
+    searches, both_at_once = [], threading.Barrier(2, timeout=20)
+    feed = sources.open_camera(write_clip("in.mp4", [BLANK] * 8))
+    followed = Tracker(Detector(threads=2, for_hiding=hiding)).follow(feed)
+    assert [found.number for _, found in followed] == list(range(8))
+    assert not searches[0] and sum(searches) == (0 if hiding else 4)
+
+
+def test_no_clear_crop_goes_into_the_folder_of_a_hidden_recording(cli):
+    clip = write_clip("in.mp4", [portrait()])
+    ran = cli("--camera", clip, "--no-window", "--blur", "-o", "safe", "--crop", "safe/faces")
+    assert ran.status == 1 and "would show faces" in ran.err and not Path("safe").exists()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
