@@ -79,14 +79,13 @@ def _start(stack: contextlib.ExitStack, arguments: Sequence[str], **switches: st
 def _do_share(share: str) -> None:
     grey, model = np.zeros((64, 64), np.uint8), load_model(None)
     assert isinstance(model, CascadeModel) and isinstance(model.second_look, Networks)
-    network = model.second_look.refiners[0]
     candidate = Candidates(np.full((1, 4), 20.0), np.ones(1), np.zeros((1, 1)))
-    jobs = {
-        "refine": lambda: network.refine(Pyramid(Planes(grey)), candidate),
-        "group": lambda: group_hits(candidate),
-        "convert": lambda: to_planes(np.dstack([grey] * 3)),
-    }
-    jobs[share]()
+    if share == "convert":
+        to_planes(np.dstack([grey] * 3))
+    elif share == "refine":
+        model.second_look.refiners[0].refine(Pyramid(Planes(grey)), candidate)
+    else:
+        group_hits(candidate)
 
 
 def _do_all(models: Sequence[str]) -> None:

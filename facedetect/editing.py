@@ -33,10 +33,6 @@ def draw_faces(image: ImageLike, faces: Iterable[Face] | None = None, *, bgr: bo
     faces : iterable of Face, or None
         None is those that `detect` finds.
 
-    Returns
-    -------
-    PIL.Image.Image
-
     Examples
     --------
     >>> draw_faces("data/astronaut.jpg").size
@@ -71,10 +67,6 @@ def hide_faces(
         Either covers the whole of a face's box.
     keep : iterable of Face, or of track ids
         Faces to leave visible, as are any of `faces` that are marked `keep`. Weak patches on them go too.
-
-    Returns
-    -------
-    PIL.Image.Image
 
     Examples
     --------
@@ -117,10 +109,6 @@ def crop_faces(
         True turns each face upright by its landmarks, and gives them all one size and place. "arcface" puts the
         landmarks where face recognisers expect them, in 112 x 112 pixels unless `size` is another square.
 
-    Returns
-    -------
-    list of PIL.Image.Image
-
     References
     ----------
     Deng, Guo, Xue and Zafeiriou, "ArcFace: additive angular margin loss for deep face recognition", CVPR 2019.
@@ -148,10 +136,6 @@ def make_thumbnail(
         A side, or a width and a height.
     faces : iterable of Face, or None
         None is the faces that are large enough to matter.
-
-    Returns
-    -------
-    PIL.Image.Image
 
     Examples
     --------

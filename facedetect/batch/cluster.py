@@ -1,6 +1,7 @@
 """Running a job over many files on a Dask cluster whose workers see the same paths."""
 
 import dataclasses
+import functools
 import logging
 import sys
 from collections.abc import Generator, Iterable
@@ -33,10 +34,12 @@ def run_on_cluster(job: Job, inputs: Iterable[Input], address: str) -> Generator
         if n_threads == 0:
             print(f"Waiting for workers to join {address}.", file=sys.stderr)
         # As a task, unlike scattered data, the job can be made again when the workers that hold it die.
-        shared_job = client.submit(_for_one_thread, job, pure=False)
+        job = dataclasses.replace(job, detector=job.detector.replace(threads=job.detector.threads or 1))
+        shared_job = client.submit(lambda: job, pure=False)
 
         def submit(items: list[Input]) -> Any:
-            future: Any = client.submit(_run_task, shared_job, _Files(items), pure=False)
+            task = functools.partial(_run_task, items)  # Dask would search an argument for its keys and futures
+            future: Any = client.submit(task, shared_job, pure=False)
             future.items = items
             return future
 
@@ -56,20 +59,9 @@ def run_on_cluster(job: Job, inputs: Iterable[Input], address: str) -> Generator
             yield from outcomes(future)
 
 
-class _Files:
-    """Inputs in a wrapper that Dask does not search for keys and futures."""
-
-    def __init__(self, items: list[Input]) -> None:
-        self.items = items
-
-
-def _for_one_thread(job: Job) -> Job:
-    return dataclasses.replace(job, detector=job.detector.replace(threads=job.detector.threads or 1))
-
-
-def _run_task(job: Job, files: _Files) -> list[Outcome]:
+def _run_task(items: list[Input], job: Job) -> list[Outcome]:
     configure_pillow()
-    outcomes = [job.run(item, job.detector.threads or 1) for item in files.items]
+    outcomes = [job.run(item, job.detector.threads) for item in items]
     for outcome in outcomes:
         outcome.frames = list(job.frames(outcome))
     return outcomes

@@ -55,7 +55,7 @@ class Destinations:
         """Remove the crops that an earlier run, which had more faces, gave this number and those after it."""
         paths = (self._crop(item, own_suffix, number, frame, new_suffix) for number in itertools.count(face))
         for path in itertools.takewhile(os.path.exists, paths):
-            if self.folders[CROP].owns(path) and not self._is_input(path):
+            if self.folders[CROP].owns(path) and _identity(path) not in self.inputs:
                 path.unlink()
 
     def path(self, kind: str, name: str) -> Path:
@@ -116,11 +116,8 @@ class Destinations:
             self.folders[kind].check(path)
         return path
 
-    def _is_input(self, path: Path) -> bool:
-        return _identity(path) in self.inputs
-
     def _refuse_input(self, path: Path) -> None:
-        if self._is_input(path):
+        if _identity(path) in self.inputs:
             raise InputError(f"{path}: this is one of the inputs, which are never overwritten; choose another output")
 
 

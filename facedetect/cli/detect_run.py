@@ -94,7 +94,6 @@ def _open_stream(args: argparse.Namespace, name: str) -> "Feed | bytes | None":
 def _read_stream(args: argparse.Namespace, name: str) -> bytes | None:
     if (opened := _open_stream(args, name)) is None or isinstance(opened, bytes):
         return opened
-    opened.close()
     raise InputError(f"{without_password(name)}: a live source needs a run of its own")
 
 
@@ -155,7 +154,8 @@ def _run_batch(args: argparse.Namespace, detector: Detector, read: Callable[[str
             kind = bool(args.hide), bool(args.output), not args.thumbnail
             recorder.page = stack.enter_context(open_review_page(Path(args.report), *kind, _rerun(args)))
 
-        recorder.replay()
+        if journal:
+            recorder.replay(journal)
         inputs = recorder.still_to_do(find_inputs(paths(), read))
         inputs = given.attached(inputs) if given else inputs
         if args.scheduler:

@@ -36,13 +36,12 @@ class Recorder:
     page: ReviewPage | None = None
     tally: Tally = field(default_factory=Tally)
 
-    def replay(self) -> None:
+    def replay(self, journal: Journal) -> None:
         """Record again what the journal has kept from an earlier run."""
-        for entry in self.journal.entries() if self.journal else ():
-            assert self.journal is not None
+        for entry in journal.entries():
             outcome = Outcome(Input(entry.name, os.path.abspath(entry.name)), outputs=entry.outputs)
             self._record(outcome, entry.frames, None)
-            self.journal.mark_results()
+            journal.mark_results()
 
     def still_to_do(self, inputs: Iterable[Input]) -> Iterator[Input]:
         for item in inputs:

@@ -10,6 +10,7 @@ from typing import IO
 
 from facedetect.annotations import LABEL_FORMATS
 from facedetect.batch.journal import HIDE, Entry, Journal, Settings, open_journal
+from facedetect.cli.event_report import EventReport
 from facedetect.cli.printing import Report
 from facedetect.defaults import THRESHOLD
 from facedetect.errors import InputError
@@ -41,11 +42,9 @@ def results_shape(args: argparse.Namespace, labels: Sequence[str], has_keep_mark
 
 def new_report(stream: IO[bytes], shape: Settings) -> Report:
     format_name, columns = shape.get("--format", "text"), shape.get(_COLUMNS) or ()
-    if not shape.get("--events"):
-        return Report(stream, format_name, columns)
-    from facedetect.cli.event_report import EventReport
-
-    return EventReport(stream, format_name, columns, THRESHOLD if shape[HIDE] else 0)  # weak patches are no events
+    if shape.get("--events"):
+        return EventReport(stream, format_name, columns, THRESHOLD if shape[HIDE] else 0)  # weak patches are no events
+    return Report(stream, format_name, columns)
 
 
 def open_results_journal(args: argparse.Namespace, settings: Settings) -> contextlib.AbstractContextManager[Journal]:
