@@ -28,6 +28,11 @@ def is_image_name(name: str | Path) -> bool:
     return suffix(name) in IMAGE_FORMATS
 
 
+def is_image(path: Path) -> bool:
+    """Going by its name, unless it is a folder."""
+    return is_image_name(path) and not os.path.isdir(path)
+
+
 def existing(file: Path, noun: str = "image") -> Path:
     """A file that `ImageFinder` gave, or ValueError if it is gone."""
     if not os.path.isfile(file):
@@ -155,4 +160,4 @@ def _listing(folder: Path) -> dict[str, list[str]]:
 
 def plain(name: str) -> str:
     """A name without the differences that a reader would not see or mind."""
-    return unicodedata.normalize("NFKC", name).casefold()
+    return unicodedata.normalize("NFKC", name).casefold().strip()

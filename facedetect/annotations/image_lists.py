@@ -7,21 +7,18 @@ from pathlib import Path
 from facedetect.errors import InputError
 
 from .entries import at
-from .image_finder import ImageFinder, existing, is_image_name, usual_folders
+from .image_finder import ImageFinder, existing, is_image, usual_folders
 from .text import read_lines
 
 
 def list_images(path: Path, must_exist: bool = True) -> list[Path]:
     """The image files in and below a folder, less hidden ones, or those that a text file lists. The order is fixed."""
     if os.path.isdir(path):
-        images = sorted(
-            image
-            for image in path.rglob("*")
-            if is_image_name(image) and not any(part[0] == "." for part in image.relative_to(path).parts)
-        )
+        shown = (file for file in path.rglob("*") if not any(part[0] == "." for part in file.relative_to(path).parts))
+        images = sorted(filter(is_image, shown))
         if not images and os.path.isfile(path / "bg.txt"):
             return list_images(path / "bg.txt")
-    elif is_image_name(path) and os.path.isfile(path):
+    elif is_image(path) and os.path.isfile(path):
         images = [path]
     else:
         images = list(dict.fromkeys(listed_images(path, must_exist)))

@@ -84,7 +84,8 @@ def merged(documents: Sequence[bytes]) -> bytes:
 def _keep_unseen(description: minidom.Element, seen: set[tuple[str | None, str | None]]) -> bool:
     """Remove the properties that have been `seen`, and note the others. False if there are none."""
     n_seen = len(seen)
-    for node in [*description.attributes.values(), *description.childNodes]:
+    nodes: list[Any] = [*description.attributes.values(), *description.childNodes]
+    for node in nodes:
         if node.prefix not in (None, "xmlns", "xml") and node.namespaceURI != _RDF:
             if (name := (node.namespaceURI, node.localName)) in seen and isinstance(node, minidom.Attr):
                 description.removeAttributeNode(node)

@@ -15,7 +15,7 @@ from facedetect.face import LANDMARKS, Frame
 from facedetect.media.suffixes import suffix
 
 from .entries import Box, Entry, Split, at, enclosing, number, quoted, rectangle
-from .image_finder import IMAGE_FOLDERS, ImageFinder, absolute, files_of_images, is_image_name, twins, visible
+from .image_finder import IMAGE_FOLDERS, ImageFinder, absolute, files_of_images, is_image, twins, visible
 from .image_lists import list_images, listed_images
 from .landmarks import Marks, from_keypoints
 from .text import MAX_BYTES_AN_IMAGE, read_head, read_lines
@@ -108,7 +108,7 @@ def _images(path: Path) -> list[Path]:
         return list_images(path, must_exist=False)
     folder = path if is_folder else path.parent
     for place in filter(os.path.isdir, [*twins(folder, _LABEL_FOLDERS, IMAGE_FOLDERS), folder, folder.parent]):
-        if images := [file for file in visible(place) if is_image_name(file) and (is_folder or file.stem == path.stem)]:
+        if images := [file for file in visible(place) if is_image(file) and (is_folder or file.stem == path.stem)]:
             return images
     raise InputError(f"{path}: no images go with these YOLO labels, beside them or in a folder named images")
 

@@ -15,7 +15,7 @@ from PIL import Image
 from facedetect import Face, Frame, InputError
 from facedetect.annotations.export import LABEL_FORMATS, open_labels
 from facedetect.media.images.image_reader import read_grey, register_heif
-from facedetect.training.readers import read_annotations, read_faces
+from facedetect.training.readers import list_images, read_annotations, read_faces
 
 MARKS = ((18.5, 32.0), (31.0, 31.5), (25.0, 40.0), (20.0, 50.5), (30.0, 50.0))
 FACES = [Face(10, 20, 30, 40, 0.875, MARKS), Face(0, 0, 9, 7, 0.75), Face(133, 97, 27, 31, 0.5)]
@@ -282,6 +282,21 @@ def test_photos_of_one_stem_never_share_a_label_file():
         assert boxes(read_back(export(format, format, album, overwrite=True))) == boxes(album)
     with pytest.raises(InputError, match="rename"):
         export("yolo", "yolo", album, overwrite=True)
+
+
+@pytest.mark.parametrize("format", PER_IMAGE)
+def test_a_folder_that_is_named_like_a_photo_is_a_folder(format):
+    os.rename("photos/train ride", "photos/ride.jpg")
+    album = {name.replace("train ride", "ride.jpg"): frame for name, frame in ALBUM.items()}
+    assert boxes(read_back(export(format, None, album))) == boxes(album)
+    assert len(list_images(Path("photos"))) == len(album)
+
+
+@pytest.mark.parametrize("name", [" space.jpg", "two\nlines.jpg"])
+def test_a_table_can_name_any_photo(name):
+    os.rename("photos/a.jpg", Path("photos", name))
+    Path("photos/faces.csv").write_text(f'image,x,y,width,height\n"{name}",1,2,3,4\n')
+    assert boxes(read_back("photos/faces.csv")) == {name: [(1, 2, 3, 4)]}
 
 
 def test_a_run_that_fails_leaves_no_coco_file():

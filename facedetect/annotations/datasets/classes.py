@@ -16,7 +16,7 @@ def keep_classes(entries: list[Entry], classes: Sequence[str], path: Path) -> li
     """The entries with only the boxes of `classes`."""
     boxes = [box for entry in entries for box in entry.boxes]
     if not any(box.label for box in boxes):
-        wanted = {plain(name.strip()) for name in classes}
+        wanted = {plain(name) for name in classes}
         if not (boxes and wanted) or wanted & {ALL, UNLABELLED}:
             return entries
         entries = _labelled_by_column(entries, wanted, path)
@@ -32,7 +32,7 @@ def keep_classes(entries: list[Entry], classes: Sequence[str], path: Path) -> li
     known.setdefault(UNLABELLED, UNLABELLED)
     wanted = set()
     for name in classes:
-        key = plain(name.strip())
+        key = plain(name)
         if key not in known and key != ALL:
             raise InputError(f"{path}: no box has the class {name!r}; its classes are {listing}")
         wanted |= {known[key]} if key in known else set(known.values())

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from facedetect.annotations import coco, cvat, dlib, fddb, info, labelme, results, table, voc, wider, xmp, yolo
 from facedetect.annotations.entries import Entry, Split
-from facedetect.annotations.image_finder import IMAGE_FOLDERS, absolute, is_image_name, twins, visible
+from facedetect.annotations.image_finder import IMAGE_FOLDERS, absolute, is_image, is_image_name, twins, visible
 from facedetect.annotations.image_lists import list_images
 from facedetect.annotations.text import read_head, read_text
 from facedetect.annotations.yolo_settings import SETTINGS_SUFFIXES, is_settings
@@ -160,7 +160,7 @@ def _search(folder: Path, depth: int, above: tuple[str, ...] = ()) -> Iterator[L
     """Below `depth`, only the label files of single images count. `above` guards against links that loop."""
     if (real := os.path.realpath(folder)) in above or not os.access(folder, os.R_OK):
         return
-    others = [child for child in visible(folder) if not is_image_name(child)]
+    others = [child for child in visible(folder) if not is_image(child)]
     per_image = set()
     for ending in sorted(_SUFFIXES & set(map(suffix, others))):
         files = (file for file in others if suffix(file) == ending and os.path.isfile(file))
