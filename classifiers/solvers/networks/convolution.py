@@ -77,27 +77,35 @@ def _strip(
     a: np.ndarray, rows: np.ndarray, some: Any, columns: np.ndarray, b: np.ndarray, j: int, start: Any, ending: Any
 ) -> None:
     """One vector's worth of columns, six rows at a time: enough sums in registers to keep the multipliers busy."""
-    width, last, run = b.shape[1], len(rows) - 1, simd.longest_run(a, BYTE_RUN)
-    zero = simd.full(0, b.dtype, start)
+    last, run, zero = len(rows) - 1, simd.longest_run(a, BYTE_RUN), simd.full(0, b.dtype, start)
+    n_in_runs = len(columns) // run * run
     for i in range(some[0], some[1], _ROWS):
         r0, r1, r2 = rows[i], rows[min(i + 1, last)], rows[min(i + 2, last)]
         r3, r4, r5 = rows[min(i + 3, last)], rows[min(i + 4, last)], rows[min(i + 5, last)]
-        t0 = t1 = t2 = t3 = t4 = t5 = start
-        for first in range(0, len(columns), run):
-            s0 = s1 = s2 = s3 = s4 = s5 = zero
-            for k in range(first, min(first + run, len(columns))):
-                at, words = columns[np.uintp(k)], simd.load(b, k * width + j, zero)
-                s0, s1 = simd.dot_add(words, a, r0 + at, s0), simd.dot_add(words, a, r1 + at, s1)
-                s2, s3 = simd.dot_add(words, a, r2 + at, s2), simd.dot_add(words, a, r3 + at, s3)
-                s4, s5 = simd.dot_add(words, a, r4 + at, s4), simd.dot_add(words, a, r5 + at, s5)
-            t0, t1, t2 = t0 + simd.dot_total(a, s0), t1 + simd.dot_total(a, s1), t2 + simd.dot_total(a, s2)
-            t3, t4, t5 = t3 + simd.dot_total(a, s3), t4 + simd.dot_total(a, s4), t5 + simd.dot_total(a, s5)
-        _store(t0, i, j, ending)
-        _store(t1, i + 1, j, ending)
-        _store(t2, i + 2, j, ending)
-        _store(t3, i + 3, j, ending)
-        _store(t4, i + 4, j, ending)
-        _store(t5, i + 5, j, ending)
+        factors = a, (r0, r1, r2, r3, r4, r5), columns, b, j, zero
+        totals = _add_run(factors, n_in_runs, len(columns) - n_in_runs, (start, start, start, start, start, start))
+        for first in range(0, n_in_runs, run):  # a loop of a known length compiles to tighter code
+            totals = _add_run(factors, first, run, totals)
+        _store(totals[0], i, j, ending)
+        _store(totals[1], i + 1, j, ending)
+        _store(totals[2], i + 2, j, ending)
+        _store(totals[3], i + 3, j, ending)
+        _store(totals[4], i + 4, j, ending)
+        _store(totals[5], i + 5, j, ending)
+
+
+@inline
+def _add_run(factors: Any, first: int, count: int, totals: Any) -> Any:
+    a, (r0, r1, r2, r3, r4, r5), columns, b, j, zero = factors
+    s0 = s1 = s2 = s3 = s4 = s5 = zero
+    for step in range(count):
+        at, words = columns[np.uintp(first + step)], simd.load(b, (first + step) * b.shape[1] + j, zero)
+        s0, s1 = simd.dot_add(words, a, r0 + at, s0), simd.dot_add(words, a, r1 + at, s1)
+        s2, s3 = simd.dot_add(words, a, r2 + at, s2), simd.dot_add(words, a, r3 + at, s3)
+        s4, s5 = simd.dot_add(words, a, r4 + at, s4), simd.dot_add(words, a, r5 + at, s5)
+    t0, t1, t2, t3, t4, t5 = totals
+    t0, t1, t2 = t0 + simd.dot_total(a, s0), t1 + simd.dot_total(a, s1), t2 + simd.dot_total(a, s2)
+    return t0, t1, t2, t3 + simd.dot_total(a, s3), t4 + simd.dot_total(a, s4), t5 + simd.dot_total(a, s5)
 
 
 @inline

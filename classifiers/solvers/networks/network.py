@@ -54,6 +54,8 @@ class Program:
             taps = layer.taps[layer.words(4 // self.dtype.itemsize)[:, 0]]
             lists = layer.origins, layer.output.pixels, (layer.shortcut or layer.output).pixels
             offsets += [taps.astype(np.uint32), *(architecture.repeated(part, self.batch) for part in lists)]
+            if layer is architecture.layers[-1]:  # which writes to the outputs
+                offsets[-2] = self.n_outputs * np.arange(self.batch, dtype=np.uint32)
             counts.append((len(taps), len(layer.origins), layer.channels, layer.shortcut is not None))
         words = [as_words(layer.weights) for layer in numbers]
         weights = [
@@ -130,7 +132,7 @@ def _whole(values: np.ndarray) -> np.ndarray:
 
 @kernel
 def run_layers(
-    workspaces: np.ndarray,
+    units: np.ndarray,
     outputs: np.ndarray,
     counts: np.ndarray,
     offsets: np.ndarray,
@@ -139,17 +141,14 @@ def run_layers(
     batch: int,
     ceiling: float,
 ) -> None:
-    """Fill each row of `outputs`, from the images in a workspace. The rest are the `Program.arguments`."""
-    units = workspaces.ravel()
+    """Fill each row of `outputs`, from a workspace of `units`. The rest are the `Program.arguments`."""
     for layer in range(len(counts)):
         n_words, n_pixels, width, has_shortcut = counts[layer, 0], counts[layer, 1], counts[layer, 2], counts[layer, 3]
-        taps, lists = offsets[:n_words], offsets[n_words : n_words + 3 * batch * n_pixels].reshape(3, -1)
-        n_rows = len(outputs) * n_pixels
-        origins, places, shortcuts = lists[0][:n_rows], lists[1][:n_rows], lists[2][: n_rows * has_shortcut]
+        taps, lists, room, n_rows = offsets[:n_words], offsets[n_words:], batch * n_pixels, len(outputs) * n_pixels
+        origins, places, shortcuts = lists[:n_rows], lists[room:][:n_rows], lists[2 * room :][: n_rows * has_shortcut]
         start, b = weights[:width], weights[width : width * (1 + n_words)].reshape(n_words, width)
         if layer + 1 < len(counts):
             multiply(units, origins, taps, b, start, scales, 0.0, ceiling, units, places, shortcuts)
         else:
-            places = (np.arange(n_rows) * width).astype(np.uint32)
-            multiply(units, origins, taps, b, start, scales, -np.inf, np.inf, outputs.ravel(), places, shortcuts)
-        offsets, weights, scales = offsets[n_words + lists.size :], weights[width * (1 + n_words) :], scales[width:]
+            multiply(units, origins, taps, b, start, scales, -np.inf, np.inf, outputs, places, shortcuts)
+        offsets, weights, scales = lists[3 * room :], weights[width * (1 + n_words) :], scales[width:]

@@ -123,7 +123,8 @@ def _moments(patch: np.ndarray) -> tuple[float, float]:
     total = total_of_squares = 0
     for lane in range(_RUN):
         total, total_of_squares = total + simd.lane(totals, lane), total_of_squares + simd.lane(squares, lane)
-    return total / side**2, np.sqrt(total_of_squares * side**2 - total**2) / side**2
+    count = side * side
+    return total / count, np.sqrt(total_of_squares * count - total * total) / count
 
 
 @inline
