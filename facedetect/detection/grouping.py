@@ -33,7 +33,8 @@ class Candidates(NamedTuple):
     details: np.ndarray  # (n, any): whatever else is averaged over a group, such as a tilt or landmarks
 
     def take(self, chosen: Any) -> "Candidates":
-        return Candidates(self.boxes[chosen], self.evidence[chosen], self.details[chosen])
+        rows = np.arange(len(self.evidence))[chosen]
+        return Candidates(self.boxes.take(rows, 0), self.evidence[rows], self.details.take(rows, 0))
 
     @classmethod
     def joined(cls, parts: "list[Candidates]") -> "Candidates":

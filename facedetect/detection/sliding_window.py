@@ -37,7 +37,7 @@ class Scan(NamedTuple):
 
     def boxes(self, window: Window) -> np.ndarray:
         """Each hit's object as x, y, width and height in the image."""
-        scales = np.array([level[-2:] for level in self.levels]).reshape(-1, 2)[self.hits[:, LEVEL]]
+        scales = np.array([level[-2:] for level in self.levels]).reshape(-1, 2).take(self.hits[:, LEVEL], 0)
         margins = (window.width - window.object_width) / 2, (window.height - window.object_height) / 2
         corners = (self.hits[:, LEFT : TOP + 1] + margins) * scales
         return np.concatenate([corners, scales * (window.object_width, window.object_height)], axis=1)

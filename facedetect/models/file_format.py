@@ -17,6 +17,7 @@ from facedetect.detection.integral import MAX_CELLS
 from facedetect.detection.model import CascadeModel, ViewScale
 from facedetect.detection.second_look.interface import GroupingOnly, SecondLook
 from facedetect.detection.second_look.networks.chain import Networks
+from facedetect.detection.second_look.networks.refiner import MOST_LOG_ODDS
 from facedetect.detection.second_look.stumps.alignment import Step, Steps
 from facedetect.detection.second_look.stumps.regression import N_OUTPUTS, Regressor
 from facedetect.errors import ModelError, describe
@@ -49,6 +50,7 @@ def save_model(model: CascadeModel, path: str | os.PathLike[str]) -> None:
             "sizes": np.array([model.min_size, model.small_size], float),
             "leniency": np.array(model.leniency, float),
             "label": np.array(model.label),
+            "sure": np.array(look.sure if isinstance(look, Networks) else MOST_LOG_ODDS, float),
             "reach": np.array(model.reach, float),
         }
     )
@@ -183,7 +185,9 @@ def _second_look(arrays: Mapping[str, np.ndarray], scan: Window, version: int) -
     marks = bool(checked_array(arrays, "has_landmarks", np.bool_)) if version > 2 else bool(steps)
     refiners = read_refiners(arrays, scan.colour, marks)
     require(not (steps and refiners) and (steps or refiners or not marks), "its second look does not add up")
-    return Steps(steps) if steps else Networks(refiners, marks) if refiners else GroupingOnly()
+    sure = float(checked_array(arrays, "sure", np.float64)) if version > 4 else MOST_LOG_ODDS
+    require(abs(sure) <= MOST_LOG_ODDS, "sure is out of range")
+    return Steps(steps) if steps else Networks(refiners, marks, sure) if refiners else GroupingOnly()
 
 
 def _stumps(arrays: Mapping[str, np.ndarray], prefix: str, window: Window, count: int) -> tuple[np.ndarray, np.ndarray]:

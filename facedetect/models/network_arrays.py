@@ -56,7 +56,8 @@ def read_refiners(arrays: Mapping[str, np.ndarray], colour: bool, has_landmarks:
         pairs = [(side, size), surroundings][: 1 + any(surroundings)]
         windows = tuple(checked_window(np.repeat(pair, 2), bool(in_colour)) for pair in pairs)
         found = network(int(index), *(window.width for window in windows))
-        refiners.append(Refiner(windows, found, trust, weight, bias, threshold, bool(mirrored), bool(marks_only)))
+        flags = bool(mirrored), bool(marks_only), bool(refiners) and found is refiners[-1].network
+        refiners.append(Refiner(windows, found, trust, weight, bias, threshold, *flags))
     return tuple(refiners)
 
 

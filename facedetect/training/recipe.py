@@ -13,7 +13,7 @@ from typing import Any
 from classifiers.solvers.networks.layers import Architecture, read_convolutions
 from facedetect.detection.cascade import STAGE_SIZE, Window
 from facedetect.detection.channels import CELL
-from facedetect.detection.second_look.networks.refiner import architecture_for
+from facedetect.detection.second_look.networks.refiner import MOST_LOG_ODDS, architecture_for
 from facedetect.detection.tile_scan import MAX_WINDOW_SIDE
 from facedetect.errors import InputError
 from facedetect.models.checks import MAX_STEPS
@@ -153,6 +153,7 @@ class Recipe:
     leniency: float = setting(0.0, 0, 5)
     label: str = ""
     reach: float = setting(1.0, 1, 2)
+    sure: float = setting(MOST_LOG_ODDS, 0, MOST_LOG_ODDS)
 
     def __post_init__(self) -> None:
         check_fields(self)

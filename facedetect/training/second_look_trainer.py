@@ -46,7 +46,9 @@ def add_networks(scheme: Soft, alone: CascadeModel, state: Checkpoint, context: 
         raise
     settings = dict(zip(dict.fromkeys(refiner.network for refiner in state.refiners), recipe.networks, strict=True))
     refiners = tuple(dataclasses.replace(one, threshold=settings[one.network].threshold) for one in state.refiners)
-    model = fit_scores(dataclasses.replace(model, second_look=Networks(refiners, marked)), held_out, threads)
+    model = fit_scores(
+        dataclasses.replace(model, second_look=Networks(refiners, marked, recipe.sure)), held_out, threads
+    )
     if recipe.networks_on_trial and merit(model, held_out, threads) <= merit(alone, held_out, threads):
         return alone
     return model

@@ -9,11 +9,12 @@ import pytest
 from PIL import Image, ImageOps
 
 import facedetect
-from facedetect.boxes import overlaps
+from facedetect.boxes import overlaps, sizes
 from facedetect.detection.pyramid import Pyramid
 from facedetect.detection.second_look.networks.refiner import Refiner
 from facedetect.media.images.image_reader import read_planes
 from facedetect.models import load_model
+from facedetect.planes import Planes
 from facedetect.training.evaluation.measure import evaluate_detectors
 from facedetect.training.readers import read_annotations
 
@@ -67,12 +68,18 @@ def test_min_size_reaches_below_the_window(photo):
     assert 8 <= (face.width + face.height) / 2 <= 14
 
 
+def test_a_min_size_under_the_usual_one_drops_no_box(photo):
+    planes, model = Planes(np.asarray(photo.resize((64, 64)))), load_model(None)
+    found = model.find(planes, 0.1, model.usual_size, None, 1)
+    assert np.array_equal(found, model.find(planes, 0.1, None, None, 1)) and sizes(found["box"]).min() < 16
+
+
 def test_no_box_is_far_outside_the_size_limits(photo):
     crowd = np.hstack([np.asarray(photo.resize((side, side)).crop((0, 0, side, 400))) for side in (250, 512, 900)])
     for limits in {"min_size": 140}, {"max_size": 75}:
-        sizes = [(face.width + face.height) / 2 for face in facedetect.detect(crowd, threshold=0, **limits)]
-        assert sizes
-        assert all(limits.get("min_size", 0) / 1.3 <= size <= limits.get("max_size", 999) * 1.3 for size in sizes)
+        found = [(face.width + face.height) / 2 for face in facedetect.detect(crowd, threshold=0, **limits)]
+        assert found
+        assert all(limits.get("min_size", 0) / 1.3 <= size <= limits.get("max_size", 999) * 1.3 for size in found)
 
 
 def test_a_crowd_gives_the_same_faces_on_any_number_of_threads(photo):

@@ -7,20 +7,23 @@ import pytest
 from PIL import Image, ImageDraw
 
 import facedetect
-from facedetect.boxes import overlaps
+from facedetect.boxes import overlaps, sizes
 from facedetect.detection.pyramid import Pyramid
 from facedetect.detection.second_look.interface import GroupingOnly
+from facedetect.detection.second_look.networks.chain import Networks
 from facedetect.detection.second_look.networks.refiner import GAIN, SIDES
+from facedetect.detection.second_look.patches import colour_of, grey_of, patch_shape
 from facedetect.errors import InputError
 from facedetect.face import LANDMARK_COLUMNS
 from facedetect.models.file_format import read_model, save_model
 from facedetect.planes import Planes
 from facedetect.training import trainer
 from facedetect.training.choices import choose_recipe
-from facedetect.training.data.dataset import load_sources, planes_of
+from facedetect.training.data.dataset import Photo, load_sources, planes_of
 from facedetect.training.data.listing import list_sources
 from facedetect.training.data.shelf import Shelf
 from facedetect.training.recipe import NetworkRecipe, Recipe, StepRecipe, format_recipe, read_recipe
+from facedetect.training.sampling import appearance
 from facedetect.training.second_look import network_examples, network_mining, network_training
 from facedetect.training.second_look.network_loss import loss_gradient
 from facedetect.training.second_look.trial import merit
@@ -162,6 +165,82 @@ def test_a_network_that_was_stopped_resumes_to_the_same_bytes(dataset, model_fil
     assert (tmp_path / "a.npz").read_bytes() == (tmp_path / "b.npz").read_bytes() == model_file.read_bytes()
 
 
+def test_a_network_resumes_though_other_examples_are_mined(dataset, tmp_path, monkeypatch):
+    def interrupt(progress):
+        if progress.counting:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(network_training, "_DRAWS_A_ROUND", 1)
+    with pytest.raises(KeyboardInterrupt):
+        trainer.train(dataset, RECIPE, tmp_path / "run.checkpoint", 2, interrupt)
+    monkeypatch.setattr(network_mining, "_CUT_SHARE", 0)
+    save_model(trainer.train(dataset, RECIPE, tmp_path / "run.checkpoint", 2), tmp_path / "model.npz")
+    check_red_faces_are_found_and_marked(tmp_path / "model.npz")
+
+
+def test_a_cut_photo_keeps_its_boxes_and_colour_on_the_objects(monkeypatch):
+    grey, colour = np.zeros((60, 90), np.uint8), np.zeros((2, 30, 45), np.uint8)
+    grey[20:40, 30:60] = colour[:, 10:20, 15:30] = 255
+    grey[30, 45] = 99
+    photo, areas = Photo(grey, np.array([[30, 20, 30, 20, 0, *[45.0, 30] * 5]]), "", colour), set()
+    for name, share in ("_CUT_SHARE", 1), ("_TURNED_SHARE", 0), ("GREY_SHARE", 0):
+        monkeypatch.setattr(network_mining, name, share)
+    for seed in range(30):
+        planes, [box] = network_mining._varied(photo, np.random.default_rng(seed))
+        left, top, right, bottom = Image.fromarray(planes.grey).getbbox()
+        assert box[:4].tolist() == [left, top, right - left, bottom - top]
+        assert Image.fromarray(planes.colour[0]).getbbox() == (left / 2, top / 2, right / 2, bottom / 2)
+        assert np.argwhere(planes.grey == 99).tolist() in ([], [[box[6], box[5]]])
+        assert box[4] == (box[2] * box[3] < 0.35 * 600)
+        areas.add(box[2] * box[3])
+    assert len(areas) > 3 and max(areas) < 600
+
+
+def test_an_object_in_front_leaves_most_of_the_one_behind(monkeypatch):
+    monkeypatch.setattr(appearance, "_CROWDED_SHARE", 1)
+    window = NetworkRecipe(24, 48).windows(RECIPE)[0]
+    patches = np.zeros((41, *patch_shape(window)), np.uint8)
+    patches[0] = 200
+    appearance.crowd_some(patches, window, np.array([0]), np.arange(1, 41), np.random.default_rng(0))
+    grey, colour = grey_of(patches[1:], window), colour_of(patches[1:], window)
+    assert (grey.max(axis=(1, 2)) >= 199).all() and (grey[:, 23:27, 23:27] < 100).all()
+    assert abs(grey[:, 1:-1:2, 1:-1:2].astype(int) - colour[..., 1]).mean() < 2
+
+
+def test_a_sure_candidate_is_spared_the_second_run(dataset, model_file, tmp_path):
+    model, planes = read_model(model_file), planes_of(dataset.photos[0])
+
+    def found(**changes):
+        look = dataclasses.replace(model.second_look, **changes)
+        save_model(dataclasses.replace(model, second_look=look), tmp_path / "model.npz")
+        return read_model(tmp_path / "model.npz").find(planes, 0.5, None, None, 1)["box"].round(3).tolist()
+
+    assert found(sure=-100) == found(refiners=model.second_look.refiners[:1]) != found()
+
+
+def test_a_fast_search_makes_no_second_run_even_without_a_mirror(model_file, tmp_path):
+    model = read_model(model_file)
+    plain = tuple(dataclasses.replace(one, mirrored=False) for one in model.second_look.refiners)
+    save_model(dataclasses.replace(model, second_look=Networks(plain)), tmp_path / "model.npz")
+    assert len(read_model(tmp_path / "model.npz").second_look.hasty().refiners) == len(plain) - 1 == 1
+
+
+def test_the_scan_starts_above_the_least_size_by_its_reach(dataset, model_file, tmp_path):
+    save_model(dataclasses.replace(read_model(model_file), reach=1.5), tmp_path / "model.npz")
+    model, pyramid = read_model(tmp_path / "model.npz"), Pyramid(planes_of(dataset.photos[0]))
+    assert sizes(model.hits(pyramid, 24, np.inf, 1).boxes).min() == pytest.approx(36, rel=0.03)
+    assert sizes(model.hits(pyramid, 36, 40, 1).boxes).max() == pytest.approx(40, rel=0.03)
+
+
+def test_a_model_of_format_4_finds_what_it_did(dataset, model_file, tmp_path):
+    with np.load(model_file) as arrays:
+        older = {name: arrays[name] for name in arrays if name not in ("reach", "sure")}
+    np.savez(tmp_path / "model.npz", **older | {"facedetect_version": np.int64(4)})
+    planes = planes_of(dataset.photos[0])
+    before, now = (read_model(path).find(planes, 0, None, None, 1) for path in (tmp_path / "model.npz", model_file))
+    assert len(now) and np.array_equal(before, now)
+
+
 def test_a_network_on_trial_that_does_not_help_is_left_out(dataset, monkeypatch):
     monkeypatch.setattr(network_training, "_RATE", 0.0)  # so it learns nothing
     useless = dataclasses.replace(NETWORK, patches=1000, minings=1)
@@ -182,7 +261,7 @@ def test_the_targets_lie_where_the_drawn_patch_shows_them(monkeypatch, view):
     )
     mined = network_mining.cut_examples(Pyramid(Planes(pixels)), seen, kinds, truth, False, windows, Shelf(None))
     examples, rng, patches = network_examples.NetworkExamples(mined, settings, Recipe()), np.random.default_rng(0), []
-    for name in "cover_some", "cut_some":
+    for name in "cover_some", "crowd_some", "cut_some":
         monkeypatch.setattr(network_examples, name, lambda *_: None)
     monkeypatch.setattr(network_examples, "network_inputs", lambda drawn, _: patches.append(drawn) or drawn)
     examples.draw(draws := examples.plan(np.zeros(40, int), rng), rng)

@@ -90,10 +90,11 @@ def in_floats(network: Network) -> Program:
 
 
 def in_bytes(network: Network) -> Program:
-    """Each channel's weights are scaled to fill 8 bits, or as far as keeps a `BYTE_RUN` within 16."""
+    """Each channel's weights are scaled to fill 8 bits, or as far as keeps a `BYTE_RUN` within 16.
+
+    No image may be padded, because its zero is `BYTE_ZERO`.
+    """
     architecture, numbers = network.architecture, []
-    if any(image.border for image in architecture.images):
-        raise ValueError("the first convolution cannot be padded")
     is_input = np.zeros(architecture.size, bool)
     for image in architecture.images:
         is_input[image.offsets] = True

@@ -72,7 +72,7 @@ def learn(
         if index == 0 and (mined.kinds == NEGATIVE).sum() < _LEAST_EXAMPLES:
             raise TooFewMistakesError("the cascade makes too few mistakes to train a network on; add backgrounds")
         examples, hardness = NetworkExamples(mined, settings, recipe), np.full(len(mined.kinds), _HARDEST)
-        if numbers[0] < first and "hardness" in saved:
+        if numbers[0] < first and len(saved.get("hardness", ())) == len(hardness):  # another version mined others
             hardness[:] = saved["hardness"]
         if settings.fine_tunes and mining == 0 and not saved:
             rng = np.random.default_rng([recipe.seed, index, 7])
@@ -98,10 +98,9 @@ def with_network(
     threads: int | None,
 ) -> CascadeModel:
     """The model with one more network, once or `twice`, whose scores are weighed on the `held_out` data."""
-    for mirrored in [False, recipe.mirror][: 1 + settings.twice]:
-        refiner = Refiner(
-            settings.windows(recipe), network, threshold=_LEAST_MINED, mirrored=mirrored, marks_only=settings.marks_only
-        )
+    for again in [False, True][: 1 + settings.twice]:
+        flags = {"mirrored": again and recipe.mirror, "marks_only": settings.marks_only, "looks_again": again}
+        refiner = Refiner(settings.windows(recipe), network, threshold=_LEAST_MINED, **flags)
         if not settings.marks_only:
             measure = functools.partial(_clues, model, refiner)
             (trust, weight), bias = fit_log_odds(measure, model, _NEAR_ENOUGH, held_out, threads)

@@ -1,6 +1,7 @@
 """The second look by networks: a chain of them, each larger than the one before and left with fewer candidates."""
 
 import functools
+import math
 from dataclasses import dataclass, replace
 
 from facedetect.detection.grouping import Candidates, Overlaps, group_hits
@@ -8,7 +9,7 @@ from facedetect.detection.pyramid import Pyramid
 from facedetect.detection.second_look.interface import Haste, in_batches
 
 from .format_3 import Format3Refiner
-from .refiner import Refiner
+from .refiner import MOST_LOG_ODDS, Refiner
 
 AnyRefiner = Refiner | Format3Refiner
 _PROPOSALS = Overlaps(nested=0.8, lead=5.0)
@@ -20,10 +21,11 @@ class Networks:
 
     refiners: tuple[AnyRefiner, ...] = ()
     has_landmarks: bool = False
+    sure: float = MOST_LOG_ODDS  # over these log-odds, a candidate is spared the second run of a network
 
     @property
     def haste(self) -> Haste:
-        return Haste(size=2.0 if isinstance(self.refiners[0], Format3Refiner) else 1.75, pruning=0.6)
+        return Haste(size=self.refiners[0].fast_size, pruning=0.6)
 
     @property
     def colour(self) -> bool:
@@ -34,7 +36,12 @@ class Networks:
         found = group_hits(hits, _PROPOSALS)
         judges = [refiner for refiner in self.refiners if not refiner.marks_only]
         for refiner in self.refiners:
-            found = in_batches(functools.partial(refiner.refine, pyramid), found, threads)
+            look = functools.partial(refiner.refine, pyramid)
+            if refiner.looks_again:
+                is_sure = found.evidence > math.exp(self.sure)
+                found = Candidates.joined([found.take(is_sure), in_batches(look, found.take(~is_sure), threads)])
+            else:
+                found = in_batches(look, found, threads)
             if not refiner.marks_only:
                 found = group_hits(
                     found, refiner.last_overlaps if finished and refiner is judges[-1] else refiner.overlaps
@@ -42,4 +49,6 @@ class Networks:
         return found
 
     def hasty(self) -> "Networks":
-        return replace(self, refiners=tuple(filter(None, (refiner.hasty() for refiner in self.refiners))))
+        """With higher thresholds, and no second runs."""
+        firsts = (refiner for refiner in self.refiners if not refiner.looks_again)
+        return replace(self, refiners=tuple(replace(one, threshold=one.threshold + one.fast_rise) for one in firsts))

@@ -4,7 +4,7 @@ It differs from a `Refiner` in its 16-bit arithmetic and its patches, and it may
 """
 
 import functools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from facedetect.detection.second_look.pose import Poses, rolls_of
 from facedetect.planes import NO_COLOUR
 
 from .format_3_patches import draw_upright, inputs_of
-from .refiner import LEAST_ROLL, read_outputs
+from .refiner import LEAST_ROLL, MOST_LOG_ODDS, read_outputs
 
 _LEAST_ODDS = 0.3  # of being a face, from which a rolled one is drawn upright
 _NEW_SHARE = 0.7  # of the landmarks after looking again
@@ -35,11 +35,8 @@ class Format3Refiner:
     mirrored: bool
     has_landmarks: bool
 
-    marks_only = False
+    marks_only, fast_size, fast_rise = False, 2.0, 3.2
     overlaps, last_overlaps = Overlaps(nested=0.8, lead=100.0), Overlaps(nested=0.75)
-
-    def hasty(self) -> "Format3Refiner | None":
-        return None if self.looks_again else replace(self, threshold=self.threshold + 3.2)
 
     def refine(self, pyramid: Pyramid, found: Candidates) -> Candidates:
         """As `Refiner.refine`. When it looks again, it sees a rolled face drawn upright by its landmarks."""
@@ -62,7 +59,7 @@ class Format3Refiner:
             if len(rolled):
                 points = (upright[rolled].view(complex) - poses.centre[:, None]) * np.exp(1j * rolls[rolled, None])
                 boxes[rolled], landmarks[rolled] = seen[rolled], (poses.centre[:, None] + points).view(float)
-        log_odds = np.minimum(self.trust * np.log(found.evidence) + self.weight * scores + self.bias, 100)
+        log_odds = np.minimum(self.trust * np.log(found.evidence) + self.weight * scores + self.bias, MOST_LOG_ODDS)
         return Candidates(boxes, np.exp(log_odds), landmarks).take(log_odds > self.threshold)
 
     @functools.cached_property

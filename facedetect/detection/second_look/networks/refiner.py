@@ -9,7 +9,7 @@ A candidate whose log-odds fall under the threshold goes no further, so a small 
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -30,10 +30,10 @@ SCORE, CENTRE, SIDES, LANDMARKS = 0, slice(1, 3), slice(3, 5), slice(5, 15)
 _CENTRE, _SIDES, _LANDMARKS = CENTRE.start, SIDES.start, LANDMARKS.start
 N_NETWORK_OUTPUTS = 15
 GAIN = 4
+MOST_LOG_ODDS = 100.0
 LEAST_ROLL = 0.3
 """The radians from which a face is drawn upright to be marked."""
 _MIRRORED = tuple(MIRRORED_LANDMARKS)
-_FAST_RISE = 2.0
 _REACH = 1.5  # the most that is believed of any place or side
 
 
@@ -47,30 +47,20 @@ class Refiner:
     threshold: float = -100.0
     mirrored: bool = False  # it sees the mirror image, and so makes other mistakes than it just did
     marks_only: bool = False  # it gives landmarks to those over the threshold, and changes nothing else
+    looks_again: bool = False  # it is the second run of its network
 
+    fast_size, fast_rise = 1.75, 2.0  # a fast search starts from so many usual sizes, with thresholds this much higher
     # Until the last network, the weaker of two nested boxes may be the true one.
     overlaps = Overlaps(same_place=0.55, same_object=0.55, nested=0.8, lead=100.0)
     last_overlaps = Overlaps(same_place=0.55, same_object=0.35, nested=0.75)
 
-    def hasty(self) -> "Refiner | None":
-        """For a fast search: with a higher threshold, or None if it only looks again."""
-        return None if self.mirrored else replace(self, threshold=self.threshold + _FAST_RISE)
-
     def refine(self, pyramid: Pyramid, found: Candidates) -> Candidates:
         """The candidates that pass, with their new odds as evidence, new boxes, and landmarks as details."""
-        log_odds = np.log(found.evidence)
         if self.marks_only:
-            landmarks, marked = found.details.copy(), log_odds > self.threshold
-            rolls = rolls_of(found.details.copy().view(complex).T)
-            rolled = marked & (abs(rolls) > LEAST_ROLL)
-            upright = marked & ~rolled
-            landmarks[upright] = self.run(pyramid, found.boxes[upright])[2]
-            if rolled.any():
-                landmarks[rolled] = self._mark_upright(pyramid, Poses.of_boxes(found.boxes[rolled], rolls[rolled]))
-            return found._replace(details=landmarks)
+            return found._replace(details=self._mark(pyramid, found))
         boxes, scores, landmarks = self.run(pyramid, found.boxes)
-        log_odds = np.minimum(self.trust * log_odds + self.weight * scores + self.bias, 100)
-        return Candidates(boxes, np.exp(log_odds), landmarks).take((log_odds > self.threshold).nonzero()[0])
+        log_odds = np.minimum(self.trust * np.log(found.evidence) + self.weight * scores + self.bias, MOST_LOG_ODDS)
+        return Candidates(boxes, np.exp(log_odds), landmarks).take(log_odds > self.threshold)
 
     def run(self, pyramid: Pyramid, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each box the network's own, its score, and its landmarks as (n, 10)."""
@@ -87,6 +77,16 @@ class Refiner:
             *program.arguments,
         )
         return read_outputs(outputs, seen, self.mirrored)
+
+    def _mark(self, pyramid: Pyramid, found: Candidates) -> np.ndarray:
+        landmarks, marked = found.details.copy(), np.log(found.evidence) > self.threshold
+        rolls = rolls_of(landmarks.view(complex).T)
+        rolled = marked & (abs(rolls) > LEAST_ROLL)
+        upright = marked & ~rolled
+        landmarks[upright] = self.run(pyramid, found.boxes[upright])[2]
+        if rolled.any():
+            landmarks[rolled] = self._mark_upright(pyramid, Poses.of_boxes(found.boxes[rolled], rolls[rolled]))
+        return landmarks
 
     def _mark_upright(self, pyramid: Pyramid, poses: Poses) -> np.ndarray:
         inputs = (network_inputs(draw_poses(pyramid, poses, window), window) for window in self.windows)
