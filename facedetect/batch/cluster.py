@@ -7,6 +7,7 @@ import sys
 from collections.abc import Generator, Iterable
 from typing import Any
 
+from classifiers.runtime.threads import thread_count
 from facedetect.batch.inputs import Input, in_runs
 from facedetect.batch.job import Job, Outcome
 from facedetect.errors import InputError
@@ -61,7 +62,7 @@ def run_on_cluster(job: Job, inputs: Iterable[Input], address: str) -> Generator
 
 def _run_task(items: list[Input], job: Job) -> list[Outcome]:
     configure_pillow()
-    outcomes = [job.run(item, job.detector.threads) for item in items]
+    outcomes = [job.run(item, thread_count(job.detector.threads)) for item in items]
     for outcome in outcomes:
         outcome.frames = list(job.frames(outcome))
     return outcomes
