@@ -30,7 +30,8 @@ _NOT_SAVED = (
 
 def dispatcher(function: Callable[..., Any], options: dict[str, Any], cache: KernelCache | None) -> Any:
     """Numba's dispatcher for calls from Python."""
-    made = numba.njit(**options | {"no_cfunc_wrapper": True})(function)
+    options = {"no_cfunc_wrapper": True, **options}
+    made = numba.njit(**options)(function)
     if cache is not None:
         made._cache = _NumbaCache(cache)
         made.compile = _compiling(cache)(made.compile)
@@ -39,7 +40,8 @@ def dispatcher(function: Callable[..., Any], options: dict[str, Any], cache: Ker
 
 def callee(function: Callable[..., Any], options: dict[str, Any]) -> Any:
     """Numba's dispatcher for calls from kernels, whose code becomes part of theirs."""
-    return numba.njit(**options | {"no_cfunc_wrapper": True, "no_cpython_wrapper": True})(function)
+    options = {"no_cfunc_wrapper": True, "no_cpython_wrapper": True, **options}
+    return numba.njit(**options)(function)
 
 
 @contextlib.contextmanager
