@@ -1,7 +1,6 @@
 """The multi-layer perceptron, trained by backpropagation."""
 
 import math
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
@@ -83,7 +82,7 @@ class MLP(ProbabilisticClassifier):
         alpha, momentum = (check_number(name, getattr(self, name), zero=True) for name in ("alpha", "momentum"))
         rate = check_number("learning_rate_init", self.learning_rate_init)
         batch_size, max_iter = check_count("batch_size", self.batch_size), check_count("max_iter", self.max_iter)
-        hidden = [self.hidden_layer_sizes] if isinstance(self.hidden_layer_sizes, Integral) else self.hidden_layer_sizes
+        hidden = np.array(self.hidden_layer_sizes, object).ravel()
         X, signs, n_samples = _single_precision(data.X), data.signs().astype(np.float32), len(data.labels)
         weights = (data.weights / data.weights.mean()).astype(np.float32)
         sizes = [X.shape[1], *(check_count("each hidden layer's size", size) for size in hidden), len(signs)]

@@ -65,7 +65,7 @@ def as_numbers(table: Any, what: str = "X", advice: str = "convert it") -> Any:
         except (TypeError, ValueError):
             table = np.reshape([_as_number(value, what, advice) for value in table.ravel().tolist()], table.shape)
     values = table.data if is_sparse(table) else table.ravel("K")
-    if not (whole or float(np.einsum("i,i->", values, values)) <= _LARGEST):  # one quick pass clears most tables
+    if not (whole or float(np.vdot(values, values)) <= _LARGEST):  # one quick pass clears most tables
         if not np.isfinite(values).all():
             raise ValueError(f"{what} contains NaN or infinity; fill those values in or drop their rows")
         if float(np.abs(values).max()) > _LARGEST:

@@ -36,6 +36,32 @@ def test_stump_matches_scikit_learn_on_thousands_of_values(criterion):
     assert ours.threshold_ == pytest.approx(theirs.tree_.threshold[0], abs=1e-6)
 
 
+@pytest.mark.parametrize("criterion", ["error", "gini", "entropy"])
+def test_the_sweep_skips_no_better_stump(criterion):
+    """Against every test on columns with ties, zeros and both signs, and on one of categories."""
+    impurity = {
+        "error": lambda shares: 1 - shares.max(),
+        "gini": lambda shares: 1 - shares @ shares,
+        "entropy": lambda shares: -shares @ np.log2(shares.clip(1e-300)),
+    }[criterion]
+    for seed in range(30):
+        random = np.random.default_rng(seed)
+        X = (random.normal(size=(60, 4)) * [1, 3, 30, 1] + [0, 4, 0, 0]).round()
+        y, weights = random.integers(2 + seed % 4, size=60), random.random(60) ** 4
+
+        def weighted(rows, y=y, weights=weights):
+            sums = np.bincount(y[rows], weights[rows], 1)
+            return sums.sum() * impurity(sums / sums.sum()) if rows.any() else 0
+
+        tests = [X[:, j] > value for j in range(3) for value in X[:, j]] + [X[:, 3] == value for value in X[:, 3]]
+        gain = (weighted(y >= 0) - min(weighted(right) + weighted(~right) for right in tests)) / weights.sum()
+        stump = DecisionStump(criterion, categorical_features=[3]).fit(X, y, weights)
+        column = X[:, stump.feature_]
+        right = column > stump.threshold_ if stump.category_ is None else column == stump.category_
+        assert stump.gain_ == pytest.approx(gain, abs=1e-9)
+        assert (weighted(y >= 0) - weighted(right) - weighted(~right)) / weights.sum() == pytest.approx(gain, abs=1e-9)
+
+
 def test_few_bins_still_find_a_rare_class():
     random = np.random.default_rng(0)
     x = random.random(5000)

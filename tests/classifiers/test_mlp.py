@@ -52,6 +52,12 @@ def test_weights_decide_between_conflicting_labels():
     np.testing.assert_allclose(model.predict_proba([[1.0]]), [[0.25, 0.75]], atol=0.01)
 
 
+@pytest.mark.parametrize("sizes", [2.5, None, (4, 2.5)])
+def test_a_layer_size_that_is_not_whole_is_named(sizes):
+    with pytest.raises(ValueError, match=r"hidden layer's size.*not (2.5|None)"):
+        MLP(sizes).fit(*XOR)
+
+
 def test_says_when_training_fails():
     with pytest.warns(ConvergenceWarning, match="3 epochs"):
         MLP(max_iter=3).fit(*XOR)

@@ -10,7 +10,7 @@ import numpy as np
 
 from classifiers.support.arrays import is_sparse
 from classifiers.support.errors import ConvergenceWarning, warn
-from classifiers.support.moments import feature_variances, scatter_matrix
+from classifiers.support.moments import feature_variances
 from classifiers.support.rows import project
 
 _RANK_TOLERANCE = 1e-12  # of the largest eigenvalue: smaller ones are rounding errors
@@ -24,16 +24,18 @@ def solve_ridge(X: Any, mean: np.ndarray, targets: np.ndarray, weights: np.ndarr
     if is_sparse(X) and min(X.shape) > _MOST_SPARSE_UNKNOWNS:
         return _conjugate_gradients(X, mean, targets, weights, alpha)
     if X.shape[1] <= X.shape[0]:
-        return _by_features(X, mean, targets * weights, weights, alpha)
+        return _by_features(X, mean, targets, weights, alpha)
     return _by_samples(X, mean, targets, weights, alpha)
 
 
-def _by_features(X: Any, mean: np.ndarray, pulls: np.ndarray, weights: np.ndarray, alpha: float) -> np.ndarray:
+def _by_features(X: Any, mean: np.ndarray, targets: np.ndarray, weights: np.ndarray, alpha: float) -> np.ndarray:
     if is_sparse(X):
         scatter = (X.T @ X.multiply(weights[:, None])).toarray() - weights.sum() * np.outer(mean, mean)
         varied = scatter.diagonal() > 1e-12 * weights.sum() * mean**2  # or else it is what rounding left
-        return _solve(scatter * np.outer(varied, varied), alpha, (pulls @ X * varied).T).T
-    return _solve(scatter_matrix(X, mean, weights), alpha, (pulls @ (X - mean)).T).T
+        return _solve(scatter * np.outer(varied, varied), alpha, ((targets * weights) @ X * varied).T).T
+    roots, centred = np.sqrt(weights), X - mean
+    centred *= roots[:, None]
+    return _solve(centred.T @ centred, alpha, ((targets * roots) @ centred).T).T
 
 
 def _by_samples(X: Any, mean: np.ndarray, targets: np.ndarray, weights: np.ndarray, alpha: float) -> np.ndarray:

@@ -35,7 +35,8 @@ def inverse_hessian(X: Any, bends: np.ndarray, penalty: float) -> Callable[[np.n
         ridge = penalty + 1e-8 * total * variances  # keeps duplicate features invertible
         inverse = np.linalg.inv(scatter_matrix(X, mean, weights) + np.diag(np.where(ridge > 0, ridge, 1)))
     else:
-        diagonal = total * variances + penalty
+        # With fewer samples than features, all the variance lies in as few directions, and the steps stay within those.
+        diagonal = total * variances * max(1, X.shape[1] / X.shape[0]) + penalty
         diagonal[diagonal == 0] = 1
 
     def precondition(gradient: np.ndarray) -> np.ndarray:

@@ -6,13 +6,16 @@ up, and the positive ones from the highest down. A feature without zeros takes o
 
 The best cut never lies between two neighbouring values that belong to the same one class (Fayyad and Irani 1992), so
 such values share a bin. Only if over `max_bins` bins remain are they merged further, to about equal sizes.
+
+Moving a weight ``w`` across the cut lowers the error by at most ``w``, and Gini's impurity by at most ``2 w``. So after
+a poor cut, the sweep tries no other until it has moved enough weight to catch up with the best.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from classifiers.impurity import CRITERIA, GINI, TIE, add_class, weighted_impurity
+from classifiers.impurity import CRITERIA, TIE, add_class, weighted_impurity
 from classifiers.runtime.kernel import inline, kernel
 from classifiers.runtime.threads import thread_ranges
 from classifiers.solvers.trees.sorted_columns import SortedColumns, midpoint, sort_columns
@@ -21,6 +24,7 @@ from classifiers.solvers.trees.stumps import Stump, first_highest
 from classifiers.support.base import TrainingSet
 
 _ENTRIES_A_THREAD = 100_000  # fewer are done before another thread wakes
+_STEEPEST = {"error": 1.0, "gini": 2.0, "squared": 2.0, "entropy": np.inf}
 
 
 class _Cuts(NamedTuple):
@@ -34,6 +38,7 @@ class _Round(NamedTuple):
     units: np.ndarray  # each sample's weight in fixed point, whose sums are exact
     totals: np.ndarray  # of each class
     criterion: int
+    steepest: float  # the most by which moving a weight of 1 lowers the impurity
 
 
 class StumpChooser:
@@ -52,9 +57,7 @@ class StumpChooser:
         columns, n_features = self._columns, len(self._cuts.middles)
         units, totals = (weights * (ONE / weights.sum())).astype(np.int64), np.zeros(n_classes, np.int64)
         np.add.at(totals, labels, units)
-        task = _Round(
-            labels.astype(np.uint16 if n_classes < 1 << 16 else np.uint32), units, totals, CRITERIA[criterion]
-        )
+        task = _Round(labels.astype(np.uint32), units, totals, CRITERIA[criterion], _STEEPEST[criterion])
         gains, entries = np.empty(n_features), np.empty(n_features, np.intp)
         thread_ranges(
             lambda *part: _search(columns, self._cuts, task, *part, gains, entries),
@@ -87,33 +90,48 @@ class StumpChooser:
 def _search(
     columns: SortedColumns, cuts: _Cuts, task: _Round, start: int, stop: int, gains: np.ndarray, entries: np.ndarray
 ) -> None:
-    """Fill in the best gain of each feature, and the entry after which its cut lies. Of equals, the lowest cut wins."""
+    """Fill in the best gain found on each feature, and the entry before its cut. Of equals, the lowest cut wins."""
     side = np.zeros(len(task.totals), np.int64)
-    before = _impurity(side, task.totals, task.criterion)
+    least = before = _impurity(side, task.totals, task.criterion)
     for feature in range(start, stop):
         first, middle, end = columns.starts[feature], cuts.middles[feature], columns.starts[feature + 1]
-        below = _sweep(columns, cuts, task, feature, range(first, middle, 1), TIE, side)
-        above = _sweep(columns, cuts, task, feature, range(end - 1, middle - 1, -1), -TIE, side)
+        below = _sweep(columns, cuts, task, feature, range(first, middle, 1), least, TIE, side)
+        above = _sweep(columns, cuts, task, feature, range(end - 1, middle - 1, -1), least, -TIE, side)
         after, entries[feature] = above if above[0] < below[0] - TIE else below
-        gains[feature] = max(before - after, 0.0)
+        gains[feature], least = max(before - after, 0.0), min(after, least)
 
 
 @inline
 def _sweep(
-    columns: SortedColumns, cuts: _Cuts, task: _Round, feature: int, run: range, margin: float, side: np.ndarray
+    columns: SortedColumns,
+    cuts: _Cuts,
+    task: _Round,
+    feature: int,
+    run: range,
+    least: float,
+    margin: float,
+    side: np.ndarray,
 ) -> tuple[float, int]:
-    """The least impurity after a cut, and its entry. A later cut wins if it is better by `margin`."""
-    labels, units, totals, criterion = task
-    best, best_entry, side[:] = np.inf, -1, 0
+    """The lowest impurity after a cut, and its entry. Cuts that cannot reach `least` may be skipped.
+
+    A later cut wins if it is better by `margin`.
+    """
+    labels, units, totals, criterion, steepest = task
+    samples, is_tried = columns.samples, cuts.is_tried
+    best, best_entry, to_skip, side[:] = np.inf, -1, 0, 0
     for entry in run:
-        sample = columns.samples[np.uintp(entry)]
-        side[labels[sample]] += units[sample]
-        if cuts.is_tried[np.uintp(entry)]:
-            after = _impurity(side, totals, GINI) if criterion == GINI else _impurity(side, totals, criterion)
+        sample = samples[np.uintp(entry)]
+        label, unit = labels[sample], units[sample]
+        side[label] += unit
+        to_skip -= unit
+        if to_skip <= 0 and is_tried[np.uintp(entry)]:
+            after = _impurity(side, totals, criterion)
             if after < best - margin:
                 best, best_entry = min(after, best), entry
             if cuts.categorical[feature]:  # each category is set against all the others
                 side[:] = 0
+            else:
+                to_skip = int((after - min(best, least) - 2 * TIE) / steepest * ONE)
     return best, best_entry
 
 
