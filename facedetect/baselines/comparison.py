@@ -66,26 +66,18 @@ def measure(
 
 
 def rescore(
-    greys: Sequence[np.ndarray],
-    proposer: Model,
-    features: FeatureSet,
-    baselines: Sequence[Baseline],
-    threads: int | None,
-) -> dict[str, list[np.ndarray]]:
-    """For the cascade and for each baseline, each image's detections, best first.
+    grey: np.ndarray, proposer: Model, features: FeatureSet, baselines: Sequence[Baseline], threads: int | None
+) -> dict[str, np.ndarray]:
+    """The detections of the cascade and of each baseline, best first.
 
     The boxes are the cascade's, at any score, so the detectors differ only in how they rank them.
     """
-    candidates = [proposer.find(Planes(grey), 0, None, None, threads) for grey in greys]
-    proposed, starts = np.concatenate(candidates), np.cumsum([len(boxes) for boxes in candidates])[:-1]
-    if not len(proposed):
-        return dict.fromkeys(["cascade", *(baseline.name for baseline in baselines)], candidates)
-    patches = [cut_boxes(grey, part["box"], features.window) for grey, part in zip(greys, candidates, strict=True)]
-    values = features.measure(np.concatenate(patches), threads)
-    found = {"cascade": candidates}
-    for baseline in baselines:
-        scores = baseline.score(values)
-        # Unlike a logistic curve, this keeps the order of the huge scores that naive Bayes gives.
-        rescored = detections(proposed["box"], 0.5 + 0.5 * scores / (1 + abs(scores)))
-        found[baseline.name] = [best_first(part) for part in np.split(rescored, starts)]
+    candidates = proposer.find(Planes(grey), 0, None, None, threads)
+    found = dict.fromkeys(["cascade", *(baseline.name for baseline in baselines)], candidates)
+    if len(candidates):
+        values = features.measure(cut_boxes(grey, candidates["box"], features.window), threads)
+        for baseline in baselines:
+            scores = baseline.score(values)
+            # Unlike a logistic curve, this keeps the order of the huge scores that naive Bayes gives.
+            found[baseline.name] = best_first(detections(candidates["box"], 0.5 + 0.5 * scores / (1 + abs(scores))))
     return found

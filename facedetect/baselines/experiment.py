@@ -23,7 +23,6 @@ from .windows import Windows, labelled_windows
 
 _TEST_SHARE = 0.25
 _SHORT_CASCADE = 128  # stumps: it keeps nearly every object, and plenty of mistakes to learn from
-_PHOTOS_AT_ONCE = 16
 
 
 class Side(NamedTuple):
@@ -83,13 +82,11 @@ class Experiment:
         """What the cascade, and each fitted baseline that ranks its candidates, finds in each photo."""
         if self._cascade is None:
             raise ValueError("the experiment was not set up for rescoring")
-        for start in range(0, len(photos), _PHOTOS_AT_ONCE):
-            paths = photos[start : start + _PHOTOS_AT_ONCE]
-            greys = [read_grey(path, self._threads) for path in paths]
-            for name, found in rescore(greys, self._cascade, self._features, baselines, self._threads).items():
-                for path, grey, rows in zip(paths, greys, found, strict=True):
-                    height, width = grey.shape
-                    yield name, path, Frame(width, height, clipped_faces(rows, width, height))
+        for path in photos:
+            grey = read_grey(path, self._threads)
+            height, width = grey.shape
+            for name, rows in rescore(grey, self._cascade, self._features, baselines, self._threads).items():
+                yield name, path, Frame(width, height, clipped_faces(rows, width, height))
 
 
 def _describe(windows: Windows, n_wanted: int) -> str:

@@ -4,6 +4,7 @@ import itertools
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -233,15 +234,12 @@ def evaluate_detectors(
     if not all(any(least <= size <= most for size in counted) for least, most in limits):
         raise InputError(f"the dataset has no objects to find{' within the limits of size' if counted else ''}")
 
-    def finder(detector: Detector) -> Callable[[Planes], np.ndarray]:
-        def find(planes: Planes) -> np.ndarray:
-            faces = detector.detect(planes)
-            return detections([face.box for face in faces], [face.score for face in faces])
-
-        return find
+    def find(detector: Detector, planes: Planes) -> np.ndarray:
+        faces = detector.detect(planes)
+        return detections([face.box for face in faces], [face.score for face in faces])
 
     colour = any(detector.colour for detector in detectors.values())
-    shapes, found = _search([finder(detector) for detector in detectors.values()], list(images), colour, threads, step)
+    shapes, found = _search([partial(find, each) for each in detectors.values()], list(images), colour, threads, step)
     results = {}
     for (name, detector), records, limit in zip(detectors.items(), found, limits, strict=True):
         subsets = subset_precisions(wider or {}, dict(zip((image.stem for image in images), records, strict=True)))
