@@ -31,7 +31,7 @@ def sort_columns(X: Any, categorical: np.ndarray, threads: int | None) -> Sorted
         listed = (values != 0) | categorical[features, None]
         return listed.sum(axis=1), order.astype(np.uint32)[listed], values[listed]
 
-    blocks = thread_map(sort_block, row_blocks(*X.shape[::-1], block_size=1 << 15), threads)
+    blocks = thread_map(sort_block, row_blocks(X.shape[1], len(X), 1 << 15), threads)
     counts, samples, values = map(np.concatenate, zip(*blocks, strict=True))
     return SortedColumns(np.append(0, counts.cumsum()), samples, values)
 
