@@ -325,16 +325,6 @@ def rint(typing: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def multiply_add(typing: Any, vector: Any, factor: Any, addend: Any) -> Any:
-    """``vector * factor + addend`` for real lanes, in one instruction where the processor has it."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _call(builder, "fmuladd", values[0], _as_vector(context, builder, values[1], factor, vector), values[2])
-
-    return vector(vector, factor, addend), lower
-
-
-@intrinsic
 def dot_add(typing: Any, words: Any, array: Any, index: Any, sums: Any) -> Any:
     """Add to each of `sums` the dot product of a lane of `words` with the four bytes of `array` at `index`.
 

@@ -6,6 +6,9 @@ import math
 import numpy as np
 from PIL import Image
 
+from facedetect.training.data.dataset import load_sources
+from facedetect.training.data.listing import list_sources
+
 SIZES = {"a.jpg": (160, 128), "café b 2.jpg": (128, 256), "empty.jpg": (64, 64)}
 BOXES = {"a.jpg": [(10, 20, 30, 40), (140, 100, 30, 36)], "café b 2.jpg": [(0, 64, 48, 64)], "empty.jpg": []}
 IGNORED = {"a.jpg": [(60, 8, 20, 24)], "café b 2.jpg": [], "empty.jpg": []}  # in the formats that can say so
@@ -209,3 +212,7 @@ WITH_CLASSES = [csv, corner_csv, voc, labelimg, coco, yolo, roboflow, darknet, d
 
 def text_files(root):
     return sorted(path for path in root.rglob("*") if path.is_file() and path.suffix != ".jpg")
+
+
+def load_dataset(annotations):
+    return load_sources(list_sources([annotations], [], []), 24, None)

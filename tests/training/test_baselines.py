@@ -13,11 +13,11 @@ from facedetect.baselines.windows import cut_boxes, labelled_windows
 from facedetect.boxes import overlaps
 from facedetect.cli.compare_classifiers import main
 from facedetect.media.images.image_reader import read_grey
-from facedetect.training.data.dataset import load_dataset
 from facedetect.training.readers import read_annotations
 from facedetect.training.recipe import Recipe
 from facedetect.training.trainer import train
 from tests.training import dataset_writers
+from tests.training.dataset_writers import load_dataset
 
 SMALL = ["--samples", "300", "--features", "24", "--repeats", "2"]
 
@@ -78,7 +78,7 @@ def test_repeats_give_the_mean_the_spread_and_the_times_without_compiling():
 
 
 def test_scaling_comes_from_the_training_side_alone(scenes):
-    rng, data = np.random.default_rng(0), load_dataset([scenes], [], [], 24)
+    rng, data = np.random.default_rng(0), load_dataset(scenes)
     window = data.window(24)
     training, test = (labelled_windows(side, window, 200, 0, None, rng, 1) for side in data.split(0.25, 0))
     features = choose_features(training, window, 16, True, rng, 1)
@@ -88,7 +88,7 @@ def test_scaling_comes_from_the_training_side_alone(scenes):
 
 
 def test_hard_negatives_are_harder_than_random_ones(scenes):
-    rng, data = np.random.default_rng(0), load_dataset([scenes], [], [], 24)
+    rng, data = np.random.default_rng(0), load_dataset(scenes)
     window, model = data.window(24), train(data, Recipe(stumps=4, samples=500, features=200))
     easy, hard = (labelled_windows(data, window, 300, share, model, rng, 1) for share in (0, 1))
     features = choose_features(easy, window, 16, True, rng, 1)
@@ -99,7 +99,7 @@ def test_hard_negatives_are_harder_than_random_ones(scenes):
 
 
 def test_a_box_is_cut_as_a_positive_is(scenes):
-    data = load_dataset([scenes], [], [], 24)
+    data = load_dataset(scenes)
     path, [box] = list(read_annotations(scenes).items())[1]
     first = labelled_windows(
         type(data)(data.positives[:1], data.photos), data.window(24), 20, 0, None, np.random.default_rng(0), 1

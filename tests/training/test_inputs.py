@@ -4,9 +4,9 @@ from PIL import Image
 
 from facedetect.annotations.annotation import Annotation
 from facedetect.errors import InputError
-from facedetect.training.data.dataset import load_dataset
 from facedetect.training.readers import list_images, read_annotations
 from facedetect.training.recipe import Recipe, read_recipe
+from tests.training.dataset_writers import load_dataset
 
 CLEAN = "image,x,y,width,height,ignore\nsub/é a.jpg,1.5,2,30,40,0\nsub/é a.jpg,5,6,7,8,1\nempty.jpg,,,,,\n"
 
@@ -79,7 +79,7 @@ def test_a_large_photo_shrinks_with_its_boxes(tmp_path):
     pixels[400:800, 2000:2400] = 255
     Image.fromarray(pixels).save(tmp_path / "a.png")
     read(tmp_path, "image,x,y,width,height\na.png,2000,400,400,400")
-    dataset = load_dataset([tmp_path / "boxes.csv"], [], [], 24)
+    dataset = load_dataset(tmp_path / "boxes.csv")
     for pixels, box in (dataset.photos[0].pixels, dataset.photos[0].boxes[0, :4]), dataset.positives[0][:2]:
         rows, columns = np.nonzero(pixels > 127)
         assert pixels.size <= 1 << 20

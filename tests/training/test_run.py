@@ -21,11 +21,12 @@ from facedetect.planes import Planes
 from facedetect.training import run
 from facedetect.training.choices import choose_recipe
 from facedetect.training.data import shelf
-from facedetect.training.data.dataset import load_dataset, load_sources
+from facedetect.training.data.dataset import load_sources
 from facedetect.training.data.listing import ListedImage, list_sources, sort_datasets
 from facedetect.training.recipe import Recipe, View, checked_settings, format_recipe, read_settings
 from facedetect.training.settings import changed
 from tests.training.conftest import write_scenes
+from tests.training.dataset_writers import load_dataset
 
 ROOT = Path(__file__).parents[2]
 QUICK = {"label": "square", "stumps": 16, "samples": 300, "features": 200, "mining_passes": 0.2, "networks": ()}
@@ -76,7 +77,7 @@ def test_a_stopped_run_carries_on_only_with_its_own_settings(scenes, tmp_path):
 def test_pixels_past_the_limit_stay_out_of_memory_and_give_the_same_model(scenes, tmp_path, monkeypatch):
     expected = run.train_cascade(scenes, tmp_path / "a.npz", **QUICK).model.read_bytes()
     monkeypatch.setattr(shelf, "IN_MEMORY", 100_000)
-    data = load_dataset([scenes], [], [], 24)
+    data = load_dataset(scenes)
     held = [item[0].size for item in data.positives + data.photos if isinstance(item[0], np.ndarray)]
     assert 50_000 < sum(held) <= 100_000 < sum(photo.pixels.size for photo in data.photos) / 10
     assert run.train_cascade(scenes, tmp_path / "b.npz", **QUICK).model.read_bytes() == expected

@@ -11,12 +11,12 @@ from facedetect.detection.second_look.stumps.alignment import shapes
 from facedetect.errors import InputError
 from facedetect.face import LANDMARK_COLUMNS
 from facedetect.models.file_format import read_model, save_model
-from facedetect.training.data.dataset import load_dataset
 from facedetect.training.recipe import Recipe, StepRecipe, View, format_recipe, read_recipe
 from facedetect.training.sampling.appearance import favour_dark
 from facedetect.training.second_look.targets import Targets
 from facedetect.training.trainer import train
 from tests.training.conftest import scene
+from tests.training.dataset_writers import load_dataset
 
 RECIPE = Recipe(
     stumps=32,
@@ -54,7 +54,7 @@ def dataset(tmp_path_factory):
         image.save(folder / f"{index}.png")
         rows.append([f"{index}.png", *box, *points.view(float).tolist()])
     (folder / "faces.csv").write_text("\n".join(",".join(map(str, row)) for row in rows))
-    return load_dataset([folder / "faces.csv"], [], [], 24)
+    return load_dataset(folder / "faces.csv")
 
 
 @pytest.fixture(scope="module")

@@ -9,11 +9,11 @@ from facedetect.errors import InputError
 from facedetect.models import load_model
 from facedetect.models.file_format import save_model
 from facedetect.planes import Planes
-from facedetect.training.data.dataset import load_dataset
 from facedetect.training.evaluation import evaluate
 from facedetect.training.readers import read_annotations
 from facedetect.training.recipe import Recipe, View
 from facedetect.training.trainer import train
+from tests.training.dataset_writers import load_dataset
 
 TWO_VIEWS = Recipe(
     stumps=16,
@@ -27,7 +27,7 @@ TWO_VIEWS = Recipe(
 
 @pytest.fixture(scope="module")
 def dataset(scenes):
-    return load_dataset([scenes], [], [], 24)
+    return load_dataset(scenes)
 
 
 def quality(path, table):

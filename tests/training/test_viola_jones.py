@@ -5,7 +5,6 @@ import pytest
 
 from facedetect.errors import InputError
 from facedetect.planes import Planes
-from facedetect.training.data.dataset import load_dataset
 from facedetect.training.features.feature_pool import classic_candidates, nudged_classic_candidates, to_features
 from facedetect.training.recipe import Recipe
 from facedetect.training.trainer import train
@@ -13,13 +12,14 @@ from facedetect.training.viola_jones.classic_scheme import ClassicScheme
 from facedetect.training.viola_jones.grey_samples import GreySamples
 from facedetect.training.viola_jones.stage_booster import boost_stage
 from facedetect.viola_jones.stump_cascade import format_cascade
+from tests.training.dataset_writers import load_dataset
 
 RECIPE = Recipe(classic=True, stages=3, samples=400, features=500, mining_passes=0.3, jitter=0.5, aspect=1.2)
 
 
 @pytest.fixture(scope="module")
 def dataset(scenes):
-    return load_dataset([scenes], [], [], 24)
+    return load_dataset(scenes)
 
 
 @pytest.fixture(scope="module")

@@ -20,7 +20,7 @@ from facedetect.errors import InputError
 from facedetect.media.images.image_reader import read_planes
 from facedetect.planes import Planes
 
-from .listing import ListedImage, Paths, list_sources
+from .listing import ListedImage
 from .shelf import Shelf
 
 MARGIN = 1 / 6
@@ -144,13 +144,6 @@ class Dataset:
         for photo in self.photos:
             digest.update(photo.pixels.tobytes() + photo.boxes[:, :4].tobytes())
         return digest.hexdigest()
-
-
-def load_dataset(
-    annotations: Paths, positives: Paths, backgrounds: Paths, object_size: int, threads: int | None = None
-) -> Dataset:
-    """Read the three kinds of training input that `list_sources` describes."""
-    return load_sources(list_sources(annotations, positives, backgrounds), object_size, threads)
 
 
 def load_sources(
