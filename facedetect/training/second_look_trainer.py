@@ -22,7 +22,7 @@ from .second_look.network_mining import candidates_for_next, networks_of
 from .second_look.network_training import TooFewMistakesError, learn, with_network
 from .second_look.steps import train_steps
 from .second_look.targets import LEAST_MARKED, Targets
-from .second_look.trial import merit
+from .second_look.trial import passes
 from .soft_cascade.calibration import PIXELS_PER_OBJECT, fit_scores
 
 _PROPOSER_SHARE = 0.1
@@ -49,9 +49,7 @@ def add_networks(scheme: Soft, alone: CascadeModel, state: Checkpoint, context: 
     model = fit_scores(
         dataclasses.replace(model, second_look=Networks(refiners, marked, recipe.sure)), held_out, threads
     )
-    if recipe.networks_on_trial and merit(model, held_out, threads) <= merit(alone, held_out, threads):
-        return alone
-    return model
+    return alone if recipe.networks_on_trial and not passes(model, alone, held_out, threads) else model
 
 
 def add_steps(scheme: Soft, model: CascadeModel, targets: Targets, state: Checkpoint, context: Context) -> CascadeModel:

@@ -19,12 +19,12 @@ from facedetect.models.file_format import read_model, save_model
 from facedetect.planes import Planes
 from facedetect.training import trainer
 from facedetect.training.choices import choose_recipe
-from facedetect.training.data.dataset import Photo, load_sources, planes_of
+from facedetect.training.data.dataset import Dataset, Photo, load_sources, planes_of
 from facedetect.training.data.listing import list_sources
 from facedetect.training.data.shelf import Shelf
 from facedetect.training.recipe import NetworkRecipe, Recipe, StepRecipe, format_recipe, read_recipe
 from facedetect.training.sampling import appearance
-from facedetect.training.second_look import network_examples, network_mining, network_training
+from facedetect.training.second_look import network_examples, network_mining, network_training, trial
 from facedetect.training.second_look.network_loss import loss_gradient
 from facedetect.training.second_look.trial import merit
 from tests.training.test_steps import drawing
@@ -239,6 +239,14 @@ def test_a_model_of_format_4_finds_what_it_did(dataset, model_file, tmp_path):
     planes = planes_of(dataset.photos[0])
     before, now = (read_model(path).find(planes, 0, None, None, 1) for path in (tmp_path / "model.npz", model_file))
     assert len(now) and np.array_equal(before, now)
+
+
+@pytest.mark.parametrize(
+    ("n_objects", "merits", "kept"), [(30, (0.53, 0.55), True), (3000, (0.53, 0.55), False), (30, (1, 1), False)]
+)
+def test_a_network_on_trial_is_not_dropped_for_what_may_be_chance(monkeypatch, n_objects, merits, kept):
+    monkeypatch.setattr(trial, "merit", lambda figure, *_: figure)
+    assert trial.passes(*merits, Dataset([None] * n_objects, []), 1) == kept
 
 
 def test_a_network_on_trial_that_does_not_help_is_left_out(dataset, monkeypatch):

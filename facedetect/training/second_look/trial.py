@@ -13,6 +13,12 @@ from facedetect.training.evaluation.matching import Truth, clipped, excused
 from facedetect.training.evaluation.measure import FOUND_OVERLAP
 
 
+def passes(model: CascadeModel, alone: CascadeModel, held_out: Dataset, threads: int | None) -> bool:
+    """A second look mostly helps and few objects say little, so it may fall short by a standard error."""
+    to_beat = merit(alone, held_out, threads)
+    return merit(model, held_out, threads) > to_beat - math.sqrt(to_beat * abs(1 - to_beat) / len(held_out.positives))
+
+
 def merit(model: CascadeModel, held_out: Dataset, threads: int | None) -> float:
     """Whole photos are searched as a user would, so a loose box costs a miss and a false alarm."""
 
