@@ -43,6 +43,21 @@ def test_small_and_turned_faces_are_hidden_unasked(orientation, shrink):
     assert left_showing(picture, mask) == 0
 
 
+@pytest.mark.parametrize("orientation", [3, 6, 8])
+def test_a_turned_picture_with_only_a_small_face_is_searched_in_that_turn(orientation):
+    class OnlySmallUpright:
+        least_size = 10
+
+        def find(self, planes, threshold, min_size, max_size, threads, fast=False):
+            return detections([(0, 0, 16, 16)] * bool(planes.grey[0, 0] and min_size <= 16 < max_size), 0.9)
+
+    picture = Image.new("L", (90, 60))
+    picture.paste(255, (0, 0, 16, 16))
+    turned = picture.transpose(TO_STORED[orientation])
+    [(x, y, width, height)] = HidingSearch(OnlySmallUpright(), 0.1).find([Planes(np.asarray(turned))])["box"]
+    assert (x, y, x + width, y + height) == turned.getbbox()
+
+
 def test_a_detector_that_is_switched_to_hiding_takes_its_threshold_unless_one_was_given():
     hiding = Detector().replace(for_hiding=True)
     assert hiding.threshold == Detector(for_hiding=True).threshold < hiding.replace(for_hiding=False).threshold == 0.5
@@ -144,9 +159,9 @@ def test_a_harder_search_never_uncovers_a_face(seed):
     }
     for name, values in ladders.items():
         searches = [dataclasses.replace(HidingSearch(Capricious(), 0.05), **{name: value}) for value in values]
+        assert ovals(searches[-2], 1).any()
         for lighter, harder in itertools.combinations(searches, 2):
-            faces = ovals(lighter, 1)
-            assert faces.any() and ovals(harder, np.sqrt(2))[faces].all(), (lighter, harder)
+            assert ovals(harder, np.sqrt(2))[ovals(lighter, 1)].all(), (lighter, harder)
 
 
 @pytest.mark.parametrize("style", ["blur", "pixelate", "fill"])

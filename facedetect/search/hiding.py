@@ -1,7 +1,7 @@
 """The search for faces to hide, in which a miss costs far more than a false alarm.
 
-Each quarter turn of a picture is scanned for large faces. The upright picture is also scanned for small ones, which
-cost most of the time and give most of the false alarms. So is any other turn that shows a face.
+The upright picture is scanned in full, for large faces and for small ones. So is any other quarter turn in which a fast
+scan shows a face. That looks for large faces, and for small ones only if no turn has a large one.
 
 A harder search never uncovers a face. The scans are the same whatever the settings, which only choose among the scans
 and among their detections, and a detection gives way only to one whose mask covers it.
@@ -44,22 +44,22 @@ class HidingSearch:
         wanted &= within_sizes(found["box"], self.min_size or self.small_size, self.max_size)
         return _without_doubles(best_first(found[wanted]))
 
-    def scan(self, planes: Planes, turn: int, smallest: int, largest: int | None) -> np.ndarray:
+    def scan(self, planes: Planes, turn: int, smallest: int, largest: int | None, fast: bool = False) -> np.ndarray:
         """What the model finds between two sizes in one turn."""
         threshold = min(self.threshold, self.turn_score)
-        return find_in_turn(self.model, planes, turn, threshold, smallest, largest, self.threads)
+        return find_in_turn(self.model, planes, turn, threshold, smallest, largest, self.threads, fast)
 
-    def _scans(self, planes: Planes) -> Iterator[np.ndarray]:
-        least = math.ceil(self.model.least_size)
+    def _scans(self, planes: Planes) -> list[np.ndarray]:
+        scan, least = functools.cache(functools.partial(self.scan, planes)), math.ceil(self.model.least_size)
         small, large = max(self.small_size, least), max(self.large_size, least)
-        large_faces = [self.scan(planes, turn, large, None) for turn in QUARTER_TURNS]
-        _, turns_with_faces = best_of_turns([found[found["score"] >= self.turn_score] for found in large_faces])
-        for turn, found in zip(QUARTER_TURNS, large_faces, strict=True):
-            if turn == UPRIGHT or turn in turns_with_faces or self.all_rotations:
-                yield found
-                for smallest, largest in () if self.fast else ((small, large), (least, small)):
-                    if max(smallest, self.min_size or small) < largest:
-                        yield self.scan(planes, turn, smallest, largest)
+        smaller = () if self.fast else ((small, large), (least, small))
+        bands = [(large, None), *((low, high) for low, high in smaller if max(low, self.min_size or small) < high)]
+        turns = set(QUARTER_TURNS if self.all_rotations else ())
+        for low, high in bands[:2]:
+            if not turns:
+                parts = [scan(UPRIGHT, low, high), *(scan(turn, low, high, True) for turn in QUARTER_TURNS[1:])]
+                turns = set(best_of_turns([found[found["score"] >= self.turn_score] for found in parts])[1].tolist())
+        return [scan(turn, *band) for turn in QUARTER_TURNS if turn in {UPRIGHT, *turns} for band in bands]
 
     def _scans_of_seam(self, planes: Planes) -> Iterator[np.ndarray]:
         """The faces that the edges of a 360-degree picture cut in two, each at the edge that has its centre."""

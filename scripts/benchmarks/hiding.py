@@ -201,10 +201,10 @@ class ThriftySearch(HidingSearch):
     scans: dict = dataclasses.field(default_factory=dict)
     seconds: list[float] = dataclasses.field(default_factory=list)
 
-    def scan(self, planes: Planes, turn: int, smallest: int, largest: int | None) -> np.ndarray:
-        if (key := (turn, smallest, largest)) not in self.scans:
+    def scan(self, planes: Planes, turn: int, smallest: int, largest: int | None, fast: bool = False) -> np.ndarray:
+        if (key := (turn, smallest, largest, fast)) not in self.scans:
             start = time.process_time()
-            self.scans[key] = super().scan(planes, turn, smallest, largest), time.process_time() - start
+            self.scans[key] = super().scan(planes, *key), time.process_time() - start
         self.seconds.append(self.scans[key][1])
         return self.scans[key][0]
 
