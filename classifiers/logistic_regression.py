@@ -59,7 +59,7 @@ class LogisticRegression(LinearClassifier, ProbabilisticClassifier):
         found, self.n_iter_, converged = lbfgs.minimise(
             lambda parameters: penalised_loss(parameters, X, signs, shares, penalty),
             np.zeros((len(signs), X.shape[1] + 1)),
-            lambda parameters: inverse_hessian(X, shares * curvatures(parameters, X), penalty),
+            lambda parameters: inverse_hessian(X, shares * curvatures(parameters, X), penalty, data.weights.sum()),
             tol * max(1, len(signs) * X.shape[1] / 100) ** 0.5,
             max_iter,
         )

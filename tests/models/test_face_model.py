@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -69,9 +70,9 @@ def test_min_size_reaches_below_the_window(photo):
 
 
 def test_a_min_size_under_the_usual_one_drops_no_box(photo):
-    planes, model = Planes(np.asarray(photo.resize((64, 64)))), load_model(None)
-    found = model.find(planes, 0.1, model.usual_size, None, 1)
-    assert np.array_equal(found, model.find(planes, 0.1, None, None, 1)) and sizes(found["box"]).min() < 16
+    planes, model = Planes(np.asarray(photo.resize((140, 140)))), replace(load_model(None), min_size=40, reach=1)
+    found = model.find(planes, 0.1, 40, None, 1)
+    assert np.array_equal(found, model.find(planes, 0.1, None, None, 1)) and sizes(found["box"]).min() < 40 / 1.25
 
 
 def test_no_box_is_far_outside_the_size_limits(photo):

@@ -21,10 +21,11 @@ def curvatures(parameters: np.ndarray, X: Any) -> np.ndarray:
     return np.maximum(chances * (1 - chances), 1e-12)
 
 
-def inverse_hessian(X: Any, bends: np.ndarray, penalty: float) -> Callable[[np.ndarray], np.ndarray]:
+def inverse_hessian(X: Any, bends: np.ndarray, penalty: float, n_samples: float) -> Callable[[np.ndarray], np.ndarray]:
     """The inverse of ``sum_i bend_i (x_i, 1) (x_i, 1)^T`` plus the penalty. It centres and whitens the features.
 
-    With several rows of `bends`, each class is centred on its own, and all share one covariance.
+    With several rows of `bends`, each class is centred on its own, and all share one covariance. In `n_samples`, a
+    sample counts by its weight.
     """
     weights = bends.mean(axis=0)
     total, mean, inverse = weights.sum(), weighted_mean(X, weights), None
@@ -36,7 +37,7 @@ def inverse_hessian(X: Any, bends: np.ndarray, penalty: float) -> Callable[[np.n
         inverse = np.linalg.inv(scatter_matrix(X, mean, weights) + np.diag(np.where(ridge > 0, ridge, 1)))
     else:
         # With fewer samples than features, all the variance lies in as few directions, and the steps stay within those.
-        diagonal = total * variances * max(1, X.shape[1] / X.shape[0]) + penalty
+        diagonal = total * variances * max(1, X.shape[1] / n_samples) + penalty
         diagonal[diagonal == 0] = 1
 
     def precondition(gradient: np.ndarray) -> np.ndarray:
