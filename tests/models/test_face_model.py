@@ -90,10 +90,7 @@ def test_a_crowd_gives_the_same_faces_on_any_number_of_threads(photo):
     assert facedetect.detect(crowd, threads=3) == faces
 
 
-LEFT_HALF = pytest.param((0, 0, 224, 300), marks=pytest.mark.xfail(reason="it is boxed, but scores only 0.29"))
-
-
-@pytest.mark.parametrize("box", [(224, 0, 512, 300), LEFT_HALF, (60, 120, 400, 400), (60, 0, 400, 125)])
+@pytest.mark.parametrize("box", [(224, 0, 512, 300), (0, 0, 224, 300), (60, 120, 400, 400), (60, 0, 400, 125)])
 def test_a_face_that_the_border_cuts_in_half_is_found(data, box):
     half = Image.open(data / "astronaut.jpg").crop(box)
     assert any(max(face.width, face.height) > 70 for face in facedetect.detect(half, threshold=0.3))
