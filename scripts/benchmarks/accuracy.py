@@ -237,7 +237,7 @@ class _Study:
                     for row in rows[overlaps(rows, np.array([face[:4]]))[:, 0] >= 0.5][:1]:
                         # The labels mark the eyes' centres; their outer corners are about 1.4 times as far apart.
                         errors.append(np.linalg.norm(row[5:].reshape(5, 2) - points, axis=1).mean() / (1.4 * span))
-        print(f"{np.mean(errors):.3f} on {len(errors)} faces")
+        print(f"{np.mean(errors):.3f} on {len(errors)} faces; the median is {np.median(errors):.3f}")
 
     def mosaics(self) -> None:
         """12-megapixel mosaics at default settings"""
