@@ -34,7 +34,7 @@ from facedetect.training.data.dataset import (
     shelved,
 )
 from facedetect.training.data.shelf import Shelf
-from facedetect.training.evaluation.matching import excused, greatest_overlaps
+from facedetect.training.evaluation.matching import clipped, excused, greatest_overlaps
 from facedetect.training.recipe import Recipe
 from facedetect.training.sampling.distortion import GREY_SHARE
 from facedetect.training.sampling.mining import most_scans
@@ -194,10 +194,10 @@ def _cut(planes: Planes, boxes: np.ndarray, rng: np.random.Generator) -> tuple[P
 
 def _clipped(boxes: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """A box ends at the picture's edge, as people draw it."""
-    starts, ends = boxes[:, :2].clip(0, size), (boxes[:, :2] + boxes[:, 2:4]).clip(0, size)
-    areas = (ends - starts).prod(axis=1)
+    shown = clipped(boxes, size)
+    areas = shown[:, 2:].prod(axis=1)
     ignored = np.maximum(boxes[:, IGNORED], areas < _LEAST_SHOWN * boxes[:, 2] * boxes[:, 3])
-    return np.column_stack([starts, ends - starts, ignored, boxes[:, POINTS]])[areas > 0]
+    return np.column_stack([shown, ignored, boxes[:, POINTS]])[areas > 0]
 
 
 def _mirrored(planes: Planes, boxes: np.ndarray) -> tuple[Planes, np.ndarray]:
