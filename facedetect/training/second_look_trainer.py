@@ -10,16 +10,16 @@ from classifiers.runtime.threads import thread_map
 from facedetect.detection.cascade import STAGE_SIZE, Cascade
 from facedetect.detection.model import CascadeModel
 from facedetect.detection.pyramid import Pyramid
-from facedetect.detection.second_look.networks.chain import Networks
+from facedetect.detection.second_look.networks.chain import AnyRefiner, Networks
 from facedetect.detection.second_look.stumps.alignment import Steps
 
 from .checkpoint import Checkpoint
 from .context import Context, Progress
 from .data.dataset import Photo, planes_of
-from .recipe import StepRecipe
+from .recipe import NetworkRecipe, Recipe, StepRecipe
 from .scheme import Scheme
-from .second_look.network_mining import candidates_for_next, networks_of
-from .second_look.network_training import TooFewMistakesError, learn, with_network
+from .second_look.network_mining import candidates_for_next
+from .second_look.network_training import TooFewMistakesError, calibrated, learn
 from .second_look.steps import train_steps
 from .second_look.targets import LEAST_MARKED, Targets
 from .second_look.trial import passes
@@ -36,19 +36,17 @@ def add_networks(scheme: Soft, alone: CascadeModel, state: Checkpoint, context: 
     recipe, held_out, threads = context.recipe, context.held_out, context.threads
     marked = sum(bool(positive.landmarks) for positive in context.training.positives) >= LEAST_MARKED
     model = _generous_model(scheme, state.cascade, alone, context)
-    model = dataclasses.replace(model, second_look=Networks(state.refiners, marked))
     try:
         for index in range(len({refiner.network for refiner in state.refiners}), len(recipe.networks)):
-            model, state = _add_network(model, index, state, context)
+            proposer = dataclasses.replace(model, second_look=Networks(tuple(_in_use(state, recipe)), marked))
+            state = _add_network(proposer, index, state, context)
     except TooFewMistakesError:
         if recipe.networks_on_trial:
             return alone
         raise
-    settings = dict(zip(dict.fromkeys(refiner.network for refiner in state.refiners), recipe.networks, strict=True))
-    refiners = tuple(dataclasses.replace(one, threshold=settings[one.network].threshold) for one in state.refiners)
-    model = fit_scores(
-        dataclasses.replace(model, second_look=Networks(refiners, marked, recipe.sure)), held_out, threads
-    )
+    refiners = tuple(dataclasses.replace(one, threshold=own.threshold) for one, own in _in_use(state, recipe).items())
+    model = dataclasses.replace(model, second_look=Networks(refiners, marked, recipe.sure))
+    model = fit_scores(model, held_out, threads)
     return alone if recipe.networks_on_trial and not passes(model, alone, held_out, threads) else model
 
 
@@ -72,21 +70,28 @@ def n_stumps(steps: Sequence[StepRecipe]) -> int:
     return sum(step.stumps + step.regression_stumps for step in steps)
 
 
-def _add_network(
-    model: CascadeModel, index: int, state: Checkpoint, context: Context
-) -> tuple[CascadeModel, Checkpoint]:
+def _in_use(state: Checkpoint, recipe: Recipe) -> dict[AnyRefiner, NetworkRecipe]:
+    """The refiners so far that no later network replaces, each with its settings."""
+    networks = list(dict.fromkeys(refiner.network for refiner in state.refiners))
+    replaced = {index - 1 for index, settings in enumerate(recipe.networks) if settings.replaces}
+    indices = {refiner: networks.index(refiner.network) for refiner in state.refiners}
+    return {refiner: recipe.networks[index] for refiner, index in indices.items() if index not in replaced}
+
+
+def _add_network(model: CascadeModel, index: int, state: Checkpoint, context: Context) -> Checkpoint:
     recipe, threads, scratch = context.recipe, context.threads, context.checkpoint and context.checkpoint.parent
     settings, what = recipe.networks[index], f"patches for network {index + 1} of {len(recipe.networks)}"
     start, first = time.monotonic(), 0.0
-    for done, learning, network in learn(model, context.training, recipe, index, state.learning, scratch, threads):
+    for done, learning, network in learn(model, context.training, recipe, index, state, scratch, threads):
         seconds_left = (time.monotonic() - start) / (done - first) * (1 - done)
         if not first:  # the first round includes mining, and so says little of the pace
             start, first = time.monotonic(), done
+        state = dataclasses.replace(state, learning=learning)
         if done == 1:
-            model, learning = with_network(model, network, settings, recipe, context.held_out, threads), {}
-        state = dataclasses.replace(state, refiners=networks_of(model).refiners, learning=learning)
+            refiners = calibrated(model, network, settings, recipe, context.held_out, threads)
+            state = dataclasses.replace(state, refiners=(*state.refiners, *refiners), learning={})
         context.reached(state, Progress(round(done * settings.patches), settings.patches, 0, 0, seconds_left, what))
-    return model, state
+    return state
 
 
 def _generous_model(scheme: Soft, cascade: Any, model: CascadeModel, context: Context) -> CascadeModel:

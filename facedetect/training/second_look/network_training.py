@@ -16,8 +16,10 @@ from classifiers.solvers.networks.layers import MOST_IMAGES
 from classifiers.solvers.networks.network import Network
 from facedetect.detection.model import CascadeModel
 from facedetect.detection.pyramid import Pyramid
+from facedetect.detection.second_look.networks.chain import Networks
 from facedetect.detection.second_look.networks.refiner import SCORE, Refiner
 from facedetect.errors import InputError
+from facedetect.training.checkpoint import Checkpoint
 from facedetect.training.data.dataset import Dataset
 from facedetect.training.recipe import NetworkRecipe, Recipe
 from facedetect.training.soft_cascade.calibration import fit_log_odds
@@ -26,7 +28,7 @@ from .network_examples import NetworkExamples
 from .network_loss import loss_gradient
 from .network_mining import LABELLED, NEGATIVE, candidates_for_next, mine_examples, networks_of
 
-_RATE, _DECAY = 0.003, 0.1
+_DECAY = 0.1
 _STEPS_A_DRAW, _DRAWS_A_ROUND = 32, 32
 # For each kind of example: its share of those drawn, and what is added to the hardness of each.
 _SHARES, _EASIEST = (0.44, 0.3, 0.26), np.array([0.04, 0.2, 0.2])
@@ -47,11 +49,11 @@ def learn(
     data: Dataset,
     recipe: Recipe,
     index: int,
-    saved: State,
+    saved: Checkpoint,
     scratch: Path | None,
     threads: int | None,
 ) -> Iterator[tuple[float, State, Network]]:
-    """Train network `index` on the candidates of `model`, from a `saved` state if that is not empty.
+    """Train network `index` on the candidates of `model`, from where the `saved` run stopped.
 
     After each round this yields the share that is done, the state, and the network so far.
     """
@@ -59,9 +61,9 @@ def learn(
     n_groups = 2 if settings.patches < 2_000_000 else 4 if settings.patches < 10_000_000 else 6
     n_draws = math.ceil(settings.patches / (n_groups * MOST_IMAGES * _STEPS_A_DRAW))
     learner, first = Learner(settings.architecture(), np.random.default_rng([recipe.seed, index, 3])), 0
-    if saved:
-        learner.restore(saved)
-        first = int(saved["n_drawn"])
+    if saved.learning:
+        learner.restore(saved.learning)
+        first = int(saved.learning["n_drawn"])
 
     for mining, numbers in enumerate(np.array_split(np.arange(n_draws), min(settings.minings, n_draws))):
         if numbers[-1] < first:
@@ -72,15 +74,15 @@ def learn(
         if index == 0 and (mined.kinds == NEGATIVE).sum() < _LEAST_EXAMPLES:
             raise TooFewMistakesError("the cascade makes too few mistakes to train a network on; add backgrounds")
         examples, hardness = NetworkExamples(mined, settings, recipe), np.full(len(mined.kinds), _HARDEST)
-        if numbers[0] < first and len(saved.get("hardness", ())) == len(hardness):  # another version mined others
-            hardness[:] = saved["hardness"]
-        if settings.fine_tunes and mining == 0 and not saved:
+        if numbers[0] < first and len(saved.learning.get("hardness", ())) == len(hardness):  # or 0.3.0 mined others
+            hardness[:] = saved.learning["hardness"]
+        if settings.fine_tunes and mining == 0 and not saved.learning:
             rng = np.random.default_rng([recipe.seed, index, 7])
             some = examples.draw(examples.plan(rng.choice(len(hardness), MOST_IMAGES), rng), rng)
-            learner.start_from(networks_of(model).refiners[-1].network, some)
+            learner.start_from(saved.refiners[-1].network, some)
         for number in numbers[numbers >= first].tolist():
             steps = (number + (step + 0.5) / _STEPS_A_DRAW for step in range(_STEPS_A_DRAW))
-            rates = [_RATE * one_cycle(step / n_draws) for step in steps]
+            rates = [settings.learning_rate * one_cycle(step / n_draws) for step in steps]
             rng = np.random.default_rng([recipe.seed, index, 5, number])
             _learn_one_draw(learner, examples, settings, hardness, rates, n_groups, rng, threads)
             if (number + 1) % _DRAWS_A_ROUND == 0 or number + 1 == n_draws:
@@ -89,15 +91,15 @@ def learn(
         del examples, mined  # before more are mined
 
 
-def with_network(
+def calibrated(
     model: CascadeModel,
     network: Network,
     settings: NetworkRecipe,
     recipe: Recipe,
     held_out: Dataset,
     threads: int | None,
-) -> CascadeModel:
-    """The model with one more network, once or `twice`, whose scores are weighed on the `held_out` data."""
+) -> Iterator[Refiner]:
+    """The network's runs after those of `model`: one, or two if `twice`. Its scores are weighed on `held_out` data."""
     for again in [False, True][: 1 + settings.twice]:
         flags = {"mirrored": again and recipe.mirror, "marks_only": settings.marks_only, "looks_again": again}
         refiner = Refiner(settings.windows(recipe), network, threshold=_LEAST_MINED, **flags)
@@ -105,9 +107,8 @@ def with_network(
             measure = functools.partial(_clues, model, refiner)
             (trust, weight), bias = fit_log_odds(measure, model, _NEAR_ENOUGH, held_out, threads)
             refiner = dataclasses.replace(refiner, trust=max(trust, 0.0), weight=max(weight, 0.05), bias=bias)
-        networks = dataclasses.replace(networks_of(model), refiners=(*networks_of(model).refiners, refiner))
-        model = dataclasses.replace(model, second_look=networks)
-    return model
+        yield refiner
+        model = dataclasses.replace(model, second_look=Networks((*networks_of(model).refiners, refiner)))
 
 
 def _clues(model: CascadeModel, refiner: Refiner, pyramid: Pyramid, *sizes: float) -> tuple[np.ndarray, np.ndarray]:

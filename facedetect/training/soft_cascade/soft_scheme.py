@@ -36,10 +36,8 @@ class SoftScheme:
 
     def __init__(self, dataset: Dataset, recipe: Recipe, threads: int | None) -> None:
         window = dataset.window(recipe.object_size, recipe.aspect, recipe.margin)
-        colour = recipe.colour and not recipe.grey_scan
-        self.window = dataclasses.replace(
-            window, colour=colour, overhang=recipe.overhang, skips_rows=recipe.skips_rows, linear=recipe.linear_tones
-        )
+        settings = {name: getattr(recipe, name) for name in ("colour", "overhang", "skips_rows")}
+        self.window = dataclasses.replace(window, linear=recipe.linear_tones, **settings)
         self._detecting = dataclasses.replace(self.window, levels_per_octave=recipe.levels_per_octave)
         self.full_depth = recipe.trunk_stumps + recipe.stumps
         self._recipe, self._threads = recipe, threads
