@@ -15,7 +15,7 @@ from .data.dataset import Cropping
 from .recipe import NetworkRecipe, Recipe
 
 _ALWAYS_NAMED = 12  # the first fields of a recipe
-_SINCE_FORMAT_3 = {"linear_tones", "surroundings", "photos", "good_overlap", "marks_only", "label"}
+_SINCE_FORMAT_3 = "linear_tones surroundings photos good_overlap marks_only label replaces learning_rate"
 
 
 def recipe_as_begun(recipe: Recipe, given: Mapping[str, Any], begun_in: int) -> Recipe:
@@ -50,7 +50,7 @@ def identity_before_format_3(settings: Any) -> str:
     for index, field in enumerate(dataclasses.fields(settings)):
         value = getattr(settings, field.name)
         is_named = not isinstance(settings, Recipe) or index < _ALWAYS_NAMED or value != field.default
-        if is_named and field.name not in _SINCE_FORMAT_3:
+        if is_named and field.name not in _SINCE_FORMAT_3.split():
             value = 0.15 if field.name == "box_weight" and value is field.default else value
             named.append(f"{field.name}={identity_before_format_3(value)}")
     return f"{type(settings).__name__}({', '.join(named)})"
