@@ -25,8 +25,8 @@ _PLANE = TILE + LANES
 LEVEL, LEFT, TOP, VIEW, SUM = range(5)
 """The columns of a hit. Left and top are the window's, in pixels of its level."""
 
-_FEW = 8
-_LONG_VECTOR_STUMPS = 64
+_FEW = 16
+_LONG_VECTOR_STUMPS = 48
 _SUMS, _ALIVE = 0, 2 * LANES
 
 
