@@ -15,7 +15,7 @@ import numpy as np
 
 from classifiers.runtime.threads import thread_count
 from facedetect.boxes import mapped
-from facedetect.defaults import HIDING_LARGE_SIZE, HIDING_THRESHOLD, HIDING_VIDEO_THRESHOLD, THRESHOLD
+from facedetect.defaults import HIDING_THRESHOLD, HIDING_VIDEO_THRESHOLD, THRESHOLD
 from facedetect.errors import InputError, whole_number
 from facedetect.face import Face, Frame, clipped_faces
 from facedetect.files import one_or_more
@@ -343,14 +343,10 @@ def search_video(detector: Detector, video: "Video") -> Iterator[Tracked]:
         found = _find_in_frame(detector, picture, 1) if is_due else None
         return Searched(Frame(*frame.size, [], frame.number, frame.time), found, sketch(picture.views[0].grey))
 
-    def is_clear(found: Detection) -> bool:
-        """Whether the ordinary search would have started a track on it."""
-        return not detector.for_hiding or (found.score >= sure and found.size >= HIDING_LARGE_SIZE)
-
-    n_threads, sure = thread_count(detector.threads), detector.replace(for_hiding=False).threshold
+    n_threads = thread_count(detector.threads)
     limit = RateLimit(None if detector.for_hiding else detector.fps)
     found = ordered_map(search, ((item, limit.allows(item.time)) for item in video.frames()), n_threads, 2 * n_threads)
-    yield from track_recording(found, detector.video_threshold, is_clear)
+    yield from track_recording(found, detector.video_threshold, detector.for_hiding)
 
 
 def search_image(detector: Detector, image: Opened, bgr: bool = False) -> Frame:

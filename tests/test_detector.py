@@ -125,8 +125,8 @@ def test_several_models_share_one_decoding_and_label_their_finds(monkeypatch):
     assert detector.detect(RGB) == [face, Face(150, 90, 40, 20, 0.7, label="plate")] and len(decodings) == 1
     assert detector.labels == ("plate", "face")
     assert {(found.id, found.label) for found in facedetect.Tracker(detector).update(RGB)} == {
-        (1, "plate"),
-        (2, "face"),
+        (1, "face"),
+        (2, "plate"),
     }
 
 

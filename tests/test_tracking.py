@@ -7,7 +7,7 @@ import pytest
 from facedetect import Face, Frame, InputError
 from facedetect.face import faces_to_hide
 from facedetect.search.cuts import find_cuts, sketch
-from facedetect.search.recordings import Searched, track_recording, with_gaps_hidden, with_kept
+from facedetect.search.recordings import Searched, hiding_id, track_recording, with_gaps_hidden, with_kept
 from facedetect.search.tracking import LINGER, Detection, Tracks
 from tests.media.helpers import overlap, portrait
 
@@ -18,8 +18,8 @@ def searched(number, rows):
     return Searched(Frame(640, 480, [], number, number / RATE), rows)
 
 
-def run(rows_by_frame, *is_clear):
-    return list(track_recording((searched(*item) for item in enumerate(rows_by_frame)), 0.5, *is_clear))
+def run(rows_by_frame, for_hiding=False):
+    return list(track_recording((searched(*item) for item in enumerate(rows_by_frame)), 0.5, for_hiding))
 
 
 def is_hidden(found, step):
@@ -97,11 +97,13 @@ def test_masks_and_ids_end_at_a_cut():
         assert [[face.id for face in step.to_hide] for step in steps] == [[1]] * 5 + [[]] * 5 + [[2]] * 5
 
 
-def test_clear_faces_are_numbered_from_the_left_and_patches_apart():
-    patch = face_at(10, 300, score=0.6)
-    rows = [[face_at(400, score=0.99), face_at(200), patch, face_at(550, score=0.6 + n / 100)] for n in range(30)]
-    for step in run(rows, lambda found: found.score > 0.8):
-        assert {face.x: face.id for face in step.frame.faces} == {200: 1, 400: 2, 550: 3, 10: 100_003}
+def test_ids_go_from_the_left_and_an_ordinary_one_leads_to_hidings_track_on_the_same_face():
+    left, right, only_ordinary = face_at(200), face_at(400, score=0.99), face_at(550)
+    patch, passer = face_at(410, 110, 30, score=0.5), face_at(550)
+    ordinary = run([[right, only_ordinary, left]] * 9)
+    found = run([[right, left, patch, face_at(10), *[passer] * (n < 3)] for n in range(9)], for_hiding=True)
+    assert {face.x: face.id for face in ordinary[0].frame.faces} == {200: 1, 400: 2, 550: 3}
+    assert [hiding_id(track, ordinary, found) for track in (1, 2, 3, 100_001)] == [100_002, 100_003, 3, 100_001]
 
 
 def test_objects_of_two_classes_never_share_a_track():

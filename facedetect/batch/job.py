@@ -24,7 +24,7 @@ from facedetect.media.pixels import ImageLike
 from facedetect.media.source import Source, UnknownFormatError, codec_errors, open_source
 from facedetect.media.suffixes import IMAGE_FORMATS, VIDEO_FORMATS, suffix
 from facedetect.search.cuts import sketch
-from facedetect.search.recordings import Tracked, with_gaps_hidden, with_kept
+from facedetect.search.recordings import FIRST_HIDING_ID, Tracked, hiding_id, with_gaps_hidden, with_kept
 
 if TYPE_CHECKING:
     from facedetect.media.video.video_reader import Video
@@ -167,13 +167,19 @@ class Job:
                     video.check()
                     return
                 # A second pass paints: holding frames back while the tracker looks ahead would take gigabytes.
-                found = with_kept(list(search), self.keep) if self.keep else list(search)
+                found = list(search)
+            ids = self.keep
+            if ids and min(ids) < FIRST_HIDING_ID and outcome.item.given is None:  # shown by a run that did not hide
+                with open_video(source, threads) as again:
+                    ordinary = list(search_video(self.detector.replace(for_hiding=False), again))
+                ids = [hiding_id(track_id, ordinary, found) for track_id in ids]
+            found = with_kept(found, ids) if ids else found
             if writer:
                 with open_video(source, threads) as video:
                     writer.video(video, found, iter(meter(found, "writing", len(found))), threads)
             if self.measures:
-                with open_video(source, threads) as video:
-                    pairs = zip(video.frames(), found, strict=False)
+                with open_video(source, threads) as again:
+                    pairs = zip(again.frames(), found, strict=False)
                     yield from (measured(ours.frame, frame.picture()) for frame, ours in pairs if ours.searched)
             else:
                 yield from (tracked.frame for tracked in found if tracked.searched)

@@ -207,7 +207,7 @@ def _parser() -> argparse.ArgumentParser:
         hiding.add_argument(
             f"--{style}", dest="hide", action="store_const", const=style, help=f"{style} faces in the copy"
         )
-    text = "leave the face with this id in a video visible; may be repeated"
+    text = "in a video, leave visible the face to which a first run gave this id; may be repeated"
     add("--keep", type=_number(int, 0, 1 << 30), action="append", metavar="ID", help=text)
     add("--shape", choices=HIDING_SHAPES, help=f"what hides a face (default: {HIDING_SHAPES[0]})")
     add("--thumbnail", type=_crop_size, metavar="W[xH]", help="make each copy a thumbnail in which faces stay whole")

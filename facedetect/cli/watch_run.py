@@ -25,7 +25,6 @@ from facedetect.cli.tally import NO_FACE
 from facedetect.defaults import THRESHOLD
 from facedetect.detector import Detector, Tracker
 from facedetect.errors import InputError, describe
-from facedetect.face import Frame
 from facedetect.live.feed import Feed
 from facedetect.live.window import Window
 from facedetect.media.editing.painting import Style
@@ -35,12 +34,14 @@ from facedetect.media.suffixes import IMAGE_FORMATS, VIDEO_FORMATS, suffix
 from facedetect.search.tracking import MAX_GAP
 
 _NOTICE_SECONDS = 2.0
+_FILE_OPTIONS = ("faces", "keep", "report", "thumbnail", "resume", "scheduler")
 
 
 def watch(args: argparse.Namespace, detector: Detector, feed: Feed, pictures: Pictures) -> int:
     """Runs until the source ends or the user stops it. Returns the exit status."""
-    if args.faces or args.report or args.thumbnail or args.resume or args.scheduler or args.format in LABEL_FORMATS:
-        raise InputError(f"{feed.title}: --faces, --report, --thumbnail, --resume, --scheduler and labels need files")
+    wrong = [f"--{name}" for name in _FILE_OPTIONS if vars(args)[name]]
+    if wrong := wrong or [f"--format {args.format}"] * (args.format in LABEL_FORMATS):
+        raise InputError(f"{feed.title}: {wrong[0]} is for files, and this is a live source")
     tracker, crops = Tracker(detector), None
     view: _View | None = None
     feed.notify, started = say, time.strftime("%Y%m%d-%H%M%S")
@@ -66,7 +67,8 @@ def watch(args: argparse.Namespace, detector: Detector, feed: Feed, pictures: Pi
         saw_a_face, least_score = False, THRESHOLD if args.hide else 0  # weak patches are hidden, not cropped
         for frame, searched in itertools.chain([first], frames):
             if searched:
-                found = _chosen(searched, args, tracker.detector.for_hiding)
+                only_biggest = args.biggest and not tracker.detector.for_hiding
+                found = replace(searched, faces=biggest_face(searched.faces)) if only_biggest else searched
                 saw_a_face |= bool(found.faces)
                 if crops:  # first, so that a crop is there once its event is printed
                     crops.add(frame, [face for face in found.faces if face.score >= least_score])
@@ -88,11 +90,6 @@ def _write_crop(start: Path, pictures: Pictures, crop: Image.Image, track: int, 
 def _say_how_many_were_dropped(feed: Feed) -> None:
     if feed.n_dropped:
         say(f"{feed.title}: {counted(feed.n_dropped, 'frame')} dropped, to keep up")
-
-
-def _chosen(found: Frame, args: argparse.Namespace, is_hiding: bool) -> Frame:
-    faces = biggest_face(found.faces) if args.biggest and not is_hiding else found.faces
-    return replace(found, faces=[replace(face, keep=face.id in (args.keep or ())) for face in faces])
 
 
 def _window(args: argparse.Namespace) -> Window | None:

@@ -1,8 +1,8 @@
 """Tracking through a recording, where later frames can fill the gaps in earlier ones. Tracks end at a cut."""
 
 import itertools
-from collections import Counter, deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -14,8 +14,8 @@ from facedetect.face import Face, Frame, faces_to_hide, lies_on
 from facedetect.search.cuts import find_cuts
 from facedetect.search.tracking import LINGER, MAX_GAP, Detection, Masks, Sighting, Tracks, by_id, tracked_faces
 
+FIRST_HIDING_ID = 100_001  # hiding finds more tracks than the ordinary search, so one id could mean two people
 _MOST_FRAMES_HELD = 1000  # bounds the delay where time stands still
-_PATCH_IDS = 100_000  # from which tracks that are not yet clear faces are numbered
 
 
 class Searched(NamedTuple):
@@ -44,28 +44,18 @@ class _Held(NamedTuple):
     filled: dict[int, Detection]
     lingering: dict[int, Detection]
     precautions: Masks
-    numbers: dict[int, int]  # of the tracks that are clear faces
 
     def unseen(self) -> Masks:
         return [item for item in (self.lingering | self.filled).items() if item[0] not in self.seen] + self.precautions
 
-    def faces(self, masks: Iterable[tuple[int, Detection]]) -> list[Face]:
-        numbered = ((self.numbers.get(track_id, _PATCH_IDS + track_id), mask) for track_id, mask in masks)
-        return tracked_faces(numbered, *self.found.frame.size)
 
-
-def track_recording(
-    frames: Iterable[Searched], threshold: float, is_clear: Callable[[Detection], bool] = bool
-) -> Iterator[Tracked]:
-    """A detection that reaches `threshold` may start a track.
-
-    Tracks are numbered from 1 as they become clear faces, so that hiding's weak patches do not shift their ids.
-    """
-    for held in _held_back(frames, threshold, is_clear):
-        searched = held.found.detections is not None
-        faces = held.faces(((held.seen if searched else held.lingering) | held.filled).items())
-        to_hide = held.faces([*held.seen.items(), *held.unseen()])
-        yield Tracked(replace(held.found.frame, faces=faces), to_hide, searched)
+def track_recording(frames: Iterable[Searched], threshold: float, for_hiding: bool = False) -> Iterator[Tracked]:
+    """A detection that reaches `threshold` may start a track."""
+    for held in _held_back(frames, threshold, FIRST_HIDING_ID if for_hiding else 1):
+        frame, searched = held.found.frame, held.found.detections is not None
+        faces = tracked_faces(((held.seen if searched else held.lingering) | held.filled).items(), *frame.size)
+        to_hide = tracked_faces([*held.seen.items(), *held.unseen()], *frame.size)
+        yield Tracked(replace(frame, faces=faces), to_hide, searched)
 
 
 def with_gaps_hidden(frames: Sequence[Frame], sketches: Iterable[np.ndarray] | None = None) -> Iterator[Tracked]:
@@ -76,8 +66,19 @@ def with_gaps_hidden(frames: Sequence[Frame], sketches: Iterable[np.ndarray] | N
         Searched(frame, [_detection(face) for face in faces_to_hide(faces)], sketch)
         for frame, faces, sketch in zip(frames, listed, sketches or itertools.repeat(np.zeros(1)), strict=False)
     )
-    for frame, faces, held in zip(frames, listed, _held_back(found, HIDING_VIDEO_THRESHOLD, bool), strict=True):
+    for frame, faces, held in zip(frames, listed, _held_back(found, HIDING_VIDEO_THRESHOLD), strict=True):
         yield Tracked(frame, faces + tracked_faces(((mask.given_id, mask) for _, mask in held.unseen()), *frame.size))
+
+
+def hiding_id(track_id: int, ordinary: Sequence[Tracked], found: Sequence[Tracked]) -> int:
+    """The id of hiding's track that lies on most of this track of the `ordinary` search; or if none, `track_id`."""
+    total, shared = 0.0, defaultdict[int, float](float)  # sums of scores, so that a weak patch on the face loses
+    for plain, step in zip(ordinary, found, strict=False):
+        for face in (face for face in plain.frame.faces if face.id == track_id):
+            total += face.score
+            for other in step.frame.faces:
+                shared[other.id or 0] += other.score if lies_on(other, face) else 0
+    return max((key for key in shared if shared[key] > total / 2), key=shared.__getitem__, default=track_id)
 
 
 def with_kept(found: Sequence[Tracked], ids: Collection[int]) -> list[Tracked]:
@@ -111,9 +112,9 @@ def _detection(face: Face) -> Detection:
     return Detection(*face.box, face.score, points, face.label, face.id)
 
 
-def _held_back(frames: Iterable[Searched], threshold: float, is_clear: Callable[[Detection], bool]) -> Iterator[_Held]:
+def _held_back(frames: Iterable[Searched], threshold: float, first_id: int = 1) -> Iterator[_Held]:
     """Each frame, once `MAX_GAP` has passed or its shot has ended, so that no later one can add to it."""
-    tracks, next_numbers = Tracks(), itertools.count(1)
+    tracks = Tracks(first_id)
     held: deque[_Held] = deque()
     frames, ahead = itertools.tee(frames)
     for found, is_cut in zip(frames, find_cuts(found.sketch for found in ahead), strict=False):
@@ -124,19 +125,13 @@ def _held_back(frames: Iterable[Searched], threshold: float, is_clear: Callable[
         before, time = tracks.latest, found.frame.time or 0
         seen = [] if found.detections is None else tracks.update(found.detections, time, threshold)
         lost = [track for track in tracks.latest.values() if 0 < time - track.time <= LINGER]
-        numbers = {key: number for key, number in held[-1].numbers.items() if key in before} if held else {}
         for track in seen:
             if track.id in before:
                 for frame, place in _path(held, before[track.id], track):
                     frame.filled[track.id] = place
             else:
                 _hide_before_start(held, track, lost)
-        held.append(_Held(found, time, by_id(seen), {}, tracks.in_view(time), tracks.left_behind(time), numbers))
-        for track in sorted(seen, key=lambda track: track.detection.x):
-            if track.id not in numbers and is_clear(track.detection):
-                number = next(next_numbers)
-                for frame in held:
-                    frame.numbers[track.id] = number
+        held.append(_Held(found, time, by_id(seen), {}, tracks.in_view(time), tracks.left_behind(time)))
         while len(held) > _MOST_FRAMES_HELD or (found.detections is not None and time - held[0].time > MAX_GAP):
             yield held.popleft()
     yield from held

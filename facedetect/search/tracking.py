@@ -89,12 +89,12 @@ Masks = list[tuple[int, Detection]]
 
 
 class Tracks:
-    """The tracks of one video, fed one frame at a time."""
+    """The tracks of one video, fed one frame at a time. Those that start together are numbered from left to right."""
 
-    def __init__(self) -> None:
+    def __init__(self, first_id: int = 1) -> None:
         self.latest: dict[int, Sighting] = {}
         self._latest_confident: dict[int, Sighting] = {}
-        self._ids = itertools.count(1)
+        self._ids = itertools.count(first_id)
 
     def update(self, detections: Sequence[Detection], time: float, threshold: float) -> list[Sighting]:
         """Take one frame's detections, best first, and return the tracks that were seen in it."""
@@ -111,7 +111,8 @@ class Tracks:
             for distance, track_id, index in sorted(pairs):
                 if distance < math.inf and track_id in waiting and index in free:
                     seen.append(waiting.pop(track_id).followed_by(free.pop(index), time))
-            seen += [Sighting(next(self._ids), new, time) for new in free.values() if confident or new.given_id]
+            starting = sorted((new for new in free.values() if confident or new.given_id), key=lambda new: new.x)
+            seen += [Sighting(next(self._ids), new, time) for new in starting]
         # A track that lies under a face seen now is that face's double, and would trade ids with it.
         old, now = by_id(waiting.values()), by_id(seen)
         doubles = {a for a, b in _nearby(old, now, _SAME_PLACE) if old[a].coincides(now[b])}

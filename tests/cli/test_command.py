@@ -188,7 +188,7 @@ def test_the_counts_of_hiding_agree_with_its_rows(cli, photo):
 def test_hiding_a_video_prints_its_tracks_and_not_its_frames(cli):
     write_clip("a.mkv", [portrait()] * 6)
     heading, track = cli("a.mkv", "--fill", "-o", "out.mkv").out.splitlines()
-    assert heading == "a.mkv: 1 face" and track.startswith("  0.00 s to 0.20 s: x=") and track.endswith(" id=1")
+    assert heading == "a.mkv: 1 face" and track.startswith("  0.00 s to 0.20 s: x=") and track.endswith(" id=100001")
     assert cli("a.mkv", "--fill", "-o", "out.mkv", "--format", "text").out.count("a.mkv frame") == 6
 
 

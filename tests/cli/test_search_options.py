@@ -54,14 +54,15 @@ def test_fps_thins_the_results_and_crops_but_neither_the_copy_nor_hiding(cli):
 
 @pytest.mark.parametrize("first_run", [[], ["--fill", "-o", "first.mkv"]])
 def test_keep_takes_the_id_that_a_first_run_shows(cli, first_run):
-    write_clip("a.mkv", [pair()] * 3)
+    """Only hiding finds the face on the left, which is upside down."""
+    write_clip("a.mkv", [Image.fromarray(np.hstack([portrait().rotate(180), portrait()]))] * 3)
     faces = cli("a.mkv", *first_run, "--format", "jsonl").records[0]["faces"]
     right = next(face["id"] for face in faces if face["x"] > 240 and face["score"] > 0.5)
     ran = cli("a.mkv", "--fill", "-o", "safe.mkv", "--keep", right, "--results", "r.csv")
     assert "1 face hidden in 3 frames, 1 left visible" in ran.err
     assert cli("a.mkv", "--fill", "-o", "again.mkv", "--faces", "r.csv").status == 0
     for frame in read_clip("safe.mkv")[1] + read_clip("again.mkv")[1]:
-        assert frame[Y, X].max() < 10 < frame[Y, X + 240].min()
+        assert frame[160 - Y, 240 - X].max() < 10 < frame[Y, X + 240].min()
 
 
 def test_an_id_that_is_nobodys_gives_no_copy(cli, photo):
@@ -69,6 +70,8 @@ def test_an_id_that_is_nobodys_gives_no_copy(cli, photo):
     for name, cause in ("a.mkv", "id 77"), (photo(), "in a photo"):
         ran = cli(name, "--fill", "-o", "safe", "--keep", 77)
         assert ran.status == 1 and cause in ran.err and not Path("safe", name).exists()
+    ran = cli("--camera", "a.mkv", "--fill", "-o", "live.mkv", "--keep", 1)  # whoever came first would show
+    assert ran.status == 1 and "--keep is for files" in ran.err and not Path("live.mkv").exists()
 
 
 def test_measures_are_those_of_python_and_can_be_read_back(cli):
