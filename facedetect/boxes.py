@@ -4,7 +4,7 @@ A box is x, y, width and height, in pixels from the top left. Its size is the me
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,16 @@ DETECTION = np.dtype([("box", float, 4), ("score", float), ("landmarks", float, 
 """The record of one object that a model found. Its landmarks are NaN if the model gives none."""
 _BLOCK = 128
 _SIZE_SLACK = 1.25
+
+
+class Query(NamedTuple):
+    """What a model is asked to find. The fields are as in `Detector`."""
+
+    threshold: float = 0.0
+    min_size: int | None = None
+    max_size: int | None = None
+    threads: int | None = None
+    fast: bool = False
 
 
 def detections(boxes: Any, scores: Any, landmarks: Any = np.nan) -> np.ndarray:

@@ -79,7 +79,7 @@ def _start(stack: contextlib.ExitStack, arguments: Sequence[str], **switches: st
 def _do_share(share: str) -> None:
     grey, model = np.zeros((64, 64), np.uint8), load_model(None)
     assert isinstance(model, CascadeModel) and isinstance(model.second_look, Networks)
-    candidate = Candidates(np.full((1, 4), 20.0), np.ones(1), np.zeros((1, 1)))
+    candidate = Candidates(np.full((1, 6), 20.0))
     if share == "convert":
         to_planes(np.dstack([grey] * 3))
     elif share == "refine":

@@ -9,32 +9,26 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from classifiers.runtime.threads import thread_count
-from facedetect.boxes import mapped
 from facedetect.defaults import HIDING_THRESHOLD, HIDING_VIDEO_THRESHOLD, THRESHOLD
 from facedetect.errors import InputError, whole_number
-from facedetect.face import Face, Frame, clipped_faces
+from facedetect.face import Face, Frame
 from facedetect.files import one_or_more
-from facedetect.media.images.image_reader import Page, read_pages
-from facedetect.media.images.panoramas import wraps_round
-from facedetect.media.pixels import ImageLike, Opened, open_image, planes_of, transparent_views
-from facedetect.media.source import FileLike, UnknownFormatError, codec_errors, open_source
+from facedetect.media.images.image_reader import read_pages
+from facedetect.media.pixels import ImageLike, open_image, planes_of
+from facedetect.media.source import FileLike, UnknownFormatError, open_source
 from facedetect.models import load_model
-from facedetect.ordered import RateLimit, ordered_map
-from facedetect.planes import Planes
-from facedetect.search.cuts import sketch
-from facedetect.search.hiding import HidingSearch
-from facedetect.search.recordings import Searched, Tracked, track_recording
-from facedetect.search.rotations import find_in_all_rotations
-from facedetect.search.tracking import WEAK_FRACTION, Detection, Tracks, detections_of, tracked_faces
+from facedetect.ordered import RateLimit
+from facedetect.search.pictures import Picture, find_in_frame, picture_of, search_image, search_video
+from facedetect.search.tracking import Detection, Tracks, tracked_faces
 
 if TYPE_CHECKING:
     from facedetect.live.feed import Feed
-    from facedetect.media.video.video_reader import Video, VideoFrame
+    from facedetect.media.video.video_reader import VideoFrame
 
 _SETTINGS = ("threshold", "min_size", "max_size", "threads", "fast", "all_rotations", "for_hiding", "region", "fps")
 ModelName = str | os.PathLike[str] | None
@@ -263,7 +257,7 @@ class Tracker:
         """
         with open_image(image) as opened:
             planes = planes_of(opened, bgr, self.detector.colour, self.detector.threads)
-        found = _find_in_frame(self.detector, _Picture([planes], planes.size), self.detector.threads)
+        found = find_in_frame(self.detector, Picture([planes], planes.size), self.detector.threads)
         return self._track(found, clock.monotonic() if time is None else time, planes.size)
 
     def follow(
@@ -282,7 +276,7 @@ class Tracker:
                 if limit.allows(frame.time) or detector.for_hiding:
                     hurries = feed.is_late and not (hurries or detector.for_hiding)
                     detector = detector.replace(fast=True) if hurries else detector
-                    search = pool.submit(_find_in_frame, detector, _picture_of(frame, detector.colour), n_threads)
+                    search = pool.submit(find_in_frame, detector, picture_of(frame, detector.colour), n_threads)
                 searches.append((frame, search))
                 while len(searches) > (1 if feed.has_next and n_threads > 1 else 0):
                     frame, search = searches.popleft()
@@ -331,80 +325,3 @@ def detect(
     """
     options: dict[str, Any] = {"fast": fast, "all_rotations": all_rotations, "for_hiding": for_hiding, "region": region}
     return Detector(model, threshold, min_size, max_size, threads, **options).detect(image, bgr)
-
-
-def search_video(detector: Detector, video: "Video") -> Iterator[Tracked]:
-    """Search a frame a thread, and track."""
-
-    def search(item: tuple["VideoFrame", bool]) -> Searched:
-        frame, is_due = item
-        with codec_errors(video.name):
-            picture = _picture_of(frame, detector.colour and is_due)
-        found = _find_in_frame(detector, picture, 1) if is_due else None
-        return Searched(Frame(*frame.size, [], frame.number, frame.time), found, sketch(picture.views[0].grey))
-
-    n_threads = thread_count(detector.threads)
-    limit = RateLimit(None if detector.for_hiding else detector.fps)
-    found = ordered_map(search, ((item, limit.allows(item.time)) for item in video.frames()), n_threads, 2 * n_threads)
-    yield from track_recording(found, detector.video_threshold, detector.for_hiding)
-
-
-def search_image(detector: Detector, image: Opened, bgr: bool = False) -> Frame:
-    """Search an image that is open."""
-    reading = image, bgr, detector.colour, detector.threads
-    planes = planes_of(*reading)
-    views = [planes, *transparent_views(*reading)] if detector.for_hiding else [planes]
-    info, number, time = (image.image.info, image.number, image.time) if isinstance(image, Page) else ({}, None, None)
-    wraps = detector.for_hiding and wraps_round(info)
-    found = _find(detector, _Picture(views, planes.size, wraps), detector.threshold, detector.threads)
-    faces = [face for label, records in found for face in clipped_faces(records, *planes.size, label)]
-    return Frame(*planes.size, sorted(faces, key=lambda face: -face.score), number, time)
-
-
-class _Picture(NamedTuple):
-    """Only hiding looks beyond the first of its `views`. They are not of its `size` if stretched to square pixels."""
-
-    views: list[Planes]
-    size: tuple[int, int]
-    wraps_round: bool = False
-
-
-def _picture_of(frame: "VideoFrame", colour: bool) -> _Picture:
-    return _Picture([frame.planes(colour)], frame.size, frame.wraps_round)
-
-
-def _find_in_frame(detector: Detector, picture: _Picture, threads: int | None) -> list[Detection]:
-    """Down to the least score that carries a track on."""
-    found = _find(detector, picture, min(WEAK_FRACTION * detector.video_threshold, detector.threshold), threads)
-    return [detection for label, records in found for detection in detections_of(records, label)]
-
-
-def _find(
-    detector: Detector, picture: _Picture, threshold: float, threads: int | None
-) -> Iterator[tuple[str, np.ndarray]]:
-    """Each model's label, and its detections in the detector's region."""
-    views, size, wraps = picture
-    searched_size, corner = views[0].size, np.zeros(2, int)
-    if detector.region is not None:
-        start, extent = np.reshape(detector.region, (2, 2))
-        if (start >= size).any():
-            raise InputError(f"the region starts at {start[0]},{start[1]}, outside a picture of {size[0]}x{size[1]}")
-        corner, end = start * searched_size // size // 2 * 2, (start + extent) * searched_size // size
-        views, wraps = [_cropped(view, *corner, *end) for view in views], wraps and extent[0] - start[0] >= size[0]
-    settings = threshold, detector.min_size, detector.max_size, threads, detector.fast
-    for model in detector.models:
-        if detector.for_hiding:
-            found = HidingSearch(model, *settings, detector.all_rotations).find(views, wraps)
-        elif detector.all_rotations:
-            found = find_in_all_rotations(model, views[0], *settings)
-        else:
-            found = model.find(views[0], *settings)
-        if detector.region is not None or searched_size != size:
-            found = mapped(found, lambda points: (points + corner) * np.divide(size, searched_size))
-        yield model.label, found
-
-
-def _cropped(planes: Planes, left: int, top: int, right: int, bottom: int) -> Planes:
-    """`left` and `top` are even, because colour is at half the size."""
-    colour = (plane[top // 2 : (bottom + 1) // 2, left // 2 : (right + 1) // 2] for plane in planes.colour)
-    return Planes(planes.grey[top:bottom, left:right], tuple(colour))

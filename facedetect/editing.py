@@ -9,7 +9,7 @@ from typing import Any, Literal
 from PIL import Image
 
 from facedetect.defaults import CROP_MARGIN, HIDING_MARGIN, HIDING_STYLES
-from facedetect.detector import Detector, search_image
+from facedetect.detector import Detector
 from facedetect.errors import InputError
 from facedetect.face import Face
 from facedetect.media.editing.cropping import Crop
@@ -18,6 +18,7 @@ from facedetect.media.editing.thumbnails import Thumbnail
 from facedetect.media.images.copies import painted
 from facedetect.media.images.image_reader import Page
 from facedetect.media.pixels import ImageLike, Opened, open_image, picture_of, planes_of
+from facedetect.search.pictures import search_image
 from facedetect.sharpness import sharpness
 
 _LEAST_IN_THUMBNAIL = 1 / 20  # of the shorter side of a picture: smaller faces do not place a thumbnail

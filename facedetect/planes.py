@@ -24,6 +24,11 @@ class Planes(NamedTuple):
         """Width and height."""
         return self.grey.shape[1], self.grey.shape[0]
 
+    def cropped(self, left: int, top: int, right: int, bottom: int) -> "Planes":
+        """`left` and `top` are even, because colour is at half the size."""
+        colour = (plane[top // 2 : bottom // 2, left // 2 : right // 2] for plane in self.colour)
+        return Planes(self.grey[top:bottom, left:right], tuple(colour))
+
     def map(self, change: Callable[[np.ndarray], np.ndarray]) -> "Planes":
         """With the same change, such as a turn, made to every plane."""
         return Planes(change(self.grey), tuple(map(change, self.colour)))

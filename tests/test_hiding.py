@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 
 import facedetect
 from facedetect import Detector, Face
-from facedetect.boxes import detections, overlaps
+from facedetect.boxes import Query, detections, overlaps
 from facedetect.face import faces_to_hide
 from facedetect.planes import Planes
 from facedetect.search.hiding import HidingSearch
@@ -48,13 +48,13 @@ def test_a_turned_picture_with_only_a_small_face_is_searched_in_that_turn(orient
     class OnlySmallUpright:
         least_size = 10
 
-        def find(self, planes, threshold, min_size, max_size, threads, fast=False):
-            return detections([(0, 0, 16, 16)] * bool(planes.grey[0, 0] and min_size <= 16 < max_size), 0.9)
+        def find(self, planes, query):
+            return detections([(0, 0, 16, 16)] * bool(planes.grey[0, 0] and query.min_size <= 16 < query.max_size), 0.9)
 
     picture = Image.new("L", (90, 60))
     picture.paste(255, (0, 0, 16, 16))
     turned = picture.transpose(TO_STORED[orientation])
-    [(x, y, width, height)] = HidingSearch(OnlySmallUpright(), 0.1).find([Planes(np.asarray(turned))])["box"]
+    [(x, y, width, height)] = HidingSearch(OnlySmallUpright(), Query(0.1)).find([Planes(np.asarray(turned))])["box"]
     assert (x, y, x + width, y + height) == turned.getbbox()
 
 
@@ -133,7 +133,8 @@ class Capricious:
 
     least_size = 10
 
-    def find(self, planes, threshold, min_size, max_size, threads, fast=False):
+    def find(self, planes, query):
+        threshold, min_size, max_size, _, fast = query
         rng = np.random.default_rng([*planes.grey[0, :8], min_size, max_size or 0, fast])
         sides = rng.uniform(min_size, max_size or 70, (25, 1)) * rng.uniform(0.8, 1.2, (25, 2))
         scores = rng.random(25) ** 4 * rng.choice([0.45, 1])
@@ -155,10 +156,10 @@ def test_a_harder_search_never_uncovers_a_face(seed):
         "max_size": [30, 50, None],
         "threshold": [0.7, 0.5, 0.1, 0.01],
         "fast": [True, False],
-        "all_rotations": [False, True],
     }
-    for name, values in ladders.items():
-        searches = [dataclasses.replace(HidingSearch(Capricious(), 0.05), **{name: value}) for value in values]
+    usual = Query(0.05)
+    series = [[HidingSearch(Capricious(), usual._replace(**{name: one})) for one in ladders[name]] for name in ladders]
+    for searches in *series, [HidingSearch(Capricious(), usual, all_rotations) for all_rotations in (False, True)]:
         assert ovals(searches[-2], 1).any()
         for lighter, harder in itertools.combinations(searches, 2):
             assert ovals(harder, np.sqrt(2))[ovals(lighter, 1)].all(), (lighter, harder)

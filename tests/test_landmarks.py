@@ -12,7 +12,7 @@ from PIL import Image
 
 import facedetect
 from facedetect import Detector, Face, InputError
-from facedetect.boxes import detections
+from facedetect.boxes import Query, detections
 from facedetect.face import LANDMARK_COLUMNS
 from facedetect.media.orientation import displayed, stored_points
 from facedetect.planes import Planes
@@ -53,12 +53,12 @@ class DotModel:
 
     colour, has_landmarks, least_size, label = False, True, 1, "face"
 
-    def find(self, planes, threshold, min_size, max_size, threads, fast=False):
+    def find(self, planes, query):
         points = dots_in(planes.grey)
         if points is None or (tilt := abs(np.angle(points[1] - points[0], deg=True))) > 50:
             return detections([], [])
         corner = points[2] - (45 + 60j)
-        return detections([(corner.real, corner.imag, 90, 120)], 0.99 - tilt / 500 - fast / 10, pairs(points))
+        return detections([(corner.real, corner.imag, 90, 120)], 0.99 - tilt / 500 - query.fast / 10, pairs(points))
 
 
 @pytest.fixture
@@ -134,7 +134,7 @@ def test_merging_turns_agrees_with_comparing_every_pair():
     centres, sides, scores = rng.uniform(0, 300, (4, 60, 2)), rng.uniform(10, 60, (4, 60, 1)), rng.random((4, 60, 1))
     found = iter(np.concatenate([centres - sides / 2, sides, sides, scores], axis=2))
     model = SimpleNamespace(find=lambda *_: as_found(next(found)))
-    merged = find_in_all_rotations(model, Planes(np.zeros((300, 300), np.uint8)), 0, None, None, 1)
+    merged = find_in_all_rotations(model, Planes(np.zeros((300, 300), np.uint8)), Query(0, None, None, 1))
     merged = np.column_stack([merged["box"], merged["score"]])
     places = [stored_points(points, turn, (300, 300)) for points, turn in zip(centres, (1, 6, 8, 3), strict=True)]
     boxes = [(scores[t, i, 0], t, places[t][i], sides[t, i, 0]) for t in range(4) for i in range(60)]

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from facedetect.detector import Detector, search_image
+from facedetect.detector import Detector
 from facedetect.face import Frame
 from facedetect.media.images.copies import page_picture
 from facedetect.media.images.image_reader import Page
 from facedetect.media.orientation import stored_points, upright_image
+from facedetect.search.pictures import search_image
 
 from .entries import enclosing
 from .header import Header, read_header

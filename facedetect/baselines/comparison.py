@@ -9,7 +9,7 @@ import numpy as np
 
 from classifiers.metrics import accuracy_score, recall_at_false_alarm_rate, roc_auc_score
 from classifiers.support.errors import ConvergenceWarning
-from facedetect.boxes import best_first, detections
+from facedetect.boxes import Query, best_first, detections
 from facedetect.models import Model
 from facedetect.planes import Planes
 
@@ -72,7 +72,7 @@ def rescore(
 
     The boxes are the cascade's, at any score, so the detectors differ only in how they rank them.
     """
-    candidates = proposer.find(Planes(grey), 0, None, None, threads)
+    candidates = proposer.find(Planes(grey), Query(threads=threads))
     found = dict.fromkeys(["cascade", *(baseline.name for baseline in baselines)], candidates)
     if len(candidates):
         values = features.measure(cut_boxes(grey, candidates["box"], features.window), threads)

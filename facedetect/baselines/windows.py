@@ -7,6 +7,7 @@ import numpy as np
 
 from classifiers.runtime.threads import thread_map
 from facedetect.annotations.annotation import Annotation
+from facedetect.boxes import Query
 from facedetect.detection.cascade import Window
 from facedetect.errors import InputError
 from facedetect.models import Model
@@ -71,7 +72,7 @@ def _negatives(
     def boxes_of(index: int) -> np.ndarray:
         pixels = photos[index].pixels
         if miner:
-            boxes = miner.find(Planes(pixels), 0, None, None, 1)["box"]
+            boxes = miner.find(Planes(pixels), Query(threads=1))["box"]
         else:
             boxes = _random_boxes(pixels.shape, window, n_each, generators[index])
         return boxes[away_from(boxes, photos[index].boxes)]

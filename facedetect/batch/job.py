@@ -14,7 +14,7 @@ from facedetect.batch.given_faces import fitted
 from facedetect.batch.inputs import STDIN, Input, Stamp, stamp_of
 from facedetect.batch.pictures import Pictures, PictureWriter
 from facedetect.batch.previews import Preview, preview
-from facedetect.detector import Detector, search_image, search_video
+from facedetect.detector import Detector
 from facedetect.editing import measure_sharpness, quick_thumbnail
 from facedetect.errors import ImageError, InputError, describe
 from facedetect.face import Face, Frame
@@ -24,6 +24,7 @@ from facedetect.media.pixels import ImageLike
 from facedetect.media.source import Source, UnknownFormatError, codec_errors, open_source
 from facedetect.media.suffixes import IMAGE_FORMATS, VIDEO_FORMATS, suffix
 from facedetect.search.cuts import sketch
+from facedetect.search.pictures import search_image, search_video
 from facedetect.search.recordings import FIRST_HIDING_ID, Tracked, hiding_id, with_gaps_hidden, with_kept
 
 if TYPE_CHECKING:

@@ -2,6 +2,7 @@
 
 A tree is float32 (4, entries): each entry's left, top, right and bottom. Entry e bounds the `_FAN` entries from
 ``(e + 1) * _FAN`` on, so one vector tests them all. The last entries are the leaves, one for each box.
+The search is quick if boxes that are listed together lie together, as a scan's do.
 """
 
 import numpy as np
@@ -10,27 +11,6 @@ from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline, kernel
 
 _FAN = 16
-_INDEX_BITS = 28
-
-
-def spatial_order(boxes: np.ndarray) -> np.ndarray:
-    """The indices of the boxes, with neighbours of about one size together."""
-    keys = _keys(boxes)
-    keys.sort()
-    return keys & (1 << _INDEX_BITS) - 1
-
-
-@kernel
-def _keys(boxes: np.ndarray) -> np.ndarray:
-    """A box's size as a power of two, then its row and column in a grid for that size, then its index."""
-    keys = np.empty(len(boxes), np.int64)
-    for index in range(len(boxes)):
-        power = 0
-        while power < 30 and (1 << power) <= boxes[index, 2]:
-            power += 1
-        row, column = (int(boxes[index, 1]) >> power + 1) & 16383, (int(boxes[index, 0]) >> power) & 16383
-        keys[index] = (power << 28 | row << 14 | column) << _INDEX_BITS | index
-    return keys
 
 
 @inline
@@ -40,16 +20,16 @@ def _first_leaf(n_entries: int) -> int:
 
 
 @kernel
-def build_tree(boxes: np.ndarray, order: np.ndarray) -> np.ndarray:
-    """The tree whose leaves are the `boxes` in this `order`, each a little larger to allow for rounding."""
-    n_inner = max(len(order) - 2, 0) // (_FAN - 1)
+def build_tree(boxes: np.ndarray) -> np.ndarray:
+    """The tree whose leaves are the `boxes`, each a little larger to allow for rounding."""
+    n_inner = max(len(boxes) - 2, 0) // (_FAN - 1)
     tree = np.empty((4, (n_inner + 1) * _FAN), np.float32)
     for entry in range(tree.shape[1] - 1, -1, -1):
         leaf, first_child = entry - n_inner, (entry + 1) * _FAN
         for axis in range(2):
             low, high = np.inf, -np.inf
-            if 0 <= leaf < len(order):
-                low, side = boxes[order[leaf], axis], boxes[order[leaf], 2 + axis]
+            if 0 <= leaf < len(boxes):
+                low, side = boxes[leaf, axis], boxes[leaf, 2 + axis]
                 low, high = low - 1, low + side + 1
             for child in range(first_child, first_child + _FAN * (leaf < 0)):
                 low, high = min(low, tree[axis, child]), max(high, tree[2 + axis, child])

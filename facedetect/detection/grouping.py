@@ -5,15 +5,18 @@ their mean, weighted by strength, and its evidence is the sum of their strengths
 and a false alarm few.
 """
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from classifiers.runtime.kernel import kernel
 
-from .box_tree import build_tree, find_touching, remove, spatial_order
+from .box_tree import build_tree, find_touching, remove
 
 LEAST_STRENGTH = 0.2
+EVIDENCE, DETAILS = 4, 5
+"""Columns of `Candidates`."""
 
 
 class Overlaps(NamedTuple):
@@ -25,67 +28,68 @@ class Overlaps(NamedTuple):
     lead: float = 1.0  # and the strongest is this many times as strong
 
 
-class Candidates(NamedTuple):
-    """Places that may hold an object."""
+@dataclass(frozen=True)
+class Candidates:
+    """Places that may hold an object. Each row is a box, its evidence, and details such as a tilt or landmarks."""
 
-    boxes: np.ndarray  # (n, 4)
-    evidence: np.ndarray  # positive
-    details: np.ndarray  # (n, any): whatever else is averaged over a group, such as a tilt or landmarks
+    rows: np.ndarray
 
-    def take(self, chosen: Any) -> "Candidates":
-        rows = np.arange(len(self.evidence))[chosen]
-        return Candidates(self.boxes.take(rows, 0), self.evidence[rows], self.details.take(rows, 0))
+    @classmethod
+    def of(cls, boxes: np.ndarray, evidence: np.ndarray, details: np.ndarray) -> "Candidates":
+        return cls(np.ascontiguousarray(np.column_stack([boxes, evidence, details]), float))
 
     @classmethod
     def joined(cls, parts: "list[Candidates]") -> "Candidates":
-        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
+        return cls(np.concatenate([part.rows for part in parts]))
+
+    boxes = property(lambda self: self.rows[:, :EVIDENCE])
+    evidence = property(lambda self: self.rows[:, EVIDENCE])
+    details = property(lambda self: self.rows[:, DETAILS:])
+
+    def take(self, chosen: Any) -> "Candidates":
+        return Candidates(self.rows[chosen])
+
+    def ranking(self) -> np.ndarray:
+        """The indices, most evidence first."""
+        return (-self.evidence).argsort(kind="stable")
+
+    def best_first(self) -> "Candidates":
+        return self.take(self.ranking())
 
 
 def group_hits(hits: Candidates, overlaps: Overlaps = Overlaps()) -> Candidates:  # noqa: B008
-    """The groups, most evidence first."""
-    values = np.ascontiguousarray(np.concatenate([hits.boxes, hits.details], axis=1, dtype=float))
-    strengths = np.ascontiguousarray(hits.evidence, float)
-    means, evidence, by_strength = np.zeros(values.shape), np.zeros(len(values)), (-strengths).argsort(kind="stable")
-    n_groups = _group(values, strengths, by_strength, spatial_order(values), *overlaps, means, evidence)
-    order = (-evidence[:n_groups]).argsort(kind="stable")
-    means = means.take(order, axis=0)
-    return Candidates(means[:, :4], evidence[order], means[:, 4:])
+    """The groups, in the order that their strongest hits had."""
+    return Candidates(_group(hits.rows, hits.ranking(), *overlaps))
 
 
 @kernel
 def _group(
-    values: np.ndarray,
-    strengths: np.ndarray,
-    by_strength: np.ndarray,
-    by_place: np.ndarray,
-    same_place: float,
-    same_object: float,
-    nested: float,
-    lead: float,
-    means: np.ndarray,
-    evidence: np.ndarray,
-) -> int:
-    tree, n_groups = build_tree(values, by_place), 0
-    taken, leaves = np.zeros(len(values), np.bool_), np.empty(tree.shape[1], np.int64)
-    for leader in by_strength:
+    hits: np.ndarray, ranking: np.ndarray, same_place: float, same_object: float, nested: float, lead: float
+) -> np.ndarray:
+    tree, sums = build_tree(hits), np.zeros(hits.shape)  # each group's are in the row of its leader
+    totals, taken, leaves = np.zeros(len(hits)), np.zeros(len(hits), np.bool_), np.empty(tree.shape[1], np.int64)
+    for leader in ranking:
         if taken[leader]:
             continue
-        x, y, width, height = values[leader, 0], values[leader, 1], values[leader, 2], values[leader, 3]
+        x, y, width, height = hits[leader, 0], hits[leader, 1], hits[leader, 2], hits[leader, 3]
         for index in range(find_touching(tree, x, y, x + width, y + height, leaves)):
-            hit = by_place[leaves[index]]
-            across = min(x + width, values[hit, 0] + values[hit, 2]) - max(x, values[hit, 0])
-            down = min(y + height, values[hit, 1] + values[hit, 3]) - max(y, values[hit, 1])
-            common, areas = max(across, 0) * max(down, 0), (width * height, values[hit, 2] * values[hit, 3])
-            union, is_led = areas[0] + areas[1] - common, strengths[leader] >= lead * strengths[hit]
+            hit = leaves[index]
+            across = min(x + width, hits[hit, 0] + hits[hit, 2]) - max(x, hits[hit, 0])
+            down = min(y + height, hits[hit, 1] + hits[hit, 3]) - max(y, hits[hit, 1])
+            common, areas = max(across, 0) * max(down, 0), (width * height, hits[hit, 2] * hits[hit, 3])
+            union, is_led = areas[0] + areas[1] - common, hits[leader, EVIDENCE] >= lead * hits[hit, EVIDENCE]
             is_member = hit == leader or common >= same_place * union
             if is_member:
-                evidence[n_groups] += strengths[hit]
-                for column in range(values.shape[1]):
-                    means[n_groups, column] += strengths[hit] * values[hit, column]
+                totals[leader] += hits[hit, EVIDENCE]
+                for column in range(hits.shape[1]):
+                    sums[leader, column] += hits[hit, EVIDENCE] * hits[hit, column]
             if is_member or common >= same_object * union or (is_led and common >= nested * min(areas)):
                 taken[hit] = True
-                remove(tree, leaves[index])
-        for column in range(values.shape[1]):
-            means[n_groups, column] /= evidence[n_groups]
-        n_groups += 1
-    return n_groups
+                remove(tree, hit)
+    n_groups = 0
+    for leader in range(len(hits)):
+        if totals[leader]:
+            for column in range(hits.shape[1]):
+                sums[n_groups, column] = sums[leader, column] / totals[leader]
+            sums[n_groups, EVIDENCE], n_groups = totals[leader], n_groups + 1
+    return sums[:n_groups]

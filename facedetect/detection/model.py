@@ -12,15 +12,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from facedetect.boxes import best_first, detections, sizes, within_sizes
+from facedetect.boxes import Query, best_first, detections, sizes, within_sizes
 from facedetect.planes import Planes
 
-from .cascade import UNIT, Cascade
-from .grouping import LEAST_STRENGTH, Candidates
+from .cascade import Cascade
+from .grouping import Candidates
 from .pyramid import Pyramid
 from .second_look.interface import GroupingOnly, SecondLook
 from .sliding_window import Scanner
-from .tile_scan import SUM, VIEW
 
 MOST_ENLARGEMENT = 2
 """Objects smaller than the window's are found by enlarging the image, at most this much."""
@@ -51,18 +50,11 @@ class CascadeModel:
     label: str = "face"  # the name of what it finds
     reach: float = 1.0  # the second look finds objects this many times smaller than the scan's smallest windows
 
-    def find(
-        self,
-        planes: Planes,
-        threshold: float,
-        min_size: float | None,
-        max_size: float | None,
-        threads: int | None,
-        fast: bool = False,
-    ) -> np.ndarray:
+    def find(self, planes: Planes, query: Query) -> np.ndarray:
         """As `facedetect.models.Model.find`."""
         if not planes.grey.size:
             return detections([], [])
+        threshold, min_size, max_size, threads, fast = query
         smallest, largest = self._smallest(planes, min_size, max_size, fast), max_size or math.inf
         found = (self._hasty if fast else self).evidence(Pyramid(planes), smallest, largest, threads)
         log_odds = self.slope * np.log(found.evidence) + self.intercept + np.log(self.prior(found.boxes))
@@ -74,16 +66,13 @@ class CascadeModel:
         return best_first(detections(found.boxes, scores, landmarks)[wanted])
 
     def evidence(self, pyramid: Pyramid, min_size: float, max_size: float, threads: int | None) -> Candidates:
-        """What the second look leaves of the scan's hits, most evidence first."""
+        """What the second look leaves of the scan's hits."""
         return self.second_look.refine(pyramid, self.hits(pyramid, min_size, max_size, threads), threads)
 
     def hits(self, pyramid: Pyramid, min_size: float, max_size: float, threads: int | None) -> Candidates:
         """The windows that the scan accepts, with their strengths as evidence and their views' tilts as details."""
         smallest = max(min(self.reach * min_size, max_size), min_size)
-        scan = self._scanner.scan(pyramid, smallest, max_size, threads)
-        base, weight, tilt = self._scales.take(scan.hits[:, VIEW], axis=1)
-        strengths = np.maximum(weight * (scan.hits[:, SUM] / UNIT - base), LEAST_STRENGTH)
-        return Candidates(scan.boxes(self.cascade.window), strengths, tilt[:, None])
+        return self._scanner.scan(pyramid, smallest, max_size, threads).candidates(self.cascade.window, self._scales)
 
     def prior(self, boxes: np.ndarray) -> np.ndarray:
         """At half the size a picture has four times the windows, and so the false alarms, but no more objects."""
@@ -130,4 +119,4 @@ class CascadeModel:
 
     @functools.cached_property
     def _scales(self) -> np.ndarray:
-        return np.array([(view.base, view.weight, view.tilt) for view in self.views]).T
+        return np.array([(view.base, view.weight, view.tilt) for view in self.views], float)

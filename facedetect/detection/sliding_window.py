@@ -10,12 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from classifiers.runtime.kernel import kernel
 from classifiers.runtime.threads import thread_map
 
 from .cascade import UNIT, Cascade, Stages, Window
 from .channels import CELL, LANES
+from .grouping import DETAILS, EVIDENCE, LEAST_STRENGTH, Candidates
 from .pyramid import Level, Pyramid, plan_levels
-from .tile_scan import LEFT, LEVEL, TILE, TOP, scan_tile, table_strides
+from .tile_scan import LEFT, LEVEL, SUM, TILE, TOP, VIEW, scan_tile, table_strides
 
 _LEAST_SHOWN = 0.625  # of the largest object's width and height
 _MOST_DOUBLINGS = 2.5
@@ -34,13 +36,29 @@ class Scan(NamedTuple):
 
     hits: np.ndarray
     levels: list[Level]
+    scales: np.ndarray  # (n_levels, 2): those of each level
+
+    def candidates(self, window: Window, views: np.ndarray) -> Candidates:
+        """Each hit's object in the image, and its strength and tilt. A row of `views` is a base, weight and tilt."""
+        sides = window.width, window.height, window.object_width / 1, window.object_height / 1
+        return Candidates(_candidates(self.hits, self.scales, views, *sides))
 
     def boxes(self, window: Window) -> np.ndarray:
-        """Each hit's object as x, y, width and height in the image."""
-        scales = np.array([level[-2:] for level in self.levels]).reshape(-1, 2).take(self.hits[:, LEVEL], 0)
-        margins = (window.width - window.object_width) / 2, (window.height - window.object_height) / 2
-        corners = (self.hits[:, LEFT : TOP + 1] + margins) * scales
-        return np.concatenate([corners, scales * (window.object_width, window.object_height)], axis=1)
+        return self.candidates(window, np.zeros((self.hits[:, VIEW].max(initial=0) + 1, 3))).boxes
+
+
+@kernel
+def _candidates(
+    hits: np.ndarray, scales: np.ndarray, views: np.ndarray, width: int, height: int, across: float, down: float
+) -> np.ndarray:
+    rows = np.empty((len(hits), DETAILS + 1))
+    for i in range(len(hits)):
+        level, view = hits[i, LEVEL], hits[i, VIEW]
+        rows[i, 0], rows[i, 2] = (hits[i, LEFT] + (width - across) / 2) * scales[level, 0], across * scales[level, 0]
+        rows[i, 1], rows[i, 3] = (hits[i, TOP] + (height - down) / 2) * scales[level, 1], down * scales[level, 1]
+        rows[i, EVIDENCE] = max(views[view, 1] * (hits[i, SUM] / UNIT - views[view, 0]), LEAST_STRENGTH)
+        rows[i, DETAILS] = views[view, 2]
+    return rows
 
 
 class Scanner:
@@ -61,19 +79,20 @@ class Scanner:
     def scan(self, pyramid: Pyramid, min_size: float, max_size: float, threads: int | None) -> Scan:
         """Search a picture for objects between these sizes. The order of the hits is repeatable."""
         _, height, width = pyramid.layout[0, 0].tolist()
-        levels, tiles = _plan(self.window, width, height, min_size, max_size)
+        blank, tiles = _plan(self.window, width, height, min_size, max_size)
 
         def scan_one(tile: Tile) -> np.ndarray:
-            octave, width, height, scale, _ = levels[tile.level]
+            octave, width, height, scale, _ = blank.levels[tile.level]
             doublings = min(max(math.log2(scale * self.window.object_size / self._usual_size), 0), _MOST_DOUBLINGS)
             where = pyramid.pixels, pyramid.places(octave), width, height, *tile
             return scan_tile(*where, round(UNIT * self._leniency * doublings), *self._cells, *self._program)
 
-        return Scan(np.concatenate([np.empty((0, 5), np.int32), *thread_map(scan_one, tiles, threads)]), levels)
+        return Scan(np.concatenate([blank.hits, *thread_map(scan_one, tiles, threads)]), *blank[1:])
 
 
 @functools.lru_cache(256)
-def _plan(window: Window, width: int, height: int, min_size: float, max_size: float) -> tuple[list[Level], list[Tile]]:
+def _plan(window: Window, width: int, height: int, min_size: float, max_size: float) -> tuple[Scan, list[Tile]]:
+    """A scan that has no hits yet, and its tiles."""
     fits = min(width / window.object_width, height / window.object_height) / _LEAST_SHOWN
     smallest, largest = min_size / window.object_size, min(max_size / window.object_size, fits)
     levels = plan_levels(width, height, smallest, largest, window.levels_per_octave) if largest >= smallest else []
@@ -82,7 +101,7 @@ def _plan(window: Window, width: int, height: int, min_size: float, max_size: fl
         across = _cut(level.width, window.width, window.object_width, window.overhang, LANES)
         down = _cut(level.height, window.height, window.object_height, window.overhang, window.row_step)
         tiles += [Tile(index, x, y, columns, rows) for (y, rows), (x, columns) in itertools.product(down, across)]
-    return levels, tiles
+    return Scan(np.empty((0, 5), np.int32), levels, np.reshape([level[-2:] for level in levels], (-1, 2))), tiles
 
 
 @functools.lru_cache(4096)

@@ -7,6 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
+from facedetect.boxes import Query
 from facedetect.planes import Planes
 
 from .file_format import read_model
@@ -36,19 +37,8 @@ class Model(Protocol):
         """The size in pixels under which it finds nothing, whatever the `min_size`."""
         ...
 
-    def find(
-        self,
-        planes: Planes,
-        threshold: float,
-        min_size: int | None,
-        max_size: int | None,
-        threads: int | None,
-        fast: bool = False,
-    ) -> np.ndarray:
-        """An array of `facedetect.boxes.DETECTION` records: best first, neither rounded nor clipped.
-
-        `fast` gives up some faces for speed.
-        """
+    def find(self, planes: Planes, query: Query) -> np.ndarray:
+        """An array of `facedetect.boxes.DETECTION` records: best first, neither rounded nor clipped."""
         ...
 
 

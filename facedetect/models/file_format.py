@@ -31,6 +31,13 @@ MAX_BYTES = 32 << 20
 MAX_VIEWS = 64
 MAX_LEVELS = 8
 MAX_LABEL = 200
+# The arrays that each format added, with the values that an earlier file implies.
+_ADDED: dict[int, dict[str, Any]] = {
+    2: {"levels_per_octave": [3], "steps": np.empty((0, 5))},
+    3: {"colour": False, "skips_rows": False, "overhang": 0.25, "sizes": [0.0, 0.0], "looks": np.empty((0, 8))},
+    4: {"linear": False, "leniency": 0.0, "label": "face", "refiners": np.empty((0, 12))},
+    5: {"reach": 1.0, "sure": MOST_LOG_ODDS},
+}
 
 
 def save_model(model: CascadeModel, path: str | os.PathLike[str]) -> None:
@@ -87,6 +94,12 @@ def _unpack(archive: zipfile.ZipFile) -> dict[str, np.ndarray]:
     return arrays
 
 
+def upgraded(arrays: Mapping[str, np.ndarray], version: int) -> dict[str, np.ndarray]:
+    """The arrays of a file of this format, and those that later formats added."""
+    added = (item for since, values in _ADDED.items() if since > version for item in values.items())
+    return {name: np.array(value) for name, value in added} | dict(arrays)
+
+
 def cascade_arrays(cascade: Cascade) -> dict[str, Any]:
     """The arrays that hold a cascade, in a model or in a checkpoint."""
     *window, levels, colour, overhang, skips_rows, linear = dataclasses.astuple(cascade.window)
@@ -99,17 +112,11 @@ def cascade_arrays(cascade: Cascade) -> dict[str, Any]:
 def read_cascade(arrays: Mapping[str, np.ndarray]) -> Cascade:
     """The checked inverse of `cascade_arrays`."""
     window = checked_window(checked_array(arrays, "window", np.float64, 4))
-    if "levels_per_octave" in arrays:  # format 1 has none
-        levels = tuple(checked_array(arrays, "levels_per_octave", np.int64, None).tolist())
-        require(levels and all(1 <= count <= MAX_LEVELS for count in levels), "levels_per_octave is out of range")
-        window = dataclasses.replace(window, levels_per_octave=levels)
-    if "colour" in arrays:  # nor has format 2 these
-        colour, skips_rows = (bool(checked_array(arrays, name, np.bool_)) for name in ("colour", "skips_rows"))
-        overhang = float(checked_array(arrays, "overhang", np.float64))
-        require(0 <= overhang <= 0.5, "overhang is out of range")
-        window = dataclasses.replace(window, colour=colour, overhang=overhang, skips_rows=skips_rows)
-    if "linear" in arrays:  # nor format 3 this
-        window = dataclasses.replace(window, linear=bool(checked_array(arrays, "linear", np.bool_)))
+    levels = tuple(checked_array(arrays, "levels_per_octave", np.int64, None).tolist())
+    require(levels and all(1 <= count <= MAX_LEVELS for count in levels), "levels_per_octave is out of range")
+    flags: dict[str, Any] = {name: _flag(arrays, name) for name in ("colour", "skips_rows", "linear")}
+    overhang = _number(arrays, "overhang", 0, 0.5)
+    window = dataclasses.replace(window, levels_per_octave=levels, overhang=overhang, **flags)
     ends = [0, *checked_array(arrays, "ends", np.int64, None).tolist()]
     require(3 <= len(ends) <= MAX_VIEWS + 2, f"it must have from 1 to {MAX_VIEWS} views")
     require(ends == sorted(ends) and not any(end % STAGE_SIZE for end in ends), "its views are not whole stages")
@@ -140,7 +147,7 @@ def read_steps(arrays: Mapping[str, np.ndarray], scan: Window) -> tuple[Step, ..
     """The checked inverse of `step_arrays`."""
     rows, steps = checked_array(arrays, "steps", np.float64, None, 5), []
     require(len(rows) <= MAX_STEPS, f"it has more than {MAX_STEPS} steps")
-    colour = bool(checked_array(arrays, "steps_in_colour", np.bool_)) if "steps_in_colour" in arrays else scan.colour
+    colour = _flag(arrays, "steps_in_colour") if "steps_in_colour" in arrays else scan.colour
     for index, row in enumerate(rows):
         window, prefix = dataclasses.replace(checked_window(row[:4], colour), linear=scan.linear), f"step{index}_"
         leaves = checked_array(arrays, f"{prefix}leaves", np.int16, None, 2)
@@ -157,7 +164,7 @@ def read_steps(arrays: Mapping[str, np.ndarray], scan: Window) -> tuple[Step, ..
 def _model(arrays: Mapping[str, np.ndarray]) -> CascadeModel:
     version = checked_array(arrays, "facedetect_version", np.int64)
     require(1 <= version <= VERSION, f"it has format {version}, and this facedetect reads formats 1 to {VERSION}")
-    cascade = read_cascade(arrays)
+    cascade = read_cascade(arrays := upgraded(arrays, int(version)))
     require(all(len(cascade.trunk) + len(branch) for branch in cascade.branches), "a view has no stumps")
     names = checked_array(arrays, "view_names", np.str_, len(cascade.branches)).tolist()
     scales = checked_array(arrays, "view_scales", np.float64, len(names), 2)
@@ -165,29 +172,27 @@ def _model(arrays: Mapping[str, np.ndarray]) -> CascadeModel:
     require(slope > 0 and (scales[:, 1] > 0).all(), "its scores fall as the evidence grows")
     tilts = checked_array(arrays, "view_tilts", np.float64, len(names)) if version > 1 else np.zeros(len(names))
     views = tuple(map(ViewScale, names, *scales.T.tolist(), tilts.tolist()))
-    model = CascadeModel(cascade, views, slope, intercept, _second_look(arrays, cascade.window, int(version)))
-    if version > 2:
-        min_size, small_size = checked_array(arrays, "sizes", np.float64, 2).tolist()
-        require(min(min_size, small_size) >= 0, "a size is out of range")
-        model = dataclasses.replace(model, min_size=min_size, small_size=small_size)
-    if version < 4:
-        return model
-    leniency, label = float(checked_array(arrays, "leniency", np.float64)), str(checked_array(arrays, "label", np.str_))
-    require(0 <= leniency <= 5, "its leniency is out of range")
+    sizes, label = checked_array(arrays, "sizes", np.float64, 2).tolist(), str(checked_array(arrays, "label", np.str_))
+    require(min(sizes) >= 0, "a size is out of range")
     require(label.isprintable() and 1 <= len(label) <= MAX_LABEL, "its label is not a name")
-    reach = float(checked_array(arrays, "reach", np.float64)) if version > 4 else 1.0
-    require(1 <= reach <= 2, "its reach is out of range")
-    return dataclasses.replace(model, leniency=leniency, label=label, reach=reach)
-
-
-def _second_look(arrays: Mapping[str, np.ndarray], scan: Window, version: int) -> SecondLook:
-    steps = read_steps(arrays, scan) if version > 1 else ()
-    marks = bool(checked_array(arrays, "has_landmarks", np.bool_)) if version > 2 else bool(steps)
-    refiners = read_refiners(arrays, scan.colour, marks)
+    leniency, reach = _number(arrays, "leniency", 0, 5), _number(arrays, "reach", 1, 2)
+    steps = read_steps(arrays, cascade.window)
+    marks = _flag(arrays, "has_landmarks") if version > 2 else bool(steps)
+    refiners = read_refiners(arrays, cascade.window.colour, marks)
     require(not (steps and refiners) and (steps or refiners or not marks), "its second look does not add up")
-    sure = float(checked_array(arrays, "sure", np.float64)) if version > 4 else MOST_LOG_ODDS
-    require(abs(sure) <= MOST_LOG_ODDS, "sure is out of range")
-    return Steps(steps) if steps else Networks(refiners, marks, sure) if refiners else GroupingOnly()
+    networks = Networks(refiners, marks, _number(arrays, "sure", -MOST_LOG_ODDS, MOST_LOG_ODDS), leniency)
+    look: SecondLook = Steps(steps) if steps else networks if refiners else GroupingOnly()
+    return CascadeModel(cascade, views, slope, intercept, look, sizes[0], sizes[1], leniency, label, reach)
+
+
+def _flag(arrays: Mapping[str, np.ndarray], name: str) -> bool:
+    return bool(checked_array(arrays, name, np.bool_))
+
+
+def _number(arrays: Mapping[str, np.ndarray], name: str, least: float, most: float) -> float:
+    number = float(checked_array(arrays, name, np.float64))
+    require(least <= number <= most, f"{name} is out of range")
+    return number
 
 
 def _stumps(arrays: Mapping[str, np.ndarray], prefix: str, window: Window, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -42,8 +42,8 @@ def refiner_arrays(refiners: Sequence[AnyRefiner]) -> dict[str, Any]:
 
 def read_refiners(arrays: Mapping[str, np.ndarray], colour: bool, has_landmarks: bool) -> tuple[AnyRefiner, ...]:
     """The checked inverse of `refiner_arrays`. Those of format 3 have the scan's `colour`."""
-    looks = checked_array(arrays, "looks", np.float64, None, 8).tolist() if "looks" in arrays else []
-    rows = checked_array(arrays, "refiners", np.float64, None, 12).tolist() if "refiners" in arrays else []
+    looks = checked_array(arrays, "looks", np.float64, None, 8).tolist()
+    rows = checked_array(arrays, "refiners", np.float64, None, 12).tolist()
     require(len(looks) + len(rows) <= MAX_STEPS, f"it has more than {MAX_STEPS} networks")
     network, refiners = functools.cache(functools.partial(_network, arrays)), list[AnyRefiner]()
     for index, side, size, trust, weight, bias, threshold, again in looks:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from classifiers.runtime.threads import thread_count
+from facedetect.boxes import Query
 from facedetect.errors import ImageError, InputError, ModelError, whole_number
 from facedetect.face import clipped_faces
 from facedetect.media.grey import to_planes
@@ -200,7 +201,8 @@ def _run_own_model(
     threshold = count_to_score(min(max(min_neighbors, 0) + 1, MOST_NEIGHBOURS))
     least, most = (math.ceil(sum(size) / 2) for size in (min_size, max_size))
     limits = least if least >= _LEAST_WINDOW else None, most if min(max_size) > 0 else None
-    faces = clipped_faces(model.find(planes, threshold, *limits, threads), *planes.size) if planes.grey.size else []
+    query = Query(threshold, *limits, threads=threads)
+    faces = clipped_faces(model.find(planes, query), *planes.size) if planes.grey.size else []
     boxes = np.array([(face.x, face.y, face.width, face.height) for face in faces], np.int32).reshape(-1, 4)
     scores = np.array([face.score for face in faces])
     return Clusters(boxes, score_to_count(scores), scores)

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from facedetect.boxes import detections, sizes
+from facedetect.boxes import Query, detections, sizes
 from facedetect.errors import InputError
 from facedetect.models import Model, load_model
 from facedetect.opencv import cascade_classifier
@@ -183,7 +183,7 @@ class _SquareFaces:
     ) -> np.ndarray:
         """Unlike other models', these come smallest first. Programs take the last of OpenCV's for the biggest."""
         least, most = (size and max(round(size / _SQUARE_SIDE), 1) for size in (min_size, max_size))
-        found = self.model.find(planes, threshold, least, most, threads, fast)
+        found = self.model.find(planes, Query(threshold, least, most, threads, fast))
         boxes, size = found["box"], sizes(found["box"])[:, None]
         sides = np.clip(np.rint(_SQUARE_SIDE * size), min_size or 1, min(max_size or np.inf, *planes.size))
         centres = boxes[:, :2] + boxes[:, 2:] / 2 - size * (0, _SQUARE_RISE)

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facedetect.boxes import best_first, mapped, touching_pairs, within_sizes
+from facedetect.boxes import Query, best_first, mapped, touching_pairs, within_sizes
 from facedetect.defaults import HIDING_LARGE_SIZE, HIDING_MIN_SIZE, HIDING_TURN_SCORE
 from facedetect.models import Model
 from facedetect.planes import Planes
@@ -23,14 +23,10 @@ from facedetect.search.rotations import QUARTER_TURNS, UPRIGHT, best_of_turns, f
 
 @dataclass(frozen=True)
 class HidingSearch:
-    """The settings are those of `Detector`. `fast` leaves out small faces, and `all_rotations` treats turns alike."""
+    """A `fast` query leaves out small faces, and `all_rotations` treats the turns alike."""
 
     model: Model
-    threshold: float
-    min_size: int | None = None
-    max_size: int | None = None
-    threads: int | None = None
-    fast: bool = False
+    query: Query
     all_rotations: bool = False
     small_size: int = HIDING_MIN_SIZE
     large_size: int = HIDING_LARGE_SIZE
@@ -40,20 +36,21 @@ class HidingSearch:
         """The `DETECTION` records to hide, best first. `views` are ways in which one picture can be seen."""
         scans = [scan for view in views for scan in self._scans(view)]
         found = np.concatenate([*scans, *(self._scans_of_seam(views[0]) if wraps_round else ())])
-        wanted = found["score"] >= self.threshold
-        wanted &= within_sizes(found["box"], self.min_size or self.small_size, self.max_size)
+        wanted = found["score"] >= self.query.threshold
+        wanted &= within_sizes(found["box"], self.query.min_size or self.small_size, self.query.max_size)
         return _without_doubles(best_first(found[wanted]))
 
     def scan(self, planes: Planes, turn: int, smallest: int, largest: int | None, fast: bool = False) -> np.ndarray:
         """What the model finds between two sizes in one turn."""
-        threshold = min(self.threshold, self.turn_score)
-        return find_in_turn(self.model, planes, turn, threshold, smallest, largest, self.threads, fast)
+        threshold = min(self.query.threshold, self.turn_score)
+        return find_in_turn(self.model, planes, turn, Query(threshold, smallest, largest, self.query.threads, fast))
 
     def _scans(self, planes: Planes) -> list[np.ndarray]:
         scan, least = functools.cache(functools.partial(self.scan, planes)), math.ceil(self.model.least_size)
         small, large = max(self.small_size, least), max(self.large_size, least)
-        smaller = () if self.fast else ((small, large), (least, small))
-        bands = [(large, None), *((low, high) for low, high in smaller if max(low, self.min_size or small) < high)]
+        smaller = () if self.query.fast else ((small, large), (least, small))
+        smallest = self.query.min_size or small
+        bands = [(large, None), *((low, high) for low, high in smaller if max(low, smallest) < high)]
         turns = set(QUARTER_TURNS if self.all_rotations else ())
         for low, high in bands[:2]:
             if not turns:

@@ -1,11 +1,10 @@
 """Searching a picture in all four quarter turns, for scans and photos that do not record which way is up."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from facedetect.boxes import mapped, touching_pairs
+from facedetect.boxes import Query, mapped, touching_pairs
 from facedetect.media.orientation import stored_points, upright
 from facedetect.models import Model
 from facedetect.planes import Planes
@@ -15,25 +14,15 @@ QUARTER_TURNS = (UPRIGHT, 6, 8, 3)
 """As EXIF orientations. An earlier one wins a tie."""
 
 
-def find_in_turn(
-    model: Model,
-    planes: Planes,
-    turn: int,
-    threshold: float,
-    min_size: int | None,
-    max_size: int | None,
-    threads: int | None,
-    fast: bool = False,
-) -> np.ndarray:
+def find_in_turn(model: Model, planes: Planes, turn: int, query: Query) -> np.ndarray:
     """What `Model.find` detects in one of the `QUARTER_TURNS` of `planes`, in their own coordinates."""
-    turned = planes.map(lambda plane: upright(plane, turn, threads))
-    found = model.find(turned, threshold, min_size, max_size, threads, fast)
+    found = model.find(planes.map(lambda plane: upright(plane, turn, query.threads)), query)
     return mapped(found, lambda points: stored_points(points, turn, planes.size))
 
 
-def find_in_all_rotations(model: Model, planes: Planes, *settings: Any) -> np.ndarray:
-    """What `Model.find` detects with these settings in each turn of `planes`: best first, and one for each face."""
-    return best_of_turns([find_in_turn(model, planes, turn, *settings) for turn in QUARTER_TURNS])[0]
+def find_in_all_rotations(model: Model, planes: Planes, query: Query) -> np.ndarray:
+    """What `Model.find` detects in each turn of `planes`: best first, and one for each face."""
+    return best_of_turns([find_in_turn(model, planes, turn, query) for turn in QUARTER_TURNS])[0]
 
 
 def best_of_turns(parts: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

@@ -15,7 +15,7 @@ from facedetect.detection.second_look.networks.chain import AnyRefiner
 from facedetect.detection.second_look.stumps.alignment import Step
 from facedetect.errors import InputError
 from facedetect.files import atomic_path
-from facedetect.models.file_format import cascade_arrays, read_cascade, read_steps, step_arrays
+from facedetect.models.file_format import cascade_arrays, read_cascade, read_steps, step_arrays, upgraded
 from facedetect.models.network_arrays import read_refiners, refiner_arrays
 from facedetect.viola_jones.stump_cascade import format_cascade
 from facedetect.viola_jones.xml_cascade import XmlCascade
@@ -72,7 +72,8 @@ class Checkpoint:
 
     @classmethod
     def load(cls, path: Path, run: Run) -> "Checkpoint":
-        with _opened(path) as arrays:
+        with _opened(path) as saved:
+            arrays = upgraded(saved, int(saved["checkpoint_version"]) + 1)  # the model format of the same release
             if arrays["run"] != run.name:
                 raise ValueError("it was saved for other data or settings")
             if "xml" in arrays:

@@ -45,7 +45,7 @@ def add_networks(scheme: Soft, alone: CascadeModel, state: Checkpoint, context: 
             return alone
         raise
     refiners = tuple(dataclasses.replace(one, threshold=own.threshold) for one, own in _in_use(state, recipe).items())
-    model = dataclasses.replace(model, second_look=Networks(refiners, marked, recipe.sure))
+    model = dataclasses.replace(model, second_look=Networks(refiners, marked, recipe.sure, recipe.leniency))
     model = fit_scores(model, held_out, threads)
     return alone if recipe.networks_on_trial and not passes(model, alone, held_out, threads) else model
 

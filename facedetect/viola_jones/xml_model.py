@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from facedetect.boxes import best_first, detections, sizes
+from facedetect.boxes import Query, best_first, detections, sizes
 from facedetect.errors import ModelError
 from facedetect.planes import Planes
 
@@ -47,16 +47,9 @@ class XmlModel:
     label: str = "object"
     colour = has_landmarks = False
 
-    def find(
-        self,
-        planes: Planes,
-        threshold: float,
-        min_size: int | None,
-        max_size: int | None,
-        threads: int | None,
-        fast: bool = False,
-    ) -> np.ndarray:
+    def find(self, planes: Planes, query: Query) -> np.ndarray:
         """As `facedetect.models.Model.find`. The size of a box is the mean of its width and height."""
+        threshold, min_size, max_size, threads, fast = query
         sides = self.cascade.width, self.cascade.height
         smallest, largest = (
             tuple((size or 0) * 2 * side / sum(sides) for side in sides) for size in (min_size, max_size)

@@ -26,7 +26,7 @@ from benchmarks import _peers
 from benchmarks._commands import DETECT_FACES, timed_command
 from facedetect import Face, Frame, defaults
 from facedetect.batch.review_page import miss_risk
-from facedetect.boxes import overlaps
+from facedetect.boxes import Query, overlaps
 from facedetect.face import FACE_LABEL, clipped_faces
 from facedetect.media.images.image_reader import read_planes
 from facedetect.media.orientation import upright
@@ -160,7 +160,10 @@ def flowers(args: argparse.Namespace, scratch: Path) -> None:
 
 def clips(args: argparse.Namespace, scratch: Path) -> None:
     """Faces are those that YuNet is sure of. A stray patch is one that covers under half of every face."""
-    label, search = _peers.yunet(args.data, threshold=0.7), HidingSearch(load_model(None), defaults.HIDING_THRESHOLD)
+    label, search = (
+        _peers.yunet(args.data, threshold=0.7),
+        HidingSearch(load_model(None), Query(defaults.HIDING_THRESHOLD)),
+    )
     for path in sorted((args.data / "video").glob("*.m[kp][v4]")):
         searched, labels = [], []
         with open_source(path) as source, open_video(source, 1) as video:
@@ -212,7 +215,7 @@ class ThriftySearch(HidingSearch):
 def tune(args: argparse.Namespace, scratch: Path) -> None:
     sets = {"upright": (args.boxes, 1), "on their side": (args.boxes, 6), "of flowers": (args.flowers, 1)}
     model, thresholds = load_model(None), sorted(args.thresholds, reverse=True)
-    HidingSearch(model, 0.5).find([read_planes(_listed(args.boxes, args)[0].path)])  # compiles
+    HidingSearch(model, Query()).find([read_planes(_listed(args.boxes, args)[0].path)])  # compiles
     for name, (table, turn) in sets.items():
         chosen = _listed(table, args) if table else []
         scores: dict[tuple, Score] = defaultdict(Score)
@@ -224,7 +227,7 @@ def tune(args: argparse.Namespace, scratch: Path) -> None:
             for settings in itertools.product(args.small_sizes, args.large_sizes, args.turn_scores, args.margins):
                 small, large, turn_score, margin = settings
                 options = {"small_size": small, "large_size": large, "turn_score": turn_score or 1, "scans": scans}
-                search = ThriftySearch(model, thresholds[-1], threads=1, all_rotations=not turn_score, **options)
+                search = ThriftySearch(model, Query(thresholds[-1], threads=1), all_rotations=not turn_score, **options)
                 faces = clipped_faces(search.find([planes]), *planes.size)
                 seconds[settings] += sum(search.seconds)
                 left = Image.new("L", planes.size, 255)

@@ -6,7 +6,7 @@ from facedetect.detection.grouping import Candidates, Overlaps, group_hits
 
 
 def grouped(boxes, strengths, **rule):
-    groups = group_hits(Candidates(boxes, strengths, 2 * boxes), Overlaps(**rule))
+    groups = group_hits(Candidates.of(boxes, strengths, 2 * boxes), Overlaps(**rule)).best_first()
     assert groups.details == pytest.approx(2 * groups.boxes)
     return np.column_stack([groups.boxes, groups.evidence])
 
@@ -25,7 +25,7 @@ def naive_groups(boxes, strengths):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_the_grid_finds_the_groups_that_comparing_all_pairs_does(seed):
+def test_the_tree_finds_the_groups_that_comparing_all_pairs_does(seed):
     rng = np.random.default_rng(seed)
     count = 600 if seed % 3 else 200
     sizes = 2 ** rng.uniform(3, 4 + seed / 2, (count, 1)) * (1, 1.3)

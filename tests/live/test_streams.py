@@ -248,8 +248,8 @@ def test_late_frames_overlap_and_every_other_is_hurried_unless_hiding(monkeypatc
 
     monkeypatch.setattr(feed_module, "_LONGEST_WAIT", 600)
     monkeypatch.setattr(feed_module, "_LATE", -1)
-    monkeypatch.setattr("facedetect.detector._find_in_frame", search)
-    monkeypatch.setattr("facedetect.detector._picture_of", lambda frame, colour: frame.number)
+    monkeypatch.setattr("facedetect.detector.find_in_frame", search)
+    monkeypatch.setattr("facedetect.detector.picture_of", lambda frame, colour: frame.number)
     searches, both_at_once = [], threading.Barrier(2, timeout=20)
     feed = sources.open_camera(write_clip("in.mp4", [BLANK] * 8))
     followed = Tracker(Detector(threads=2, for_hiding=hiding)).follow(feed)

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image, ImageOps
 
 import facedetect
-from facedetect.boxes import overlaps, sizes
+from facedetect.boxes import Query, overlaps, sizes
 from facedetect.detection.pyramid import Pyramid
 from facedetect.detection.second_look.networks.refiner import Refiner
 from facedetect.media.images.image_reader import read_planes
@@ -71,8 +71,10 @@ def test_min_size_reaches_below_the_window(photo):
 
 def test_a_min_size_under_the_usual_one_drops_no_box(photo):
     planes, model = Planes(np.asarray(photo.resize((140, 140)))), replace(load_model(None), min_size=40, reach=1)
-    found = model.find(planes, 0.1, 40, None, 1)
-    assert np.array_equal(found, model.find(planes, 0.1, None, None, 1)) and sizes(found["box"]).min() < 40 / 1.25
+    found = model.find(planes, Query(0.1, 40, None, 1))
+    assert (
+        np.array_equal(found, model.find(planes, Query(0.1, None, None, 1))) and sizes(found["box"]).min() < 40 / 1.25
+    )
 
 
 def test_no_box_is_far_outside_the_size_limits(photo):
@@ -133,9 +135,9 @@ def test_the_work_for_a_photo_stays_under_its_ceiling(shared, monkeypatch):
     """The numbers of windows that pass and of multiply-adds stand in for time."""
     model, work, run = load_model(None), Counter(), Refiner.run
 
-    def counted(refiner, pyramid, boxes):
-        work["multiply-adds"] += len(boxes) * refiner.network.architecture.multiply_adds
-        return run(refiner, pyramid, boxes)
+    def counted(refiner, pyramid, found):
+        work["multiply-adds"] += len(found.boxes) * refiner.network.architecture.multiply_adds
+        return run(refiner, pyramid, found)
 
     monkeypatch.setattr(Refiner, "run", counted)
     for path in list(read_annotations(shared / "data" / "fddb" / "FDDB-folds" / "FDDB-fold-01-ellipseList.txt"))[:100]:

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 import facedetect
-from facedetect.boxes import overlaps, sizes
+from facedetect.boxes import Query, overlaps, sizes
 from facedetect.detection.pyramid import Pyramid
 from facedetect.detection.second_look.interface import GroupingOnly
 from facedetect.detection.second_look.networks.chain import Networks
@@ -120,7 +120,9 @@ def test_a_chain_that_sees_the_surroundings_and_marks_last_reads_back(dataset, t
     save_model(model := trainer.train(dataset, recipe), tmp_path / "model.npz")
     check_red_faces_are_found_and_marked(tmp_path / "model.npz")
     planes = planes_of(dataset.photos[0])
-    assert np.array_equal(*(one.find(planes, 0, None, None, 1) for one in (model, read_model(tmp_path / "model.npz"))))
+    assert np.array_equal(
+        *(one.find(planes, Query(0, None, None, 1)) for one in (model, read_model(tmp_path / "model.npz")))
+    )
 
 
 def test_the_trial_counts_a_loose_box_as_a_miss(dataset, model_file):
@@ -213,7 +215,7 @@ def test_a_sure_candidate_is_spared_the_second_run(dataset, model_file, tmp_path
     def found(**changes):
         look = dataclasses.replace(model.second_look, **changes)
         save_model(dataclasses.replace(model, second_look=look), tmp_path / "model.npz")
-        return read_model(tmp_path / "model.npz").find(planes, 0.5, None, None, 1)["box"].round(3).tolist()
+        return read_model(tmp_path / "model.npz").find(planes, Query(0.5, None, None, 1))["box"].round(3).tolist()
 
     assert found(sure=-100) == found(refiners=model.second_look.refiners[:1]) != found()
 
@@ -237,7 +239,9 @@ def test_a_model_of_format_4_finds_what_it_did(dataset, model_file, tmp_path):
         older = {name: arrays[name] for name in arrays if name not in ("reach", "sure")}
     np.savez(tmp_path / "model.npz", **older | {"facedetect_version": np.int64(4)})
     planes = planes_of(dataset.photos[0])
-    before, now = (read_model(path).find(planes, 0, None, None, 1) for path in (tmp_path / "model.npz", model_file))
+    before, now = (
+        read_model(path).find(planes, Query(0, None, None, 1)) for path in (tmp_path / "model.npz", model_file)
+    )
     assert len(now) and np.array_equal(before, now)
 
 

@@ -13,6 +13,7 @@ import pytest
 from PIL import Image
 
 from facedetect.annotations.annotation import Annotation
+from facedetect.boxes import Query
 from facedetect.cli import detect_faces, evaluate_cascade, train_cascade
 from facedetect.errors import InputError
 from facedetect.models import load_model
@@ -89,7 +90,9 @@ def test_running_out_of_negatives_leaves_a_model_and_says_so(tmp_path):
     trained = run.train_cascade(write_stripes(tmp_path), tmp_path / "model.npz", log=lines.append, **settings)
     assert trained.ran_out
     assert "negatives ran out" in lines[-2]
-    best = load_model(trained.model).find(Planes(np.asarray(Image.open(tmp_path / "0.png"))), 0.5, None, None, 1)[0]
+    best = load_model(trained.model).find(
+        Planes(np.asarray(Image.open(tmp_path / "0.png"))), Query(0.5, None, None, 1)
+    )[0]
     assert best["box"] == pytest.approx([30, 20, 28, 28], abs=5)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import facedetect
+from facedetect.boxes import Query
 from facedetect.cli.train_cascade import main
 from facedetect.errors import InputError
 from facedetect.models import load_model
@@ -34,7 +35,7 @@ def quality(path, table):
     model = load_model(path)
 
     def find(grey):
-        found = model.find(Planes(grey), 0, None, None, 1)
+        found = model.find(Planes(grey), Query(0, None, None, 1))
         return np.column_stack([found["box"], found["score"]])
 
     return evaluate(find, read_annotations(table)).at_threshold(0.5)

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 from facedetect import ModelError
+from facedetect.boxes import Query
 from facedetect.models import FACE_MODEL, STUMPS_MODEL, load_model
 from facedetect.planes import Planes
 from tests.viola_jones.helpers import EFFORT, new_layout, old_layout, photo, random_model
@@ -62,7 +63,7 @@ def outcome(path, check):
         return "refused"
     check(model.cascade)
     for image, min_size in (GREY, None), (GREY[:9, :7], 1):
-        found = model.find(Planes(image), 0, min_size, None, 1)
+        found = model.find(Planes(image), Query(0, min_size, None, 1))
         assert np.isfinite(found["box"]).all() and ((found["score"] >= 0) & (found["score"] <= 1)).all()
     return "ran"
 

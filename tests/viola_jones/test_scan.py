@@ -7,6 +7,7 @@ import pytest
 
 from classifiers.runtime import simd
 from classifiers.runtime.kernel import kernel
+from facedetect.boxes import Query
 from facedetect.planes import Planes
 from facedetect.viola_jones import scan
 from facedetect.viola_jones.xml_model import load_xml_model
@@ -75,7 +76,7 @@ def test_no_file_or_image_compiles_anything_new(save):
     frozen.flags.writeable = False
     for kind, n_stages, image in itertools.product(KINDS, (1, 3), (grey, grey.T, frozen)):
         load_xml_model(save(new_layout(random_model(rng, kind, n_stages=n_stages)))).find(
-            Planes(image), 0.5, None, None, 2
+            Planes(image), Query(0.5, threads=2)
         )
     assert len(scan._scan_bands.signatures) == 1
 

@@ -29,7 +29,7 @@ class SecondLook(Protocol):
     def haste(self) -> Haste: ...
 
     def refine(self, pyramid: Pyramid, hits: Candidates, threads: int | None) -> Candidates:
-        """The objects, most evidence first. If it `has_landmarks`, those are their details."""
+        """The objects. If it `has_landmarks`, those are their details."""
         ...
 
     def hasty(self) -> "SecondLook":
@@ -52,7 +52,7 @@ class GroupingOnly:
 
 def in_batches(look: Callable[[Candidates], Candidates], found: Candidates, threads: int | None) -> Candidates:
     """``look(found)``, shared among threads."""
-    if len(found.boxes) <= _BATCH:
+    if len(found.rows) <= _BATCH:
         return look(found)
-    batches = [found.take(slice(at, at + _BATCH)) for at in range(0, len(found.boxes), _BATCH)]
+    batches = [found.take(slice(at, at + _BATCH)) for at in range(0, len(found.rows), _BATCH)]
     return Candidates.joined(thread_map(look, batches, threads))

@@ -223,8 +223,7 @@ def crop_object(planes: Planes, box: Annotation, cropping: Cropping, photo: str)
     (left, top), (right, bottom) = ([max(round(at + side), 0) for at in centre] for side in (-reach, reach))
     if planes.colour:
         left, top = left // 2 * 2, top // 2 * 2
-    halves = (plane[top // 2 : bottom // 2, left // 2 : right // 2] for plane in planes.colour)
-    crop, scale = Planes(planes.grey[top:bottom, left:right].copy(), tuple(halves)), 1.0
+    crop, scale = planes.cropped(left, top, right, bottom).map(np.ndarray.copy), 1.0
     while size * scale >= 2 * cropping.size and min(crop.size) >= 2:
         crop, scale = crop.map(halve), scale / 2
     x, y, width, height = (float(value * scale) for value in (box.x - left, box.y - top, box.width, box.height))

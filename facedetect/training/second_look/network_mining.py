@@ -68,7 +68,8 @@ def networks_of(model: CascadeModel) -> Networks:
 
 def candidates_for_next(model: CascadeModel, pyramid: Pyramid, min_size: float, max_size: float) -> Candidates:
     """What the model's networks would hand to one more."""
-    return networks_of(model).refine(pyramid, model.hits(pyramid, min_size, max_size, 1), 1, finished=False)
+    hits = model.hits(pyramid, min_size, max_size, 1)
+    return networks_of(model).refine(pyramid, hits, 1, finished=False).best_first()
 
 
 def mine_examples(
@@ -188,8 +189,7 @@ def _cut(planes: Planes, boxes: np.ndarray, rng: np.random.Generator) -> tuple[P
     if 0 < line < length - 2:
         corners[int(2 * line > length), axis] = line
     (left, top), (right, bottom) = corners
-    colour = tuple(plane[top // 2 : bottom // 2, left // 2 : right // 2] for plane in planes.colour)
-    return Planes(planes.grey[top:bottom, left:right], colour), boxes - (left, top, 0, 0, 0, *(left, top) * 5)
+    return planes.cropped(left, top, right, bottom), boxes - (left, top, 0, 0, 0, *(left, top) * 5)
 
 
 def _clipped(boxes: np.ndarray, size: tuple[int, int]) -> np.ndarray:

@@ -113,9 +113,9 @@ def calibrated(
 
 def _clues(model: CascadeModel, refiner: Refiner, pyramid: Pyramid, *sizes: float) -> tuple[np.ndarray, np.ndarray]:
     found = candidates_for_next(model, pyramid, *sizes)
-    boxes, scores, _ = refiner.run(pyramid, found.boxes)
-    best_first = np.argsort(-scores, kind="stable")
-    return boxes[best_first], np.column_stack([np.log(found.evidence), scores])[best_first]
+    answers = refiner.run(pyramid, found)
+    best_first = answers.ranking()
+    return answers.boxes[best_first], np.column_stack([np.log(found.evidence), answers.evidence])[best_first]
 
 
 def _learn_one_draw(

@@ -127,7 +127,7 @@ def _false_alarms(
 
     def find(job: tuple[int, int]) -> Poses:
         planes, boxes, distortion = vary(photos[job[0]], window, np.random.default_rng(job[1]))
-        wrong = proposer.evidence(Pyramid(planes), window.object_size, np.inf, threads=1)
+        wrong = proposer.evidence(Pyramid(planes), window.object_size, np.inf, threads=1).best_first()
         wrong = wrong.take(np.flatnonzero(away_from(wrong.boxes, boxes))[:_MOST_A_SCAN])
         found, zoom = Poses.of_boxes(wrong.boxes, wrong.details[:, 0]), distortion[[ZOOM_X, ZOOM_Y]]
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from classifiers.runtime.threads import thread_map
 from facedetect.annotations.annotation import Annotation
+from facedetect.boxes import Query
 from facedetect.detection.model import CascadeModel
 from facedetect.training.data.dataset import Dataset, Photo, Positive, planes_of
 from facedetect.training.evaluation.curves import Curve
@@ -26,7 +27,7 @@ def merit(model: CascadeModel, held_out: Dataset, threads: int | None) -> float:
         planes, is_whole = planes_of(item), isinstance(item, Photo)
         rows = item.boxes[:, :5].tolist() if isinstance(item, Photo) else [item.box]
         truth = Truth.of([Annotation(*row) for row in rows], planes.size, 0, math.inf)
-        found = model.find(planes, 0, None, None, threads=1)
+        found = model.find(planes, Query(threads=1))
         boxes = clipped(found["box"], planes.size)
         correct = truth.claims(boxes, FOUND_OVERLAP) >= 0
         counted = correct | (is_whole & ~excused(boxes, truth.ignored))  # a crop may show other objects

@@ -53,7 +53,7 @@ def fit_scores(model: CascadeModel, held_out: Dataset, threads: int | None) -> C
 def _log_evidence(
     model: CascadeModel, pyramid: Pyramid, min_size: float, max_size: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    found = model.evidence(pyramid, min_size, max_size, threads=1)
+    found = model.evidence(pyramid, min_size, max_size, threads=1).best_first()
     return found.boxes, np.log(found.evidence)[:, None]
 
 

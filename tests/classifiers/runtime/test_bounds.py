@@ -136,7 +136,7 @@ class TestWithChecks:
                 length(rng, 9),
             )
             boxes = np.hstack([rng.normal(0, 300, (count, 2)), 10 ** rng.uniform(-1, 4, (count, 2))])
-            found = refiner.refine(pyramid(rng, 200, 100), Candidates(boxes, np.ones(count), boxes[:, :0]))
+            found = refiner.refine(pyramid(rng, 200, 100), Candidates.of(boxes, np.ones(count), boxes[:, :0]))
             assert np.isfinite(found.boxes).all()
             architecture = refiner.network.architecture
             images = [rng.normal(size=(count, *image.shape)).astype(np.float32) for image in architecture.images]

@@ -33,9 +33,9 @@ def answering(*outputs, **settings):
     return dataclasses.replace(refiner, **settings)
 
 
-def judged(refiner, evidence=1.0, landmarks=0.0):
-    found = Candidates(BOX, np.array([evidence]), np.full((1, 10), landmarks))
-    return refiner.refine(Pyramid(naive.planes(np.random.default_rng(0), 90, 70)), found)
+def judged(refiner, evidence=1.0, landmarks=0.0, leniency=0.0):
+    found = Candidates.of(BOX, np.array([evidence]), np.full((1, 10), landmarks))
+    return refiner.refine(Pyramid(naive.planes(np.random.default_rng(0), 90, 70)), found, leniency)
 
 
 def drawn(pyramid, boxes, window, mirrored=False):
@@ -74,7 +74,8 @@ def test_each_branch_gets_its_own_patch():
     refiner, pyramid = random_refiner(rng, 20), Pyramid(naive.planes(rng, 200, 160))
     boxes = np.hstack([rng.uniform(0, 100, (150, 2)), rng.uniform(8, 60, (150, 2))])
     inputs = [network_inputs(drawn(pyramid, boxes, window), window) for window in refiner.windows]
-    assert np.array_equal(refiner.run(pyramid, boxes)[1], in_bytes(refiner.network).run(*inputs)[:, 0])
+    answers = refiner.run(pyramid, Candidates.of(boxes, np.ones(150), boxes[:, :0]))
+    assert np.array_equal(answers.evidence, in_bytes(refiner.network).run(*inputs)[:, 0])
 
 
 def test_the_outputs_are_read_in_object_sizes():
@@ -108,6 +109,13 @@ def test_a_rolled_face_is_marked_upright_and_its_landmarks_turned_back():
 @pytest.mark.parametrize(("output", "n_kept"), [(-1.9, 1), (-2.1, 0)])
 def test_the_threshold_drops_a_candidate(output, n_kept):
     assert len(judged(answering(output, threshold=-2)).boxes) == n_kept
+
+
+@pytest.mark.parametrize(("size", "least_output"), [(12, -2), (48, -2.5), (96, -3), (170, -3)])
+def test_a_large_candidate_passes_more_easily(size, least_output):
+    sides = [GAIN * np.log(size / 40)] * 2
+    refiners = (answering(least_output + change, 0, 0, *sides, threshold=-2) for change in (0.05, -0.05))
+    assert [len(judged(refiner, leniency=0.5).boxes) for refiner in refiners] == [1, 0]
 
 
 @pytest.mark.parametrize("wild", [6e4, -6e4])

@@ -22,6 +22,7 @@ class Networks:
     refiners: tuple[AnyRefiner, ...] = ()
     has_landmarks: bool = False
     sure: float = MOST_LOG_ODDS  # over these log-odds, a candidate is spared the second run of a network
+    leniency: float = 0.0  # towards large candidates, as in `Refiner`
 
     @property
     def haste(self) -> Haste:
@@ -36,19 +37,19 @@ class Networks:
         found = group_hits(hits, _PROPOSALS)
         judges = [refiner for refiner in self.refiners if not refiner.marks_only]
         for refiner in self.refiners:
-            look = functools.partial(refiner.refine, pyramid)
+            look = functools.partial(refiner.refine, pyramid, leniency=self.leniency)
             if refiner.looks_again:
                 is_sure = found.evidence > math.exp(self.sure)
                 found = Candidates.joined([found.take(is_sure), in_batches(look, found.take(~is_sure), threads)])
             else:
                 found = in_batches(look, found, threads)
             if not refiner.marks_only:
-                found = group_hits(
-                    found, refiner.last_overlaps if finished and refiner is judges[-1] else refiner.overlaps
-                )
+                is_last = finished and refiner is judges[-1]
+                found = group_hits(found, refiner.last_overlaps if is_last else refiner.overlaps)
         return found
 
     def hasty(self) -> "Networks":
         """With higher thresholds, and no second runs."""
         firsts = (refiner for refiner in self.refiners if not refiner.looks_again)
-        return replace(self, refiners=tuple(replace(one, threshold=one.threshold + one.fast_rise) for one in firsts))
+        refiners = tuple(replace(one, threshold=one.threshold + one.fast_rise) for one in firsts)
+        return replace(self, refiners=refiners, leniency=0.0)

@@ -17,7 +17,7 @@ from facedetect.detection.second_look.pose import Poses, rolls_of
 from facedetect.planes import NO_COLOUR
 
 from .format_3_patches import draw_upright, inputs_of
-from .refiner import LEAST_ROLL, MOST_LOG_ODDS, read_outputs
+from .refiner import LEAST_ROLL, judge, read_outputs
 
 _LEAST_ODDS = 0.3  # of being a face, from which a rolled one is drawn upright
 _NEW_SHARE = 0.7  # of the landmarks after looking again
@@ -38,7 +38,7 @@ class Format3Refiner:
     marks_only, fast_size, fast_rise = False, 2.0, 3.2
     overlaps, last_overlaps = Overlaps(nested=0.8, lead=100.0), Overlaps(nested=0.75)
 
-    def refine(self, pyramid: Pyramid, found: Candidates) -> Candidates:
+    def refine(self, pyramid: Pyramid, found: Candidates, leniency: float = 0.0) -> Candidates:
         """As `Refiner.refine`. When it looks again, it sees a rolled face drawn upright by its landmarks."""
         (window,), seen = self.windows, np.ascontiguousarray(found.boxes)
         patches, rolls = np.full((len(seen), *patch_shape(window)), NO_COLOUR, np.uint8), np.zeros(len(seen))
@@ -53,14 +53,14 @@ class Format3Refiner:
             )
             patches[rolled] = draw_poses(pyramid, poses, window)
         outputs = np.floor(self._program.run(inputs_of(patches, window))) / np.float32(SHORT_ONE)
-        boxes, scores, landmarks = read_outputs(outputs, seen, self.mirrored)
+        new = Candidates(read_outputs(outputs, seen, self.mirrored))
         if self.looks_again:
-            upright, landmarks = landmarks, found.details + _NEW_SHARE * (landmarks - found.details)
+            upright = new.details.copy()
+            new.details[:] = found.details + _NEW_SHARE * (upright - found.details)
             if len(rolled):
                 points = (upright[rolled].view(complex) - poses.centre[:, None]) * np.exp(1j * rolls[rolled, None])
-                boxes[rolled], landmarks[rolled] = seen[rolled], (poses.centre[:, None] + points).view(float)
-        log_odds = np.minimum(self.trust * np.log(found.evidence) + self.weight * scores + self.bias, MOST_LOG_ODDS)
-        return Candidates(boxes, np.exp(log_odds), landmarks).take(log_odds > self.threshold)
+                new.boxes[rolled], new.details[rolled] = seen[rolled], (poses.centre[:, None] + points).view(float)
+        return Candidates(judge(new.rows, found.rows, self.trust, self.weight, self.bias, self.threshold, 0.0))
 
     @functools.cached_property
     def _program(self) -> Program:

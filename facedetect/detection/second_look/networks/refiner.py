@@ -5,9 +5,11 @@ Its first output says how good its own box is, and is added to what is known:
     log-odds = trust x the log-odds so far + weight x output + bias
 
 A candidate whose log-odds fall under the threshold goes no further, so a small network spares a large one most work.
+Large candidates are few, so the threshold falls by the leniency for each doubling of their size.
 """
 
 import functools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -18,7 +20,7 @@ from classifiers.solvers.networks.layers import Architecture, Branch, Convolutio
 from classifiers.solvers.networks.network import Network, Program, in_bytes, run_layers
 from facedetect.detection.cascade import Window
 from facedetect.detection.channels import CELL
-from facedetect.detection.grouping import Candidates, Overlaps
+from facedetect.detection.grouping import DETAILS, EVIDENCE, Candidates, Overlaps
 from facedetect.detection.pyramid import Pyramid
 from facedetect.detection.second_look.patches import draw_poses
 from facedetect.detection.second_look.pose import MIRRORED_LANDMARKS, Poses, rolls_of
@@ -34,6 +36,7 @@ MOST_LOG_ODDS = 100.0
 LEAST_ROLL = 0.3
 """The radians from which a face is drawn upright to be marked."""
 _MIRRORED = tuple(MIRRORED_LANDMARKS)
+_LENIENT_FROM, _LENIENT_TO = 24, 96  # pixels
 _REACH = 1.5  # the most that is believed of any place or side
 
 
@@ -50,43 +53,32 @@ class Refiner:
     looks_again: bool = False  # it is the second run of its network
 
     fast_size, fast_rise = 1.75, 2.0  # a fast search starts from so many usual sizes, with thresholds this much higher
-    # Until the last network, the weaker of two nested boxes may be the true one.
+    # Unless it is far behind, the weaker of two nested boxes may be the true one.
     overlaps = Overlaps(same_place=0.55, same_object=0.55, nested=0.8, lead=100.0)
-    last_overlaps = Overlaps(same_place=0.55, same_object=0.35, nested=0.75)
+    last_overlaps = Overlaps(same_place=0.55, same_object=0.35, nested=0.75, lead=1000.0)
 
-    def refine(self, pyramid: Pyramid, found: Candidates) -> Candidates:
+    def refine(self, pyramid: Pyramid, found: Candidates, leniency: float = 0.0) -> Candidates:
         """The candidates that pass, with their new odds as evidence, new boxes, and landmarks as details."""
         if self.marks_only:
-            return found._replace(details=self._mark(pyramid, found))
-        boxes, scores, landmarks = self.run(pyramid, found.boxes)
-        log_odds = np.minimum(self.trust * np.log(found.evidence) + self.weight * scores + self.bias, MOST_LOG_ODDS)
-        return Candidates(boxes, np.exp(log_odds), landmarks).take(log_odds > self.threshold)
+            return self._marked(pyramid, found)
+        weights = self.trust, self.weight, self.bias, self.threshold, leniency
+        return Candidates(judge(self.run(pyramid, found).rows, found.rows, *map(float, weights)))
 
-    def run(self, pyramid: Pyramid, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each box the network's own, its score, and its landmarks as (n, 10)."""
-        seen, program = np.ascontiguousarray(boxes), self._program
-        outputs = np.empty((len(seen), program.n_outputs), np.float32)
-        _run(
-            pyramid.pixels,
-            pyramid.layout,
-            seen,
-            self._views,
-            self.mirrored,
-            program.workspaces(len(seen)),
-            outputs,
-            *program.arguments,
-        )
-        return read_outputs(outputs, seen, self.mirrored)
+    def run(self, pyramid: Pyramid, found: Candidates) -> Candidates:
+        """For each candidate the network's own box and landmarks, with its score in the place of the evidence."""
+        program = self._program
+        spaces, outputs = program.workspaces(len(found.rows)), np.empty((len(found.rows), program.n_outputs), "f")
+        places = pyramid.pixels, pyramid.layout, found.rows, self._views, self.mirrored
+        return Candidates(_run(*places, spaces, outputs, *program.arguments))
 
-    def _mark(self, pyramid: Pyramid, found: Candidates) -> np.ndarray:
-        landmarks, marked = found.details.copy(), np.log(found.evidence) > self.threshold
-        rolls = rolls_of(landmarks.view(complex).T)
-        rolled = marked & (abs(rolls) > LEAST_ROLL)
-        upright = marked & ~rolled
-        landmarks[upright] = self.run(pyramid, found.boxes[upright])[2]
-        if rolled.any():
-            landmarks[rolled] = self._mark_upright(pyramid, Poses.of_boxes(found.boxes[rolled], rolls[rolled]))
-        return landmarks
+    def _marked(self, pyramid: Pyramid, found: Candidates) -> Candidates:
+        rows, rolls = found.rows.copy(), rolls_of(found.details.copy().view(complex).T)
+        is_marked, is_rolled = found.evidence > math.exp(self.threshold), abs(rolls) > LEAST_ROLL
+        upright, rolled = (is_marked & ~is_rolled).nonzero()[0], (is_marked & is_rolled).nonzero()[0]
+        rows[upright, DETAILS:] = self.run(pyramid, found.take(upright)).details
+        if len(rolled):
+            rows[rolled, DETAILS:] = self._mark_upright(pyramid, Poses.of_boxes(rows[rolled], rolls[rolled]))
+        return Candidates(rows)
 
     def _mark_upright(self, pyramid: Pyramid, poses: Poses) -> np.ndarray:
         inputs = (network_inputs(draw_poses(pyramid, poses, window), window) for window in self.windows)
@@ -128,7 +120,7 @@ def _run(
     scales: np.ndarray,
     batch: int,
     ceiling: float,
-) -> None:
+) -> np.ndarray:
     for first in range(0, len(boxes), batch):
         for view in range(len(views)):
             side, colour_rows, object_size, start = views[view, 0], views[view, 1], views[view, 2], views[view, 3]
@@ -137,29 +129,40 @@ def _run(
                 draw_patch(pixels, layout, boxes[first + index], object_size, mirrored, patch)
                 write_inputs(patch, workspaces[index][int(start) :])
         run_layers(workspaces, outputs[first : first + batch], counts, offsets, weights, scales, batch, ceiling)
-
-
-def read_outputs(outputs: np.ndarray, seen: np.ndarray, mirrored: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The boxes, scores and landmarks that a network gave for patches round the `seen` boxes."""
-    boxes, scores, landmarks = np.empty((len(seen), 4)), np.empty(len(seen)), np.empty((len(seen), 10))
-    _read_outputs(outputs, seen, mirrored, boxes, scores, landmarks)
-    return boxes, scores, landmarks
+    return read_outputs(outputs, boxes, mirrored)
 
 
 @kernel
-def _read_outputs(
-    outputs: np.ndarray, seen: np.ndarray, mirrored: bool, boxes: np.ndarray, scores: np.ndarray, points: np.ndarray
-) -> None:
+def read_outputs(outputs: np.ndarray, seen: np.ndarray, mirrored: bool) -> np.ndarray:
+    """Rows of the box, score and landmarks that a network gave for the patch round each box that it has `seen`."""
+    rows = np.empty((len(outputs), DETAILS + 10))
     for i in range(len(outputs)):
         answers, size = outputs[i], (seen[i, 2] + seen[i, 3]) / 2
-        scores[i] = answers[SCORE]
+        rows[i, EVIDENCE] = answers[SCORE]
         for axis in range(2):
             centre, unit = seen[i, axis] + seen[i, 2 + axis] / 2, -size if mirrored and axis == 0 else size
-            boxes[i, 2 + axis] = size * np.exp(_believed(answers[_SIDES + axis]))
-            boxes[i, axis] = centre + unit * _believed(answers[_CENTRE + axis]) - boxes[i, 2 + axis] / 2
+            rows[i, 2 + axis] = size * math.exp(_believed(answers[_SIDES + axis]))
+            rows[i, axis] = centre + unit * _believed(answers[_CENTRE + axis]) - rows[i, 2 + axis] / 2
             for point in range(5):
                 source = _MIRRORED[point] if mirrored else point
-                points[i, 2 * point + axis] = centre + unit * _believed(answers[_LANDMARKS + 2 * source + axis])
+                rows[i, DETAILS + 2 * point + axis] = centre + unit * _believed(answers[_LANDMARKS + 2 * source + axis])
+    return rows
+
+
+@kernel
+def judge(
+    rows: np.ndarray, before: np.ndarray, trust: float, weight: float, bias: float, threshold: float, leniency: float
+) -> np.ndarray:
+    """Those of a network's `rows` that pass, with their odds in the place of its scores."""
+    n_kept = 0
+    for i in range(len(rows)):
+        log_odds = min(trust * math.log(before[i, EVIDENCE]) + weight * rows[i, EVIDENCE] + bias, MOST_LOG_ODDS)
+        size = min(max((rows[i, 2] + rows[i, 3]) / 2, _LENIENT_FROM), _LENIENT_TO)
+        if log_odds > threshold - leniency * math.log2(size / _LENIENT_FROM):
+            for column in range(rows.shape[1]):
+                rows[n_kept, column] = rows[i, column]
+            rows[n_kept, EVIDENCE], n_kept = math.exp(log_odds), n_kept + 1
+    return rows[:n_kept]
 
 
 @inline

@@ -87,7 +87,7 @@ class Steps:
         poses = Poses.of_boxes(found.boxes, found.details[:, 0])
         kept, log_evidence, (boxes, landmarks) = align(self.steps, pyramid, poses, np.log(found.evidence))
         boxes += _SCAN_SHARE * (found.boxes[kept] - boxes)
-        return Candidates(boxes, np.exp(np.minimum(np.maximum(log_evidence, -300), 300)), landmarks)
+        return Candidates.of(boxes, np.exp(np.minimum(np.maximum(log_evidence, -300), 300)), landmarks)
 
 
 def align(
