@@ -6,12 +6,12 @@ from typing import Any, Self
 import numpy as np
 
 from classifiers.metrics import accuracy_score
-from classifiers.support.base import Classifier, Parameters, model
+from classifiers.support.base import Classifier, Parameters, clone, model
 from classifiers.support.validation import as_labels, check_count, random_generator
 from facedetect.errors import InputError
 from facedetect.files import atomic_path
 from facedetect.training.recipe import Recipe
-from facedetect.training.viola_jones.grey_samples import GreySamples, with_border
+from facedetect.training.viola_jones.grey_samples import GreySamples
 from facedetect.training.viola_jones.stage_booster import boost_stage
 from facedetect.viola_jones.stump_cascade import StumpStage, format_cascade, join_stages
 
@@ -65,13 +65,13 @@ class BoostedCascade(Parameters):
         classes, labels = np.unique(as_labels(y, len(patches)), return_inverse=True)
         if len(classes) != 2:
             raise InputError(f"a cascade tells two classes apart, and y has {len(classes)}")
-        vars(self).pop("stages_", None)
+        fresh = clone(self)  # so that a fit that fails leaves no half-trained cascade here
         objects, negatives = patches[labels == 1], patches[labels == 0]
         for _ in range(check_count("stages", self.stages)):
-            self.add_stage(objects, negatives)
-            if not len(negatives := negatives[self._passes(negatives)]):
+            fresh.add_stage(objects, negatives)
+            if not len(negatives := negatives[fresh.predict(negatives)]):
                 break
-        self.classes_ = classes
+        vars(self).update(vars(fresh), classes_=classes)
         return self
 
     def add_stage(self, objects: Any, negatives: Any) -> StumpStage:
@@ -81,29 +81,22 @@ class BoostedCascade(Parameters):
         """
         settings = {name: getattr(self, name) for name in ("stage_recall", "stage_false_alarms", "features")}
         recipe = Recipe(classic=True, **settings)
-        if not hasattr(self, "stages_"):
-            self.shape_, self.classes_ = as_patches(objects).shape[1:], np.array([False, True])
-            self.stages_: list[StumpStage] = []
-            self.random_ = random_generator(self.random_state)
+        stages: list[StumpStage] = getattr(self, "stages_", [])
+        if not stages:
+            self.shape_, self.random_ = as_patches(objects).shape[1:], random_generator(self.random_state)
         sides = [as_patches(patches, self.shape_) for patches in (objects, negatives)]
-        objects, negatives = (with_border(patches[self._passes(patches)]) for patches in sides)
+        objects, negatives = (patches[_depths(stages, patches) == len(stages)] for patches in sides)
         if len(objects) < 2 or not len(negatives):
             raise InputError(f"{len(objects)} objects and {len(negatives)} negatives pass so far, which is too few")
         # Half of the objects are held out to set the threshold, as the paper's validation set does.
-        self.stages_.append(boost_stage(objects[::2], objects[1::2], negatives, recipe, self.random_, None))
-        return self.stages_[-1]
+        stage = boost_stage(objects[::2], objects[1::2], negatives, recipe, self.random_, None)
+        self.stages_, self.classes_ = [*stages, stage], getattr(self, "classes_", np.array([False, True]))
+        return stage
 
     def depth(self, X: Any) -> np.ndarray:
         """How many stages each patch passes, of shape (n_patches,). Each stage looks only at what is left."""
         self._check_fitted("stages_")
-        patches = as_patches(X, self.shape_)
-        depths, left = np.zeros(len(patches), int), np.arange(len(patches))
-        for stage in self.stages_:
-            if len(left):
-                samples = GreySamples.of_windows(patches[left])
-                left = left[samples.varied & (samples.sums(stage) >= stage.stage_threshold)]
-                depths[left] += 1
-        return depths
+        return _depths(self.stages_, as_patches(X, self.shape_))
 
     def predict(self, X: Any) -> np.ndarray:
         """The class of each patch."""
@@ -124,5 +117,11 @@ class BoostedCascade(Parameters):
     def __sklearn_tags__(self) -> Any:
         return Classifier().__sklearn_tags__()
 
-    def _passes(self, patches: np.ndarray) -> np.ndarray:
-        return self.depth(patches) == len(self.stages_)
+
+def _depths(stages: list[StumpStage], patches: np.ndarray) -> np.ndarray:
+    depths, left = np.zeros(len(patches), int), np.arange(len(patches))
+    for stage in stages:
+        samples = GreySamples(patches[left])
+        left = left[samples.varied & (samples.sums(stage) >= stage.stage_threshold)]
+        depths[left] += 1
+    return depths

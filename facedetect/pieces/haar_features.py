@@ -69,7 +69,7 @@ def feature_values(patches: Any, features: Any) -> np.ndarray:
     features = _checked(features, patches.shape[1:])
     values = np.empty((len(patches), len(features)), np.float32)
     for rows in row_blocks(len(patches), 1, 512):
-        values[rows] = GreySamples.of_windows(patches[rows]).values(features).T
+        values[rows] = GreySamples(patches[rows]).values(features).T
     return values
 
 

@@ -67,7 +67,7 @@ def test_the_cascade_learns_and_decides_as_the_books_does():
     # Ours boosts on every other object. It rounds each feature's values to 256 bins, so the book is given those.
     signs = np.repeat([-1, 1], [300, 150])
     weights, samples = np.where(signs > 0, 1 / 300, 1 / 600), np.concatenate([others, objects[::2]])
-    bins, _, _ = GreySamples.of_windows(samples.astype(np.uint8)).bins(list_features(6, 6))
+    bins, _, _ = GreySamples(samples.astype(np.uint8)).bins(list_features(6, 6))
     _, least = book.best_stump(bins.T, signs, weights)
     feature, threshold, vote = stages[0][0][0]
     error = weights[((book.feature_values(samples, [feature])[:, 0] >= threshold) == (vote > 0)) != (signs > 0)].sum()
@@ -136,3 +136,12 @@ def test_each_stage_meets_its_targets_and_the_saved_cascade_decides_alike(tmp_pa
 def test_bad_input_is_named(call, message):
     with pytest.raises((InputError, NotFittedError), match=message):
         call()
+
+
+def test_a_cascade_whose_fit_failed_does_not_call_everything_an_object():
+    patches, cascade = np.random.default_rng(0).integers(0, 256, (9, 8, 8)), BoostedCascade()
+    for train in lambda: cascade.fit(patches, np.arange(9) < 1), lambda: cascade.add_stage(patches[:1], patches[1:]):
+        with pytest.raises(InputError, match="too few"):
+            train()
+        with pytest.raises(NotFittedError):
+            cascade.predict(patches)

@@ -31,8 +31,8 @@ def every_feature(width, height):
     return to_features(classic_candidates(width, height))[:, :, 1:]
 
 
-def naive_values(patches, features):
-    windows = patches[:, 1:-1, 1:-1].astype(float)
+def naive_values(windows, features):
+    windows = windows.astype(float)
     inner = windows[:, 1:-1, 1:-1]
     sums = [sum(k * windows[:, y : y + h, x : x + w].sum(axis=(1, 2)) for x, y, w, h, k in f) for f in features]
     return np.array(sums) / (inner[0].size * inner.std(axis=(1, 2)))
@@ -48,7 +48,7 @@ def test_the_pool_is_the_papers_and_climbing_stays_in_it():
 
 @pytest.mark.parametrize("count", [1, 16, 45])
 def test_values_and_bins_match_their_definition(count):
-    patches = np.random.default_rng(count).integers(0, 256, (count, 9, 12), np.uint8)
+    patches = np.random.default_rng(count).integers(0, 256, (count, 7, 10), np.uint8)
     features, samples = every_feature(10, 7)[::7], GreySamples(patches)
     values = samples.values(features)
     assert values == pytest.approx(naive_values(patches, features), rel=1e-5)
@@ -59,9 +59,9 @@ def test_values_and_bins_match_their_definition(count):
 
 def test_a_stage_meets_its_targets_and_a_full_search_starts_with_the_best_stump():
     rng = np.random.default_rng(0)
-    positives, checks, negatives = rng.integers(0, 120, (3, 200, 8, 8), np.uint8)
-    positives[:, 2:4, 1:5] += 45
-    checks[:, 2:4, 1:5] += 45
+    positives, checks, negatives = rng.integers(0, 120, (3, 200, 6, 6), np.uint8)
+    positives[:, 1:3, :4] += 45
+    checks[:, 1:3, :4] += 45
     recipe = dataclasses.replace(RECIPE, features=10_000, stage_recall=0.98, stage_false_alarms=0.3)
     stage = boost_stage(positives, checks, negatives, recipe, rng, 1)
     assert (GreySamples(checks).sums(stage) >= stage.stage_threshold).mean() >= 0.98

@@ -25,6 +25,7 @@ from .grey_samples import GreySamples
 from .stage_booster import boost_stage
 
 _LEAST_SIDE = 4
+_WINDOWS = np.s_[:, 1:-1, 1:-1]  # of patches, which have a border of one pixel
 
 
 class ClassicScheme:
@@ -62,7 +63,9 @@ class ClassicScheme:
         rng: np.random.Generator,
     ) -> tuple[XmlCascade, np.ndarray]:
         to_boost, to_check = (self._passing_positives(cascade, positives, rng) for _ in range(2))
-        stage = boost_stage(to_boost, to_check, negatives, self._recipe, rng, self._threads)
+        stage = boost_stage(
+            to_boost[_WINDOWS], to_check[_WINDOWS], negatives[_WINDOWS], self._recipe, rng, self._threads
+        )
         cascade = self._joined([*split_stages(cascade)[: self.depth(cascade)], stage])
         sums = self.run(cascade, negatives)
         return cascade, negatives[np.argsort(-sums, kind="stable")[: np.isfinite(sums).sum()]]
@@ -81,7 +84,7 @@ class ClassicScheme:
         return self._joined(split_stages(cascade)[:depth])
 
     def run(self, cascade: XmlCascade, patches: np.ndarray) -> np.ndarray:
-        samples = GreySamples(patches, self._threads)
+        samples = GreySamples(patches[_WINDOWS])
         alive, sums = samples.varied.copy(), np.zeros(len(patches))
         for stage in split_stages(cascade):
             sums = samples.sums(stage)

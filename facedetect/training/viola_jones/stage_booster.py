@@ -32,7 +32,7 @@ def boost_stage(
     rng: np.random.Generator,
     threads: int | None,
 ) -> StumpStage:
-    """`checks` are further positive patches. They alone set the threshold, as the paper's validation set does."""
+    """Each set is of windows. `checks` are further positives that set the threshold: the paper's validation set."""
     patches, counts = np.concatenate([negatives, positives]), [len(negatives), len(positives)]
     samples, check_samples = GreySamples(patches, threads), GreySamples(checks, threads)
     labels = np.repeat([0, 1], counts)
@@ -70,7 +70,7 @@ def _shortlist(
     threads: int | None,
 ) -> np.ndarray:
     """Features worth a search on every sample. Any of the window's can be among them."""
-    size = patches.shape[2] - 2, patches.shape[1] - 2
+    size = patches.shape[2], patches.shape[1]
     pool = classic_candidates(*size)
     if recipe.features >= len(pool):
         return grey_features(pool)
