@@ -150,7 +150,7 @@ def _scan_bands(grey: np.ndarray, bands: np.ndarray, cascade: _Compiled) -> np.n
         np.zeros(WINDOWS_AT_ONCE, np.intp),
         np.zeros(WINDOWS_AT_ONCE, np.float32),
     )
-    hits, n_hits = np.empty((64, 4)), 0
+    hits = []
 
     for band in bands:
         step, n_rows = band[STEP], band[N_ROWS]
@@ -170,13 +170,10 @@ def _scan_bands(grey: np.ndarray, bands: np.ndarray, cascade: _Compiled) -> np.n
 
             window = queues.heads[n_stages]
             while window != _NONE:
-                if n_hits == len(hits):
-                    hits = _doubled(hits)
                 y, x = divmod(queues.positions[window], pitch)
-                hits[n_hits, 0], hits[n_hits, 1] = x - 1, band[TOP] + y
-                hits[n_hits, 2], hits[n_hits, 3] = band[LEVEL], queues.values[window]
-                n_hits, window = n_hits + 1, queues.links[window]
-    return hits[:n_hits]
+                hits.extend((float(x - 1), float(band[TOP] + y), float(band[LEVEL]), queues.values[window]))
+                window = queues.links[window]
+    return np.array(hits).reshape(-1, 4)
 
 
 @kernel
@@ -184,14 +181,6 @@ def _aligned_table(size: int) -> np.ndarray:
     """Zeros that start on a cache line."""
     memory = np.zeros(size + 16, np.int32)
     return memory[16 - np.intp(memory.ctypes.data) % 64 // 4 :]
-
-
-@kernel
-def _doubled(rows: np.ndarray) -> np.ndarray:
-    larger = np.empty((2 * len(rows), rows.shape[1]))
-    for index in range(rows.size):
-        larger.flat[index] = rows.flat[index]
-    return larger
 
 
 @inline

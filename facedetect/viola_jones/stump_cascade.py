@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .xml_cascade import XmlCascade
-from .xml_format import STAGE_EPSILON
+from .xml_format import STAGE_EPSILON, parse_cascade
 
 
 class StumpStage(NamedTuple):
@@ -18,30 +18,12 @@ class StumpStage(NamedTuple):
 
 
 def join_stages(width: int, height: int, stages: Sequence[StumpStage]) -> XmlCascade:
-    """The cascade as OpenCV will read it from `format_cascade`, which can move a stage threshold's last digit."""
-    features, thresholds, leaves = (np.concatenate([stage[part] for stage in stages]) for part in range(3))
-    count = len(features)
-    return XmlCascade(
-        width,
-        height,
-        is_lbp=False,
-        rectangles=features[:, :, :4].astype(np.int32),
-        weights=features[:, :, 4].astype(np.float32),
-        tilted=np.zeros(count, bool),
-        thresholds=thresholds.astype(np.float32),
-        code_sets=np.zeros((count, 8), np.uint32),
-        children=np.zeros((count, 2), np.int32),
-        leaves=leaves.astype(np.float32),
-        tree_starts=np.arange(count + 1, dtype=np.int32),
-        stage_starts=np.cumsum([0, *(len(stage.features) for stage in stages)], dtype=np.int32),
-        stage_thresholds=np.array([_written_threshold(stage) for stage in stages]) - STAGE_EPSILON,
-    )
+    """The cascade as OpenCV will read it from its file, which can move a stage threshold's last digit."""
+    return parse_cascade(_format_stages(width, height, stages))
 
 
 def split_stages(cascade: XmlCascade) -> list[StumpStage]:
     """The inverse of `join_stages`."""
-    if cascade.is_lbp or cascade.tilted.any() or cascade.children.any():
-        raise ValueError("the cascade has trees, or features other than upright Haar features")
     features = np.dstack([cascade.rectangles, cascade.weights])
     spans = itertools.starmap(slice, itertools.pairwise(cascade.stage_starts.tolist()))
     return [
@@ -52,7 +34,11 @@ def split_stages(cascade: XmlCascade) -> list[StumpStage]:
 
 def format_cascade(cascade: XmlCascade) -> bytes:
     """The XML file. Nine digits give every float32 back exactly."""
-    stages, numbers = split_stages(cascade), itertools.count()
+    return _format_stages(cascade.width, cascade.height, split_stages(cascade))
+
+
+def _format_stages(width: int, height: int, stages: Sequence[StumpStage]) -> bytes:
+    numbers = itertools.count()
 
     def stump(threshold: float, leaves: np.ndarray) -> str:
         node = f"0 -1 {next(numbers)} {threshold:.8e}"
@@ -70,8 +56,8 @@ def format_cascade(cascade: XmlCascade) -> bytes:
     lines = [
         _tag("stageType", "BOOST"),
         _tag("featureType", "HAAR"),
-        _tag("height", cascade.height),
-        _tag("width", cascade.width),
+        _tag("height", height),
+        _tag("width", width),
         _tag("stageParams", _tag("maxWeakCount", max(len(stage.leaves) for stage in stages))),
         _tag("featureParams", _tag("maxCatCount", 0)),
         _tag("stageNum", len(stages)),
