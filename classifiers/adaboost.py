@@ -251,10 +251,6 @@ class AdaBoost(CategoricalInput, ProbabilisticClassifier):
         self.estimator_errors_ = np.array([stump.class_weights for stump in self.learners_]).min(axis=2).sum(axis=1)
         self.estimator_weights_ = np.full(len(leaves), float(self.learning_rate))
 
-    def _ballots(self) -> np.ndarray:
-        """Row ``k`` is what a vote of 1 for class ``k`` adds to the scores."""
-        return np.array([[-1.0], [1.0]]) if len(self.classes_) == 2 else np.eye(len(self.classes_))
-
     def _round_scores(self, X: Any) -> Iterator[np.ndarray]:
         """What each round adds to the scores."""
         step = self._stumps_a_round()
@@ -262,8 +258,8 @@ class AdaBoost(CategoricalInput, ProbabilisticClassifier):
             if self.stumps_ is not None:
                 yield _squeezed(self.stumps_.part(index, index + step).total(X, self._n_outputs(), self.threads))
             else:
-                chosen = np.searchsorted(self.classes_, self.learners_[index].predict(X))
-                yield _squeezed(self._ballots()[chosen] * self.estimator_weights_[index])
+                votes = (self.learners_[index].predict(X)[:, None] == self.classes_) * self.estimator_weights_[index]
+                yield votes[:, 1] - votes[:, 0] if len(self.classes_) == 2 else votes
 
     def _total(self, X: Any) -> np.ndarray:
         if self.stumps_ is None:

@@ -9,8 +9,6 @@ import math
 
 import numpy as np
 
-from classifiers.runtime.kernel import kernel
-
 _LEAST_ERROR = 1e-10  # gives a flawless learner a large, finite vote
 
 
@@ -30,14 +28,12 @@ def discrete_vote(error: float, n_classes: int = 2) -> float:
     return math.log((1 - error) / error * (n_classes - 1))
 
 
-@kernel
 def add_discrete_margins(margins: np.ndarray, correct: np.ndarray, vote: float) -> None:
     """A learner adds ``vote / 2`` to the margins where it is right, and takes as much where it is wrong.
 
     Its mistakes thus gain weight by ``exp(vote)`` against the other examples.
     """
-    for i in range(min(len(margins), len(correct))):
-        margins[i] += vote / 2 if correct[i] else -vote / 2
+    margins += (correct - 0.5) * vote
 
 
 def gentle_leaves(
@@ -47,21 +43,6 @@ def gentle_leaves(
 
     `goes_right` is boolean and `signs` holds each ``y``, +1 or -1. A side without weight gives 0.
     """
-    if goes_right.ndim != 1 or not goes_right.shape == signs.shape == weights.shape:
-        raise ValueError("goes_right, signs and weights must be one-dimensional and equally long")
-    left, right = _side_means(goes_right, signs, weights)
-    return shrinkage * left, shrinkage * right
-
-
-@kernel(fastmath={"reassoc", "nsz"})
-def _side_means(goes_right: np.ndarray, signs: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
-    left_sum = left_weight = right_sum = right_weight = 0.0
-    for i in range(len(weights)):
-        weight = np.float64(weights[i])
-        right = weight if goes_right[i] else 0.0
-        left = weight - right
-        left_sum += left * signs[i]
-        left_weight += left
-        right_sum += right * signs[i]
-        right_weight += right
-    return left_sum / left_weight if left_weight > 0 else 0.0, right_sum / right_weight if right_weight > 0 else 0.0
+    right = np.multiply(weights, goes_right, dtype=np.float64)
+    left_mean, right_mean = (float((side * signs).sum() / (side.sum() or 1)) for side in (weights - right, right))
+    return shrinkage * left_mean, shrinkage * right_mean

@@ -33,7 +33,10 @@ def fit_leaves(goes_right: np.ndarray, residuals: np.ndarray, shrinkage: float) 
     """
     _check(goes_right.view(np.uint8), residuals)
     leaves = np.empty((len(goes_right), 2, WIDTH), np.float32)
-    _fit(goes_right.view(np.uint8), residuals, shrinkage, leaves)
+    for sides, own in zip(goes_right.view(np.uint8), leaves, strict=True):
+        sums, counts = _add_up(sides, residuals)
+        own[:] = sums[:2] * (shrinkage / counts[:2, None].clip(1)).astype(np.float32)
+        residuals -= own.take(sides, axis=0)
     return leaves
 
 
@@ -45,12 +48,14 @@ def _check(bins: np.ndarray, residuals: np.ndarray) -> None:
 
 
 @kernel
-def _add_up(bins: np.ndarray, residuals: np.ndarray, sums: np.ndarray, counts: np.ndarray) -> None:
-    sums[:], counts[:] = 0, 0
+def _add_up(bins: np.ndarray, residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sum of the residuals in each bin, and their number."""
+    sums, counts = np.zeros((256, WIDTH), np.float32), np.zeros(256, np.int32)
     for i in range(len(bins)):
         at = bins[i] * WIDTH
         simd.store(sums, at, simd.load(sums, at, WIDTH) + simd.load(residuals, i * WIDTH, WIDTH))
         counts[bins[i]] += 1
+    return sums, counts
 
 
 @kernel
@@ -58,13 +63,11 @@ def _search(
     bins: np.ndarray, start: int, stop: int, residuals: np.ndarray, gains: np.ndarray, cuts: np.ndarray
 ) -> None:
     n = len(residuals)
-    sums, counts = np.empty((256, WIDTH), np.float32), np.empty(256, np.int32)
     for feature in range(start, stop):
-        _add_up(bins[feature], residuals, sums, counts)
+        sums, counts = _add_up(bins[feature], residuals)
         for cut in range(1, 256):
-            simd.store(
-                sums, cut * WIDTH, simd.load(sums, cut * WIDTH, WIDTH) + simd.load(sums, (cut - 1) * WIDTH, WIDTH)
-            )
+            for k in range(WIDTH):
+                sums[cut, k] += sums[cut - 1, k]
         gains[feature], cuts[feature], m = 0, 0, 0
         for cut in range(255):
             m += counts[cut]
@@ -75,16 +78,3 @@ def _search(
                 gain *= n / (m * (n - m))
                 if gain > gains[feature]:
                     gains[feature], cuts[feature] = gain, cut
-
-
-@kernel
-def _fit(goes_right: np.ndarray, residuals: np.ndarray, shrinkage: float, leaves: np.ndarray) -> None:
-    sums, counts = np.empty((256, WIDTH), np.float32), np.empty(256, np.int32)
-    for stump in range(len(goes_right)):
-        sides, own = goes_right[stump], leaves[stump]
-        _add_up(sides, residuals, sums, counts)
-        for side in range(2):
-            simd.store(own, side * WIDTH, simd.load(sums, side * WIDTH, WIDTH) * (shrinkage / max(counts[side], 1)))
-        for i in range(len(sides)):
-            leaf = simd.load(own, min(sides[i], 1) * WIDTH, WIDTH)
-            simd.store(residuals, i * WIDTH, simd.load(residuals, i * WIDTH, WIDTH) - leaf)

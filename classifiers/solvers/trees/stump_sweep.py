@@ -95,27 +95,17 @@ def _search(
     least = before = _impurity(side, task.totals, task.criterion)
     for feature in range(start, stop):
         first, middle, end = columns.starts[feature], cuts.middles[feature], columns.starts[feature + 1]
-        below = _sweep(columns, cuts, task, feature, range(first, middle, 1), least, TIE, side)
-        above = _sweep(columns, cuts, task, feature, range(end - 1, middle - 1, -1), least, -TIE, side)
+        below = _sweep(columns, cuts, task, feature, range(first, middle, 1), least, side)
+        above = _sweep(columns, cuts, task, feature, range(end - 1, middle - 1, -1), least, side)
         after, entries[feature] = above if above[0] < below[0] - TIE else below
         gains[feature], least = max(before - after, 0.0), min(after, least)
 
 
 @inline
 def _sweep(
-    columns: SortedColumns,
-    cuts: _Cuts,
-    task: _Round,
-    feature: int,
-    run: range,
-    least: float,
-    margin: float,
-    side: np.ndarray,
+    columns: SortedColumns, cuts: _Cuts, task: _Round, feature: int, run: range, least: float, side: np.ndarray
 ) -> tuple[float, int]:
-    """The lowest impurity after a cut, and its entry. Cuts that cannot reach `least` may be skipped.
-
-    A later cut wins if it is better by `margin`.
-    """
+    """The lowest impurity after a cut, and its entry. Cuts that cannot reach `least` may be skipped."""
     labels, units, totals, criterion, steepest = task
     samples, is_tried = columns.samples, cuts.is_tried
     best, best_entry, to_skip, side[:] = np.inf, -1, 0, 0
@@ -126,7 +116,7 @@ def _sweep(
         to_skip -= unit
         if to_skip <= 0 and is_tried[np.uintp(entry)]:
             after = _impurity(side, totals, criterion)
-            if after < best - margin:
+            if after < best - TIE * run.step:  # in either direction, the lowest of equal cuts wins
                 best, best_entry = min(after, best), entry
             if cuts.categorical[feature]:  # each category is set against all the others
                 side[:] = 0
