@@ -19,22 +19,12 @@ _STIFFNESS = 0.05  # of the penalty on ``sum alpha y``, beside the mean of ``|x|
 
 def descended_alphas(X: Any, signs: np.ndarray, costs: np.ndarray, tol: float) -> np.ndarray:
     """Dual variables near the optimum, with ``sum alpha y`` near 0."""
-    squares, alphas = squared_lengths(X), np.zeros(len(signs))
-    stiffness = _STIFFNESS * (float(squares.mean()) or 1)
-    _descend(as_rows(X), signs, costs, squares, stiffness, tol / 2, alphas)
-    return alphas
+    return _descend(as_rows(X), signs, costs, squared_lengths(X), tol / 2)
 
 
 @kernel
-def _descend(
-    X: Rows,
-    signs: np.ndarray,
-    costs: np.ndarray,
-    squares: np.ndarray,
-    stiffness: float,
-    goal: float,
-    alphas: np.ndarray,
-) -> None:
+def _descend(X: Rows, signs: np.ndarray, costs: np.ndarray, squares: np.ndarray, goal: float) -> np.ndarray:
+    alphas, stiffness = np.zeros(len(signs)), _STIFFNESS * (squares.mean() or 1.0)
     n_samples, active, seed = len(signs), np.arange(len(signs)), 1
     plane, resting = np.zeros(X.n_features + 1), np.zeros(n_samples, np.bool_)
     n_active, work, imbalance, at_rest, recheck = n_samples, 0, 0.0, np.inf, 0.1
@@ -59,8 +49,9 @@ def _descend(
         work += n_visited + 10
         at_rest = worst = max(worst, 2 * stiffness / _STIFFNESS * abs(imbalance))
         if worst < goal and n_visited == n_samples:
-            return
+            break
         if worst < max(goal, recheck):  # look at all again
             n_active, recheck = n_samples, worst / 30
             for k in range(n_samples):
                 active[k] = k
+    return alphas

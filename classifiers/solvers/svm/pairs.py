@@ -4,15 +4,16 @@ Pairs are numbered (0, 1), (0, 2) ... (1, 2) ..., and the second class of each i
 part in one machine for each rival class, so its variables lie in a column of (n_classes - 1, n_samples) arrays: the
 row for rival ``r`` is ``r`` if that is below the sample's own class, and else ``r - 1``.
 
-With hundreds of classes there are tens of thousands of small machines, too many to set up one by one in Python.
+With hundreds of classes there are tens of thousands of small machines. They go straight to SMO's inner loop, and share
+their kernel values.
 """
 
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from classifiers.runtime.kernel import kernel
 from classifiers.solvers.svm.machine import solve_machine
 from classifiers.solvers.svm.smo_steps import LARGEST_KERNEL_VALUE, Variables, take_steps
 from classifiers.support.arrays import take_rows
@@ -30,33 +31,26 @@ class Machines(NamedTuple):
     n_steps: int
 
 
-class _Pairs(NamedTuple):
-    """The machines while they are solved. Class ``c`` has the samples ``order[starts[c] : starts[c + 1]]``."""
-
-    order: np.ndarray
-    starts: np.ndarray
-    costs: np.ndarray  # each sample's C
-    betas: np.ndarray
-    residuals: np.ndarray
-    solved: np.ndarray  # (n_classes, n_classes)
-    tol: float
-    max_steps: int
-
-
 def solve_pairs(
     rows: Any, labels: np.ndarray, costs: np.ndarray, function: Kernel, tol: float, max_steps: int | None
 ) -> Machines:
     """The solutions of all pairs, with a ``C`` for each sample in `costs`."""
-    order, starts = np.argsort(labels, kind="stable"), np.append(0, np.bincount(labels).cumsum())
-    n_classes = len(starts) - 1
-    betas, residuals = np.zeros((2, n_classes - 1, len(labels)))
-    solved, n_steps = np.zeros((n_classes, n_classes), bool), 0
-    if n_classes > 2:
-        pairs = _Pairs(order, starts, costs, betas, residuals, solved, tol, max_steps or 2**62)
-        n_steps = _solve_small(pairs, take_rows(rows, order), function)
-    for first, second in np.argwhere(np.triu(~solved, 1)):
+    members = [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
+    betas, residuals = np.zeros((2, len(members) - 1, len(labels)))
+    unsolved, n_steps = np.triu(np.ones((len(members), len(members)), bool), 1), 0
+    for first, second, matrix in _small_pairs(rows, members, function) if len(members) > 2 else ():
+        chosen, n_first = np.concatenate((members[first], members[second])), len(members[first])
+        low, high, beta, residual = variables = Variables(*np.zeros((4, len(chosen))))
+        low[:n_first], residual[:n_first] = -costs[members[first]], -1
+        high[n_first:], residual[n_first:] = costs[members[second]], 1
+        most = min(max_steps or 2**62, _STEPS_A_SAMPLE * len(chosen) + 1000)
+        steps = take_steps(matrix, variables, tol, most)
+        cells = np.where(high, first, second - 1), chosen
+        betas[cells], residuals[cells], unsolved[first, second] = beta, residual, steps == most
+        n_steps += steps
+    for first, second in np.argwhere(unsolved):
         chosen = np.flatnonzero((labels == first) | (labels == second))
-        own, positive = rows if n_classes == 2 else take_rows(rows, chosen), labels[chosen] == second
+        own, positive = rows if len(members) == 2 else take_rows(rows, chosen), labels[chosen] == second
         dual, steps = solve_machine(own, positive * 2.0 - 1.0, costs[chosen], function, tol, max_steps)
         cells = np.where(positive, first, second - 1), chosen
         betas[cells], residuals[cells], n_steps = dual.beta, dual.residual, n_steps + steps
@@ -70,49 +64,20 @@ def pair_numbers(n_classes: int) -> np.ndarray:
     return (numbers + numbers.T)[~np.eye(n_classes, dtype=bool)].reshape(n_classes, -1)
 
 
-def _solve_small(pairs: _Pairs, rows: Any, function: Kernel) -> int:
-    """Solve the pairs of small classes. Each kernel value is worked out once, however many pairs need it."""
-    starts, sizes, n_steps = pairs.starts, np.diff(pairs.starts), 0
-    small = np.flatnonzero(sizes <= _SMALL_CLASS)
-    within = np.empty((rows.shape[0], sizes[small].max(initial=0)))
-    for first in small[::-1]:
-        start, stop = starts[first : first + 2]
-        across = function.matrix(rows[start : starts[small[-1] + 1]], rows[start:stop])
-        within[start:stop, : stop - start] = across[: stop - start]
-        if not np.abs(across[: stop - start]).max() < LARGEST_KERNEL_VALUE:  # the full solver reports it
-            break
-        n_steps += _solve_against(pairs, first, small[small > first], across, within)
-    return n_steps
-
-
-@kernel
-def _solve_against(pairs: _Pairs, first: int, rivals: np.ndarray, across: np.ndarray, within: np.ndarray) -> int:
-    """SMO on the pairs of `first` with each of `rivals`. Returns the number of steps.
-
-    `across` has the kernel values of the first class with all from it on, and `within` those of each class with itself.
-    """
-    start, n_first, total = pairs.starts[first], across.shape[1], 0
-    for second in rivals:
-        shift = pairs.starts[second] - n_first  # from a variable of the second class to its place in `order`
-        n = pairs.starts[second + 1] - shift
-        matrix, variables = np.empty((n, n)), Variables(np.zeros(n), np.zeros(n), np.zeros(n), np.zeros(n))
-        for k in range(n_first):
-            variables.low[k], variables.residual[k] = -pairs.costs[pairs.order[start + k]], -1.0
-            for other in range(n_first):
-                matrix[k, other] = across[k, other]
-        for k in range(n_first, n):
-            variables.high[k], variables.residual[k] = pairs.costs[pairs.order[shift + k]], 1.0
-            for other in range(n_first):
-                matrix[k, other] = matrix[other, k] = across[shift + k - start, other]
-            for other in range(n_first, n):
-                matrix[k, other] = within[shift + k, other - n_first]
-        most = min(pairs.max_steps, _STEPS_A_SAMPLE * n + 1000)
-        n_steps = take_steps(matrix, variables, pairs.tol, most)
-        pairs.solved[first, second], total = n_steps < most, total + n_steps
-        for k in range(n):
-            cell = (second - 1, pairs.order[start + k]) if k < n_first else (first, pairs.order[shift + k])
-            pairs.betas[cell], pairs.residuals[cell] = variables.beta[k], variables.residual[k]
-    return total
+def _small_pairs(rows: Any, members: list[np.ndarray], function: Kernel) -> Iterator[tuple[int, int, np.ndarray]]:
+    """Each pair of small classes, with the kernel matrix of the first's samples and then the second's."""
+    small = [label for label, own in enumerate(members) if len(own) <= _SMALL_CLASS]
+    within = {}  # each class with itself
+    for count, second in enumerate(small, 1):
+        so_far = take_rows(rows, np.concatenate([members[label] for label in small[:count]]))
+        across, start = function.matrix(so_far, take_rows(rows, members[second])), 0
+        within[second] = across[-len(members[second]) :].copy()
+        if not np.abs(within[second]).max() < LARGEST_KERNEL_VALUE:  # the full solver reports it
+            return
+        for first in small[: count - 1]:
+            between, start = across[start : start + len(members[first])], start + len(members[first])
+            top, bottom = np.concatenate((within[first], between), 1), np.concatenate((between.T, within[second]), 1)
+            yield first, second, np.concatenate((top, bottom))
 
 
 def _finish(labels: np.ndarray, costs: np.ndarray, betas: np.ndarray, residuals: np.ndarray, n_steps: int) -> Machines:
