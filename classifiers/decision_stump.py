@@ -54,6 +54,7 @@ class DecisionStump(CategoricalInput):
     categorical_features: Any = None
 
     _takes_sparse: ClassVar[bool] = True
+    _poor_score: ClassVar[bool] = True  # two leaves cannot name three classes
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each class's share of the training weight on the sample's side of the test."""
@@ -68,11 +69,6 @@ class DecisionStump(CategoricalInput):
 
     def __str__(self) -> str:
         return self.to_text() if hasattr(self, "stump_") else repr(self)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.poor_score = True  # two leaves cannot name three classes
-        return tags
 
     def _fit(self, data: TrainingSet) -> None:
         chooser = self._chooser(data, self.is_categorical_, MOST_BINS, self.threads)

@@ -50,6 +50,8 @@ class _NaiveBayes(ProbabilisticClassifier):
 class _LinearNaiveBayes(LinearClassifier, _NaiveBayes):
     """``ln P(c) + sum_j x_j ln p_cj + (1 - x_j) ln q_cj``, which is linear in ``x``. For counts, ``q`` is 1."""
 
+    _poor_score: ClassVar[bool] = True  # on real values
+
     def _set_likelihoods(self, log_p: np.ndarray, log_q: np.ndarray) -> None:
         with np.errstate(invalid="ignore"):
             self._set_hyperplanes(log_p - log_q, self.class_log_prior_ + log_q.sum(axis=1))
@@ -113,7 +115,7 @@ class MultinomialNB(_LinearNaiveBayes):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.positive_only = tags.classifier_tags.poor_score = True  # on data that are not counts
+        tags.input_tags.positive_only = True
         return tags
 
     def _fit(self, data: TrainingSet) -> None:
@@ -168,11 +170,6 @@ class BernoulliNB(_LinearNaiveBayes):
     binarize: float | str | None = "auto"
     fit_prior: bool = True
     class_prior: Any = None
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.poor_score = True  # on real values that are all above `binarize`
-        return tags
 
     def _learn_encoding(self, table: Any) -> None:
         self.binarize_: Any = 0.0 if self.binarize == "auto" else self.binarize

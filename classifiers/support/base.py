@@ -134,6 +134,7 @@ class Classifier(Parameters):
     class_weight: Any = dataclasses.field(default=None, kw_only=True)
 
     _takes_sparse: ClassVar[bool] = False
+    _poor_score: ClassVar[bool] = False  # on the data of scikit-learn's checks
     _advice_on_words: ClassVar[str] = (
         "only DecisionTree, DecisionStump, AdaBoost, KNearestNeighbors and CategoricalNB take categories as strings"
     )
@@ -171,7 +172,7 @@ class Classifier(Parameters):
         return Tags(
             estimator_type="classifier",
             target_tags=TargetTags(required=True),
-            classifier_tags=ClassifierTags(),
+            classifier_tags=ClassifierTags(poor_score=self._poor_score),
             input_tags=InputTags(sparse=self._takes_sparse),
         )
 

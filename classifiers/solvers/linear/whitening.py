@@ -29,8 +29,8 @@ def inverse_hessian(X: Any, bends: np.ndarray, penalty: float, n_samples: float)
     """
     weights = bends.mean(axis=0)
     total, mean, inverse = weights.sum(), weighted_mean(X, weights), None
-    totals = bends.sum(axis=1) if len(bends) > 1 else total
-    centres = (bends / totals[:, None]) @ X if len(bends) > 1 else mean
+    totals = bends.sum(axis=1)
+    centres = (bends / totals[:, None]) @ X if len(bends) > 1 else mean[None]
     variances = feature_variances(X, weights, mean)
     if X.shape[1] <= _MOST_FEATURES_TO_DECORRELATE and not is_sparse(X):
         ridge = penalty + 1e-8 * total * variances  # keeps duplicate features invertible
@@ -42,13 +42,8 @@ def inverse_hessian(X: Any, bends: np.ndarray, penalty: float, n_samples: float)
 
     def precondition(gradient: np.ndarray) -> np.ndarray:
         centred = gradient[:, :-1] - gradient[:, -1:] * centres
-        step = np.empty_like(gradient)
-        step[:, :-1] = centred / diagonal if inverse is None else centred @ inverse
-        if len(bends) == 1:
-            step[:, -1] = gradient[:, -1] / total - step[:, :-1] @ mean
-        else:
-            step[:, -1] = gradient[:, -1] / totals - np.einsum("kj,kj->k", step[:, :-1], centres)
-            step -= step.mean(axis=0)  # moving all classes alike changes no probability
-        return step
+        step = centred / diagonal if inverse is None else centred @ inverse
+        step = np.column_stack((step, gradient[:, -1] / totals - np.einsum("kj,kj->k", step, centres)))
+        return step - step.mean(axis=0) if len(bends) > 1 else step  # moving all classes alike changes no probability
 
     return precondition
