@@ -1,4 +1,4 @@
-"""Fitting and measuring baselines: on labelled windows, and as detectors that rescore a cascade's candidates."""
+"""Fitting a baseline to labelled windows, and measuring it on others."""
 
 import time
 import warnings
@@ -9,13 +9,11 @@ import numpy as np
 
 from classifiers.metrics import accuracy_score, recall_at_false_alarm_rate, roc_auc_score
 from classifiers.support.errors import ConvergenceWarning
-from facedetect.boxes import Query, best_first, detections
-from facedetect.models import Model
-from facedetect.planes import Planes
 
-from .feature_set import FeatureSet
 from .lineup import Baseline
-from .windows import cut_boxes
+
+Table = tuple[np.ndarray, np.ndarray]
+"""The features' values, and the labels."""
 
 
 class Result(NamedTuple):
@@ -41,10 +39,8 @@ def summarise(repeats: Sequence[Result]) -> Result:
     return Result(repeats[0].classifier, *numbers.tolist())
 
 
-def measure(
-    baseline: Baseline, training: tuple[np.ndarray, np.ndarray], test: tuple[np.ndarray, np.ndarray]
-) -> tuple[Result, np.ndarray]:
-    """Fit `baseline`, and return its result and its scores for the test windows. Each side is (values, labels)."""
+def measure(baseline: Baseline, training: Table, test: Table) -> tuple[Result, np.ndarray]:
+    """Fit `baseline`, and return its result and its scores for the test windows."""
     values, labels = training
     start = time.perf_counter()
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
@@ -63,21 +59,3 @@ def measure(
         (scored - fitted) / len(values) * 1e6,
     )
     return result, scores
-
-
-def rescore(
-    grey: np.ndarray, proposer: Model, features: FeatureSet, baselines: Sequence[Baseline], threads: int | None
-) -> dict[str, np.ndarray]:
-    """The detections of the cascade and of each baseline, best first.
-
-    The boxes are the cascade's, at any score, so the detectors differ only in how they rank them.
-    """
-    candidates = proposer.find(Planes(grey), Query(threads=threads))
-    found = dict.fromkeys(["cascade", *(baseline.name for baseline in baselines)], candidates)
-    if len(candidates):
-        values = features.measure(cut_boxes(grey, candidates["box"], features.window), threads)
-        for baseline in baselines:
-            scores = baseline.score(values)
-            # Unlike a logistic curve, this keeps the order of the huge scores that naive Bayes gives.
-            found[baseline.name] = best_first(detections(candidates["box"], 0.5 + 0.5 * scores / (1 + abs(scores))))
-    return found

@@ -1,92 +1,85 @@
 """The comparison from start to end: reading the data, cutting windows, choosing features, and measuring each model."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from facedetect.boxes import Query, best_first, detections
 from facedetect.face import Frame, clipped_faces
 from facedetect.media.images.image_reader import read_grey
 from facedetect.models import Model
+from facedetect.planes import Planes
 from facedetect.training.data.dataset import Dataset, load_sources
 from facedetect.training.data.listing import list_sources
 from facedetect.training.readers import Split, is_annotated
 from facedetect.training.recipe import Recipe
 from facedetect.training.trainer import train
 
-from .comparison import Result, measure, rescore
-from .feature_set import choose_features
+from .comparison import Table
+from .feature_set import FeatureSet, choose_features
 from .lineup import Baseline
-from .windows import Windows, labelled_windows
+from .windows import Windows, cut_boxes, labelled_windows
 
 _TEST_SHARE = 0.25
 _SHORT_CASCADE = 128  # stumps: it keeps nearly every object, and plenty of mistakes to learn from
 
-
-class Side(NamedTuple):
-    """Where the training data or the test data are."""
-
-    annotations: Sequence[Path]
-    positives: Sequence[Path]
-    backgrounds: Sequence[Path]
+Sources = tuple[Sequence[Path], Sequence[Path], Sequence[Path]]
+"""Annotations, positives and backgrounds."""
 
 
-@dataclass(frozen=True)
-class Design:
-    """docs/baselines.md explains each setting."""
+class Experiment(NamedTuple):
+    """The settings of a comparison, which docs/baselines.md explains, and its steps."""
 
-    training: Side
-    test: Side
     classes: Sequence[str]
     samples: int
     features: int
-    boosted: bool
+    select: str
     hard: float
     object_size: int
     seed: int
     threads: int | None
 
+    def read_sides(self, training: Sources, test: Sources) -> tuple[Dataset, Dataset]:
+        """The training data and the test data. Without sources for testing, some photos are held out."""
 
-class Experiment:
-    """The data of a comparison. `draw` makes the tables of feature values that every baseline then meets."""
+        def load(sources: Sources, split: Split) -> Dataset:
+            annotations, positives, _ = sources
+            classes = self.classes if annotations or any(map(is_annotated, positives)) else ()
+            return load_sources(list_sources(*sources, classes, split=split), self.object_size, self.threads)
 
-    def __init__(self, design: Design, cascade: Model | None, rescoring: bool, say: Callable[[str], None]) -> None:
-        say("reading the data")
-        self._sides = _read_sides(design)
-        if cascade is None and (design.hard or rescoring):
-            say("training a short cascade on the training side")
-            recipe = Recipe(design.seed, design.object_size, stumps=_SHORT_CASCADE, miss_rate=0.03)
-            cascade = train(self._sides[0], recipe, threads=design.threads)
-        self._design, self._cascade, self._threads, self._say = design, cascade, design.threads, say
+        data = load(training, "train")
+        return (data, load(test, "val")) if any(test) else data.split(_TEST_SHARE, self.seed)
 
-    def draw(self, seed: int) -> None:
-        """Cut new windows, and choose new features."""
-        design, rng, window = self._design, np.random.default_rng(seed), self._sides[0].window(self._design.object_size)
-        training, test = (
-            labelled_windows(side, window, design.samples, design.hard, self._cascade, rng, self._threads)
-            for side in self._sides
-        )
-        for name, windows in ("training", training), ("test", test):
-            self._say(f"seed {seed}, {name}: {_describe(windows, round(design.hard * design.samples))}")
-        self._features = choose_features(training, window, design.features, design.boosted, rng, self._threads)
-        self._tables = [(self._features.measure(side.patches, self._threads), side.labels) for side in (training, test)]
-        self.test_labels = test.labels
+    def short_cascade(self, data: Dataset) -> Model:
+        recipe = Recipe(self.seed, self.object_size, stumps=_SHORT_CASCADE, miss_rate=0.03)
+        return train(data, recipe, threads=self.threads)
 
-    def measure(self, baseline: Baseline) -> tuple[Result, np.ndarray]:
-        """Fit a baseline, and return its result and its scores for the test windows."""
-        return measure(baseline, *self._tables)
+    def draw(
+        self, sides: tuple[Dataset, Dataset], cascade: Model | None, seed: int, say: Callable[[str], None]
+    ) -> tuple[FeatureSet, list[Table]]:
+        """Cut new windows and choose new features. Returns those, and each side's table of their values."""
+        rng, window = np.random.default_rng(seed), sides[0].window(self.object_size)
+        cut = [labelled_windows(side, window, self.samples, self.hard, cascade, rng, self.threads) for side in sides]
+        for name, windows in zip(("training", "test"), cut, strict=True):
+            say(f"seed {seed}, {name}: {_describe(windows, round(self.hard * self.samples))}")
+        features = choose_features(cut[0], window, self.features, self.select == "boosting", rng, self.threads)
+        return features, [(features.measure(side.patches, self.threads), side.labels) for side in cut]
 
-    def detect(self, photos: Sequence[Path], baselines: Sequence[Baseline]) -> Iterator[tuple[str, Path, Frame]]:
-        """What the cascade, and each fitted baseline that ranks its candidates, finds in each photo."""
-        if self._cascade is None:
-            raise ValueError("the experiment was not set up for rescoring")
-        for path in photos:
-            grey = read_grey(path, self._threads)
-            height, width = grey.shape
-            for name, rows in rescore(grey, self._cascade, self._features, baselines, self._threads).items():
-                yield name, path, Frame(width, height, clipped_faces(rows, width, height))
+    def rescore(
+        self, photo: Path, cascade: Model, features: FeatureSet, baselines: Sequence[Baseline]
+    ) -> Iterator[tuple[str, Frame]]:
+        """What the cascade finds at any score, and then the same boxes as each fitted baseline ranks them."""
+        planes = Planes(read_grey(photo, self.threads))
+        found = cascade.find(planes, Query(threads=self.threads))
+        yield "cascade", Frame(*planes.size, clipped_faces(found, *planes.size))
+        values = features.measure(cut_boxes(planes.grey, found["box"], features.window), self.threads)
+        for baseline in baselines:
+            scores = baseline.score(values) if len(values) else np.empty(0)
+            # Unlike a logistic curve, this keeps the order of the huge scores that naive Bayes gives.
+            ranked = best_first(detections(found["box"], 0.5 + 0.5 * scores / (1 + abs(scores))))
+            yield baseline.name, Frame(*planes.size, clipped_faces(ranked, *planes.size))
 
 
 def _describe(windows: Windows, n_wanted: int) -> str:
@@ -96,12 +89,3 @@ def _describe(windows: Windows, n_wanted: int) -> str:
     if windows.n_hard < n_wanted:
         text += f" (not {n_wanted:,}: the cascade makes no more false alarms here; give it more or larger backgrounds)"
     return text
-
-
-def _read_sides(design: Design) -> tuple[Dataset, Dataset]:
-    def load(side: Side, split: Split) -> Dataset:
-        classes = design.classes if side.annotations or any(map(is_annotated, side.positives)) else ()
-        return load_sources(list_sources(*side, classes, split=split), design.object_size, design.threads)
-
-    data = load(design.training, "train")
-    return (data, load(design.test, "val")) if any(design.test) else data.split(_TEST_SHARE, design.seed)

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import classifiers
-from classifiers.support.base import Parameters, model
 
 
 class Baseline(NamedTuple):
@@ -27,24 +26,11 @@ class Baseline(NamedTuple):
         return self.model.predict_proba(self.encode(values))[:, 1]
 
 
-@model
-class _AlwaysNo(Parameters):
-    """The accuracy to beat: negatives may far outnumber objects."""
-
-    def fit(self, X: np.ndarray, y: np.ndarray) -> None:
-        pass
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return np.zeros(len(X), int)
-
-    decision_function = predict
-
-
 def lineup(n_features: int, seed: int, threads: int | None) -> list[Baseline]:
     """Every baseline, not yet fitted."""
     c = classifiers
     baselines = [
-        Baseline("always-no", _AlwaysNo()),
+        Baseline("always-no", c.MinimumDistance(), np.zeros_like),  # shown nothing, it scores every window 0
         Baseline("decision-stump", c.DecisionStump()),
         Baseline("decision-tree", c.DecisionTree(min_samples_leaf=20)),
         Baseline("adaboost-discrete", c.AdaBoost(c.DecisionStump(max_bins=512), n_estimators=400)),

@@ -10,6 +10,7 @@ from facedetect.cli.train_cascade import add_data_arguments, check_data_argument
 _LIMITS = {
     "samples": (20, 500_000),
     "features": (1, 2000),
+    "hard": (0, 1),
     "object_size": (8, 32),
     "repeats": (2, 100),
     "seed": (0, 2**32 - 1),
@@ -26,7 +27,6 @@ def _parser() -> argparse.ArgumentParser:
         test.add_argument(f"--test-{name}", metavar="PATH", nargs="+", action="extend", default=[], type=Path)
     add = parser.add_argument
     add("-o", "--output", metavar="TABLE", type=Path, help="a .csv or .json file; the ROC plot goes beside it")
-    add("--class", dest="classes", metavar="NAME", nargs="+", action="extend", default=[], help="as for train-cascade")
     add("--only", metavar="NAME", nargs="+", help="just these classifiers")
     add("--samples", type=int, default=10_000, help="most objects, and most negatives, on each side (%(default)s)")
     add("--features", type=int, default=200, help="how many Haar features (%(default)s)")
@@ -49,8 +49,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, (least, most) in _LIMITS.items():
         if not least <= getattr(args, name) <= most:
             parser.error(f"--{name.replace('_', '-')} must be from {least} to {most}")
-    if not 0 <= args.hard <= 1:
-        parser.error("--hard must be from 0 to 1")
     if (args.rescore is None) != (args.detections is None):
         parser.error("--rescore and --detections go together")
     if args.output:

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from facedetect.baselines.comparison import Result, summarise
-from facedetect.baselines.experiment import Design, Experiment, Side
-from facedetect.baselines.lineup import Baseline, lineup
+from facedetect.baselines.comparison import Result, measure, summarise
+from facedetect.baselines.experiment import Experiment
+from facedetect.baselines.lineup import lineup
 from facedetect.cli.common import printable
 from facedetect.cli.printing import Report
 from facedetect.files import atomic_path
@@ -26,23 +26,22 @@ _HEADINGS = ("classifier", "accuracy (sd)", "AUC", "recall at 1%", "recall at 0.
 def run(args: argparse.Namespace, names: Sequence[str]) -> None:
     cascade = load_model(args.model) if args.model else None
     photos = list_images(args.rescore) if args.rescore else []
-    design = Design(
-        training=Side(args.annotations, args.positives, args.backgrounds),
-        test=Side(args.test_annotations, args.test_positives, args.test_backgrounds),
-        boosted=args.select == "boosting",
-        **{
-            name: vars(args)[name]
-            for name in ("classes", "samples", "features", "hard", "object_size", "seed", "threads")
-        },
+    experiment = Experiment(*(getattr(args, name) for name in Experiment._fields))
+    _say("reading the data")
+    sides = experiment.read_sides(
+        (args.annotations, args.positives, args.backgrounds),
+        (args.test_annotations, args.test_positives, args.test_backgrounds),
     )
-    experiment = Experiment(design, cascade, bool(photos), _say)
+    if cascade is None and (args.hard or photos):
+        _say("training a short cascade on the training side")
+        cascade = experiment.short_cascade(sides[0])
     repeats: dict[str, list[Result]] = {name: [] for name in names}
     scores = {}
     for seed in range(args.seed, args.seed + args.repeats):  # the plot and the detections are the last one's
-        experiment.draw(seed)
+        features, (training, test) = experiment.draw(sides, cascade, seed, _say)
         baselines = [baseline for baseline in lineup(args.features, seed, args.threads) if baseline.name in names]
         for baseline in baselines:
-            result, scores[baseline.name] = experiment.measure(baseline)
+            result, scores[baseline.name] = measure(baseline, training, test)
             repeats[baseline.name].append(result)
     results = [summarise(each) for each in repeats.values()]
     _print_row(_HEADINGS)
@@ -52,11 +51,19 @@ def run(args: argparse.Namespace, names: Sequence[str]) -> None:
     if args.output:
         _save_table(results, args.output)
         if importlib.util.find_spec("matplotlib"):
-            _save_plot(experiment.test_labels, scores, args.output.with_name(f"{args.output.stem}-roc.png"))
+            _save_plot(test[1], scores, args.output.with_name(f"{args.output.stem}-roc.png"))
         else:
             _say("no ROC plot was drawn: it needs matplotlib")
-    if photos:
-        _save_detections(experiment, photos, baselines, args.detections)
+    if cascade and photos:
+        _say(f"rescoring the cascade's candidates in {len(photos):,} photos")
+        with contextlib.ExitStack() as stack:
+            reports = {}
+            for name in "cascade", *names:
+                temporary = stack.enter_context(atomic_path(args.detections / f"{name}.jsonl"))
+                reports[name] = Report(stack.enter_context(temporary.open("wb")), "jsonl")
+            for photo in photos:
+                for name, frame in experiment.rescore(photo, cascade, features, baselines):
+                    reports[name].add(str(photo), frame)
 
 
 def _say(message: str) -> None:
@@ -84,16 +91,3 @@ def _save_plot(labels: np.ndarray, scores: Mapping[str, np.ndarray], path: Path)
     plot_roc(labels, scores, log=True, ax=figure.subplots())
     with atomic_path(path) as temporary:
         figure.savefig(temporary)
-
-
-def _save_detections(
-    experiment: Experiment, photos: Sequence[Path], baselines: Sequence[Baseline], folder: Path
-) -> None:
-    _say(f"rescoring the cascade's candidates in {len(photos):,} photos")
-    with contextlib.ExitStack() as stack:
-        reports = {}
-        for name in "cascade", *(baseline.name for baseline in baselines):
-            temporary = stack.enter_context(atomic_path(folder / f"{name}.jsonl"))
-            reports[name] = Report(stack.enter_context(temporary.open("wb")), "jsonl")
-        for name, path, frame in experiment.detect(photos, baselines):
-            reports[name].add(str(path), frame)

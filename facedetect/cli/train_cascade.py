@@ -19,6 +19,8 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
         ("--backgrounds", "PATH", "a folder or list of images without the object"),
     ]:
         data.add_argument(name, metavar=metavar, nargs="+", action="extend", default=[], type=Path, help=text)
+    text = "the object to learn, where the dataset has several kinds"
+    parser.add_argument("--class", dest="classes", metavar="NAME", nargs="+", action="extend", default=[], help=text)
     parser.add_argument("--threads", type=int, help="default: every core")
 
 
@@ -56,8 +58,6 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("dataset", metavar="DATASET", nargs="*", type=Path, help=text)
     text = "the .npz file to write; with --classic, the .xml"
     parser.add_argument("-o", "--output", metavar="MODEL", required=True, type=Path, help=text)
-    text = "the object to learn, where the dataset has several kinds"
-    parser.add_argument("--class", dest="classes", metavar="NAME", nargs="+", action="extend", default=[], help=text)
     add_data_arguments(parser)
     text = "where the annotated images are, if not in a usual place beside the annotations"
     parser.add_argument("--images", metavar="FOLDER", type=Path, help=text)
