@@ -27,7 +27,7 @@ def judge(tmp_path):
     Image.new("L", (2000, 400)).save(tmp_path / "a.png")
 
     def run(found, truth, **options):
-        return evaluate(lambda grey: np.array(found, float).reshape(-1, 5), {tmp_path / "a.png": truth}, **options)
+        return evaluate(lambda grey: found, {tmp_path / "a.png": truth}, **options)
 
     return run
 
@@ -37,6 +37,20 @@ def portraits(data, tmp_path):
     """One face, and a patch of wall labelled as another."""
     rows = ["image,x,y,width,height", *(f"{data / 'astronaut.jpg'},{box}" for box in ("180,65,90,110", "400,20,40,40"))]
     return datasets.write(tmp_path / "boxes.csv", rows)
+
+
+@pytest.mark.parametrize("scores", [(0.9, 0.5, 0.2), (9, 5, 3), (-2, -3, -4)])
+def test_another_detectors_scores_may_have_any_scale(judge, scores):
+    truth = [Annotation(x, 0, 40, 40) for x in (0, 200, 300, 400)]
+    result = judge([(x, 0, 40, 40, score) for x, score in zip((0, 100, 200), scores, strict=True)], truth)
+    assert result.at_threshold(result.threshold_for(0)) == (0.25, 0)
+    assert result.at_threshold(result.threshold_for(1)) == (0.5, 1)
+    assert result.recall_by_size(result.threshold_for(1))[0]["recall"] == 0.5
+
+
+@pytest.mark.parametrize("nothing", [(), [], np.array([]), np.empty((0, 5))])
+def test_another_detector_may_find_nothing_in_any_form(judge, nothing):
+    assert judge(nothing, [Annotation(0, 0, 40, 40)]).at_threshold(0) == (0, 0)
 
 
 def test_a_case_worked_by_hand(judge):

@@ -32,7 +32,6 @@ def plot_roc(results: Mapping[str, Evaluation], ax: Any) -> None:
         ax.plot(rates, curve.recall, drawstyle="steps-post", **_style(index, name, len(rates)))
     ax.set(xscale="log", xlim=(left, 1.2 * right), xlabel="false alarms an image", ylabel="recall")
     ax.xaxis.set_major_formatter("{x:g}")
-    _finish(ax, "lower right")
 
 
 def plot_precision_recall(results: Mapping[str, Evaluation], ax: Any) -> None:
@@ -41,7 +40,6 @@ def plot_precision_recall(results: Mapping[str, Evaluation], ax: Any) -> None:
         recall, precision = np.r_[curve.recall[:1] * 0, curve.recall], np.r_[curve.precision[:1], curve.precision]
         ax.plot(recall, precision, drawstyle="steps-pre", **_style(index, label, len(recall)))
     ax.set(xlim=(0, 1.01), xlabel="recall", ylabel="precision")
-    _finish(ax, "lower left")
 
 
 def misses_sheet(result: Evaluation, threshold: float = THRESHOLD, name: str = "") -> Image.Image:
@@ -50,7 +48,7 @@ def misses_sheet(result: Evaluation, threshold: float = THRESHOLD, name: str = "
     object_sizes = sizes(result.objects["box"])
     shown = missed[np.argsort(-object_sizes[missed], kind="stable")[:MOST_SNAPSHOTS]]
     captions = [
-        f"{size:.0f} px, " + (f"score {score:.2f}" if score >= 0 else "no box")
+        f"{size:.0f} px, " + (f"score {score:.2f}" if score >= result.least_score else "no box")
         for size, score in zip(object_sizes[shown], result.found_at[shown], strict=True)
     ]
     snapshots = _snapshots(result, result.objects[shown], captions, result.boxes[result.scores >= threshold])
@@ -89,9 +87,12 @@ def save_plots(results: Mapping[str, Evaluation], folder: str | os.PathLike[str]
     """
     from matplotlib.figure import Figure
 
-    for name, plot in ("roc", plot_roc), ("precision-recall", plot_precision_recall):
+    for name, plot, corner in ("roc", plot_roc, "right"), ("precision-recall", plot_precision_recall, "left"):
         figure = Figure((7.5, 5), dpi=120, layout="constrained")
-        plot(results, figure.subplots())
+        plot(results, ax := figure.subplots())
+        ax.set(ylim=(0, 1.01), yticks=np.linspace(0, 1, 11))
+        ax.grid(alpha=0.3)
+        ax.legend(ax.lines, [line.get_label() for line in ax.lines], loc=f"lower {corner}")  # also a name such as _old
         with atomic_path(Path(folder, f"{name}.png")) as temporary:
             figure.savefig(temporary)
 
@@ -133,12 +134,6 @@ def _style(index: int, label: str, n_points: int) -> dict[str, Any]:
         "label": plain_text(label.encode(errors="replace").decode()),
         "markevery": [-1] if n_points else None,
     }
-
-
-def _finish(ax: Any, corner: str) -> None:
-    ax.set(ylim=(0, 1.01), yticks=np.linspace(0, 1, 11))
-    ax.grid(alpha=0.3)
-    ax.legend(ax.lines, [line.get_label() for line in ax.lines], loc=corner)  # unasked, it hides a name such as _old
 
 
 def _snapshots(result: Evaluation, rows: np.ndarray, captions: Sequence[str], others: np.ndarray) -> list[Snapshot]:

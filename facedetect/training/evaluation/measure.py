@@ -51,7 +51,7 @@ class Evaluation(NamedTuple):
     boxes, objects : record arrays
         Each has a "box", as it was judged, and the index of its "image".
     found_at : float array, shape (n_objects,)
-        The score of the box that found each object, or -1.
+        The score of the box that found each object, or -1 (less, if some scores are negative).
     images : list of Path
         The photos.
     style : BoxStyle
@@ -90,9 +90,10 @@ class Evaluation(NamedTuple):
         too_many = self.scores[~self.correct][int(false_alarms_per_image * self.n_images + 1e-9) :]
         if not len(too_many):
             return self.least_score
-        weakest = self.scores[self.scores > too_many[0]].min(initial=1)
+        above = math.nextafter(too_many[0], math.inf)
+        weakest = min(self.scores[self.scores >= above], default=max(above, 1))
         rounded = (math.floor(weakest * 10**digits) / 10**digits for digits in range(2, 16))
-        return next((value for value in rounded if too_many[0] < value <= weakest), math.nextafter(too_many[0], 2))
+        return next((value for value in rounded if above <= value <= weakest), above)
 
     def curve(self) -> Curve:
         """Arrays `threshold`, `recall`, `precision` and `false_alarms_per_image`, from the highest score down."""
@@ -260,7 +261,8 @@ def evaluate(
     Parameters
     ----------
     find : callable
-        From a grey uint8 array (H, W) to an array (n, 5) with rows of x, y, width, height and score.
+        From a grey uint8 array (H, W) to an array (n, 5) with rows of x, y, width, height and score. The scores may
+        have any scale.
     images : mapping
         The annotations of each photo, as `read_annotations` gives them.
     min_size : float
@@ -283,11 +285,14 @@ def evaluate(
     """
 
     def records(planes: Planes) -> np.ndarray:
-        x, y, width, height, score = find(planes.grey).T[:5]
-        return detections(np.column_stack([x, y, width, height]), score)
+        rows = np.array([row[:5] for row in find(planes.grey)], float)
+        if len(rows) and rows.shape[1] < 5:
+            raise InputError("find must give rows of five numbers: x, y, width, height and score")
+        return detections(rows[:, :4], rows[:, 4]) if len(rows) else detections([], [])
 
     shapes, [found] = _search([records], list(images), False, threads, lambda: None)
-    return _judge(found, images, shapes, min_size, math.inf, fit_boxes)
+    result = _judge(found, images, shapes, min_size, math.inf, fit_boxes)
+    return result._replace(least_score=float(result.scores.min(initial=0)))
 
 
 def _search(
@@ -322,6 +327,7 @@ def _judge(
     parts = [_judge_image(*pair, style, index) for index, pair in enumerate(zip(found, truths, strict=True))]
     scores, correct, boxes, objects, found_at = map(np.concatenate, zip(*parts, strict=True))
     order = np.argsort(-scores, kind="stable")
+    found_at[np.isnan(found_at)] = scores.min(initial=0) - 1
     return Evaluation(scores[order], correct[order], boxes[order], objects, found_at, list(images), style)
 
 
@@ -335,7 +341,7 @@ def _judge_image(found: np.ndarray, truth: Truth, style: BoxStyle, index: int) -
     claimed = truth.claims(boxes, FOUND_OVERLAP)
     correct = claimed >= 0
     counted = correct | ~excused(boxes, truth.ignored)
-    found_at = np.full(len(truth.boxes), -1.0)
+    found_at = np.full(len(truth.boxes), np.nan)
     found_at[claimed[correct]] = scores[correct]
     return scores[counted], correct[counted], _placed(boxes[counted], index), _placed(truth.boxes, index), found_at
 
