@@ -174,7 +174,7 @@ def measure_sharpness(image: ImageLike, faces: Iterable[Face], *, bgr: bool = Fa
 
 
 def quick_thumbnail(thumbnail: Thumbnail, detector: Detector, image: Opened, bgr: bool = False) -> Image.Image:
-    """The image is decoded and searched small, so the detector's sizes and region shrink with it."""
+    """The image is decoded and searched small, so the detector's sizes shrink with it."""
     if isinstance(image, Page):
         picture, (width, _) = thumbnail.read(image)
         zoom = width / picture.width
@@ -184,8 +184,7 @@ def quick_thumbnail(thumbnail: Thumbnail, detector: Detector, image: Opened, bgr
     if detector.min_size:
         least = max(detector.min_size / zoom, detector.least_size)
     most = detector.max_size and math.ceil(max(least, detector.max_size / zoom))
-    region = None if detector.region is None else [math.ceil(value / zoom) for value in detector.region]
-    faces = detector.replace(min_size=math.ceil(least), max_size=most, region=region).detect(picture)
+    faces = detector.replace(min_size=math.ceil(least), max_size=most).detect(picture)
     return thumbnail.cut(picture, faces)
 
 

@@ -1,18 +1,16 @@
 """Where copies and crops go. They mirror the folders of the inputs, and never replace an input."""
 
 import contextlib
-import functools
-import itertools
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from facedetect.batch.inputs import OUTPUT_MARKER, STDIN, Input, find_inputs, stamp_of
+from facedetect.batch.inputs import OUTPUT_MARKER, STDIN, URL, Input, find_inputs, stamp_of
 from facedetect.batch.ledger import OutputFolder, check_may_show_faces
 from facedetect.errors import InputError
-from facedetect.files import text_key
 from facedetect.media.suffixes import IMAGE_FORMATS, VIDEO_FORMATS, has_media_suffix, suffix
 
 COPY, CROP = "copy", "crop"
@@ -32,31 +30,37 @@ class Written(NamedTuple):
 class Destinations:
     """Absolute paths, so that they hold on a cluster too. `root` is the deepest folder that holds every input."""
 
-    root: str
-    copy_file: Path | None
-    folders: dict[str, OutputFolder]  # for `COPY` and `CROP`, if they are wanted
-    inputs: frozenset[int]  # the `_identity` of each
+    root: str = ""
+    copy_file: Path | None = None
+    folders: dict[str, OutputFolder] = field(default_factory=dict)  # for `COPY` and `CROP`, if they are wanted
+    inputs: frozenset[int] = frozenset()  # the `_identity` of each
 
     @property
     def has_copies(self) -> bool:
         return self.copy_file is not None or COPY in self.folders
 
-    def copy(self, item: Input, own_suffix: str, added_suffix: str = "") -> Path | None:
-        """The path of the painted copy, if one is wanted. `own_suffix` suits content that came without a name."""
-        if COPY in self.folders:
-            return self._checked(COPY, self.path(COPY, self._relative(item, own_suffix) + added_suffix))
-        return self.copy_file and self._checked(COPY, self.copy_file)
+    def name(self, item: Input, own_suffix: str = "") -> str:
+        """What an input is called below an output folder. `own_suffix` suits content that came without a name."""
+        if (url := URL.match(item.name)) or item.name == STDIN:
+            name = re.sub(r"[^\w.-]+", "_", url["address"]).strip("._") if url else "stdin"
+            return name if has_media_suffix(name) else name + own_suffix
+        path = _normalised(item.path)
+        below = os.path.relpath(path, self.root) if self.root else path.replace(":", "").lstrip("\\/")
+        return below.replace(os.sep, "/")
 
-    def crop(self, item: Input, own_suffix: str, face: int, frame: int | None, new_suffix: str | None) -> Path:
-        """The path of one crop: ``photo_face1.jpg``, or ``clip.mp4_face1_frame000012.jpg`` with a `new_suffix`."""
-        return self._checked(CROP, self._crop(item, own_suffix, face, frame, new_suffix))
+    def free_path(self, kind: str, name: str) -> Path:
+        """`path`, or InputError if an input or another's file is there."""
+        self._refuse_input(path := self.path(kind, name))
+        if kind in self.folders:
+            self.folders[kind].check(path)
+        return path
 
-    def remove_crops_from(self, item: Input, own_suffix: str, face: int, frame: int | None, new_suffix: Any) -> None:
-        """Remove the crops that an earlier run, which had more faces, gave this number and those after it."""
-        paths = (self._crop(item, own_suffix, number, frame, new_suffix) for number in itertools.count(face))
-        for path in itertools.takewhile(os.path.exists, paths):
-            if self.folders[CROP].owns(path) and _identity(path) not in self.inputs:
-                path.unlink()
+    def remove_crop(self, name: str) -> bool:
+        """Remove a crop if an earlier run wrote it. Returns whether any file had this name."""
+        exists = (path := self.path(CROP, name)).exists()
+        if exists and self.folders[CROP].owns(path) and _identity(path) not in self.inputs:
+            path.unlink()
+        return exists
 
     def path(self, kind: str, name: str) -> Path:
         return self.folders[kind].path / name if kind in self.folders else self.copy_file or Path(name)
@@ -71,7 +75,7 @@ class Destinations:
 
     def has_outputs(self, item: Input, outputs: list[Any]) -> bool:
         """Whether what an earlier run wrote for `item` is still there, and where this run would put it."""
-        stem = os.path.splitext(Path(self._relative(item, "")).as_posix())[0]
+        stem = os.path.splitext(self.name(item))[0]
         for kind, name, size in outputs:
             stamp = stamp_of(str(self.path(kind, name)))
             if not stamp or stamp.size != size or (kind in self.folders and not name.startswith(stem)):
@@ -82,7 +86,7 @@ class Destinations:
         """Clear the way for hidden copies, as `OutputFolder.take_for_hiding` describes."""
         if not (folder := self.folders.get(COPY)) or not folder.hides:
             return
-        copies = {Path(self._relative(item, "")).as_posix() for item in inputs}
+        copies = set(map(self.name, inputs))
 
         def is_replaced(name: str) -> bool:
             stem, ending = os.path.splitext(name)
@@ -98,24 +102,6 @@ class Destinations:
         for path in paths:
             path.unlink(missing_ok=True)
 
-    def _crop(self, item: Input, own_suffix: str, face: int, frame: int | None, new_suffix: str | None) -> Path:
-        name = self._relative(item, own_suffix)
-        # The old suffix stays in the name, or a.jpg and a.png would have the same crops.
-        path = self.path(CROP, name if new_suffix in (None, os.path.splitext(name)[1]) else f"{name}{new_suffix}")
-        return path.with_stem(f"{path.stem}_face{face}" + ("" if frame is None else f"_frame{frame:06}"))
-
-    def _relative(self, item: Input, own_suffix: str) -> str:
-        if name := item.stream_name:
-            return name if has_media_suffix(name) else name + own_suffix
-        path = _normalised(item.path)
-        return os.path.relpath(path, self.root) if self.root else path.replace(":", "").lstrip("\\/")
-
-    def _checked(self, kind: str, path: Path) -> Path:
-        self._refuse_input(path)
-        if kind in self.folders:
-            self.folders[kind].check(path)
-        return path
-
     def _refuse_input(self, path: Path) -> None:
         if _identity(path) in self.inputs:
             raise InputError(f"{path}: this is one of the inputs, which are never overwritten; choose another output")
@@ -128,7 +114,7 @@ def plan_destinations(
 
     The last three arguments are those of `OutputFolder`.
     """
-    is_file = output is not None and _names_a_file(output)
+    is_file = output is not None and names_a_file(output)
     places = {COPY: None if is_file else output, CROP: crops}
     folders = {kind: Path(place).absolute() for kind, place in places.items() if place is not None}
     if len({folder.resolve() for folder in folders.values()}) < len(folders):
@@ -165,10 +151,13 @@ def common_root(paths: Iterable[str]) -> str:
     """The deepest folder that holds all of these that exist, or "" if there is none."""
     present = (name for name in paths if name != STDIN and os.path.exists(name))
     homes = (_normalised(name) if os.path.isdir(name) else os.path.dirname(_normalised(name)) for name in present)
-    return functools.reduce(_common_folder, homes, next(homes, ""))
+    try:
+        return os.path.commonpath(list(set(homes)))
+    except ValueError:  # none exists, or they are on two drives of Windows
+        return ""
 
 
-def _names_a_file(output: str) -> bool:
+def names_a_file(output: str) -> bool:
     return suffix(output) in IMAGE_FORMATS | VIDEO_FORMATS and not os.path.isdir(output)
 
 
@@ -192,17 +181,10 @@ def _normalised(path: str) -> str:
     return os.path.abspath(path)
 
 
-def _common_folder(first: str, second: str) -> str:
-    try:
-        return os.path.commonpath([first, second])
-    except ValueError:  # on two drives of Windows
-        return ""
-
-
 def _identity(path: str | Path) -> int | None:
     """The same for every name of a file, and on every machine that mounts it; None if there is no such file."""
     try:
         status = os.stat(path)
     except (OSError, ValueError):
         return None
-    return text_key(f"{status.st_ino} {status.st_size} {status.st_mtime_ns}")
+    return hash((status.st_ino, status.st_size, status.st_mtime_ns))

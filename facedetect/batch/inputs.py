@@ -36,12 +36,6 @@ class Input:
     error: str | None = None
     given: Sequence[Frame] | None = None
 
-    @property
-    def stream_name(self) -> str:
-        """What to call the outputs of standard input or of a URL. Empty for a file."""
-        url = URL.match(self.name)
-        return "stdin" if self.name == STDIN else re.sub(r"[^\w.-]+", "_", url["address"]).strip("._") if url else ""
-
 
 class Stamp(NamedTuple):
     """What changes when a file is written to, and stays when it is moved."""

@@ -61,7 +61,7 @@ class Job:
 
     detector: Detector
     biggest: bool = False
-    destinations: Destinations | None = None
+    destinations: Destinations = field(default_factory=Destinations)
     pictures: Pictures = field(default_factory=Pictures)
     keep: Sequence[int] = ()  # the ids of the tracks to leave visible
     measures: bool = False  # each face gets its sharpness
@@ -93,17 +93,12 @@ class Job:
     def copy_of(self, outcome: Outcome) -> Path | None:
         """The copy that was written, if one was."""
         names = [name for kind, name, _ in outcome.outputs if kind == COPY]
-        return self.destinations.path(COPY, names[0]) if self.destinations and names else None
-
-    def shown_file(self, outcome: Outcome) -> Path | None:
-        """What the review page shows. In a run that writes copies, that is never the input."""
-        if self.destinations and self.destinations.has_copies:
-            return self.copy_of(outcome)
-        return Path(outcome.item.path) if outcome.item.data is None else None
+        return self.destinations.path(COPY, names[0]) if names else None
 
     def preview(self, outcome: Outcome, n_frames: int) -> Preview | None:
-        has_copies = self.destinations and self.destinations.has_copies
-        file = self.shown_file(outcome) or (None if has_copies else outcome.item.data)
+        """What the review page shows. In a run that writes copies, that is never the input."""
+        original = Path(outcome.item.path) if outcome.item.data is None else outcome.item.data
+        file = self.copy_of(outcome) if self.destinations.has_copies else original
         return preview(file, 1 if self.pictures.thumbnail else n_frames) if file and n_frames else None
 
     def _image(self, outcome: Outcome, source: Source, pages: Iterator[Page], detector: Detector) -> list[Frame]:
@@ -115,7 +110,7 @@ class Job:
             raise InputError("--keep takes an id in a video; in a photo, mark the face on the review page")
         own_suffix = next(ending for ending, name in IMAGE_FORMATS.items() if name == first.image.format)
         writer = self._writer(outcome, own_suffix, "")
-        if writer and settings.thumbnail and self.only_thumbnails:
+        if settings.thumbnail and self.only_thumbnails:
             writer.thumbnail(quick_thumbnail(settings.thumbnail, detector, first), first.image.format or "PNG")
             return []
 
@@ -126,9 +121,8 @@ class Job:
         frames = [self._chosen(frame) for frame in frames]
         if self.measures:
             frames = list(map(measured, frames, (page.planes(False, 1) for page in read_pages(source))))
-        if writer:
-            writer.remove_surplus_crops(frames)
-        if not (writer and (writer.copy or any(frame.faces for frame in frames))):
+        writer.remove_surplus_crops(frames)
+        if not (writer.copy or (settings.crop and any(frame.faces for frame in frames))):
             return frames
 
         if writer.copy and sum(frame.width * frame.height for frame in frames) > _MAX_COPIED_PIXELS:
@@ -163,7 +157,7 @@ class Job:
                 writer = self._writer(outcome, "", VIDEO_STILL_SUFFIX if self.pictures.thumbnail else added_suffix)
                 tracks = self._video_faces(outcome.item, video, meter)
                 search = (dataclasses.replace(tracked, frame=self._chosen(tracked.frame)) for tracked in tracks)
-                if not (writer or self.measures):
+                if not (writer.copy or self.pictures.crop or self.measures):
                     yield from (tracked.frame for tracked in search if tracked.searched)
                     video.check()
                     return
@@ -175,7 +169,7 @@ class Job:
                     ordinary = list(search_video(self.detector.replace(for_hiding=False), again))
                 ids = [hiding_id(track_id, ordinary, found) for track_id in ids]
             found = with_kept(found, ids) if ids else found
-            if writer:
+            if writer.copy or self.pictures.crop:
                 with open_video(source, threads) as video:
                     writer.video(video, found, iter(meter(found, "writing", len(found))), threads)
             if self.measures:
@@ -197,11 +191,10 @@ class Job:
                 sketches.append(sketch(frame.planes(False).grey))
         return with_gaps_hidden(fitted(item.given, actual), sketches)
 
-    def _writer(self, outcome: Outcome, own_suffix: str, added_suffix: str) -> PictureWriter | None:
-        if self.destinations is None:
-            return None
-        copy = self.destinations.copy(outcome.item, own_suffix, added_suffix)
-        return PictureWriter(self.pictures, self.destinations, outcome.item, own_suffix, copy, outcome.outputs)
+    def _writer(self, outcome: Outcome, own_suffix: str, added_suffix: str) -> PictureWriter:
+        name = self.destinations.name(outcome.item, own_suffix)
+        copy = self.destinations.free_path(COPY, name + added_suffix) if self.destinations.has_copies else None
+        return PictureWriter(self.pictures, self.destinations, name, copy, outcome.outputs)
 
     def _chosen(self, frame: Frame) -> Frame:
         return dataclasses.replace(frame, faces=biggest_face(frame.faces)) if self.biggest else frame

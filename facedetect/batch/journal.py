@@ -8,6 +8,7 @@ The journal also shows whether the results have been edited, and so whether anot
 """
 
 import contextlib
+import io
 import json
 import os
 import re
@@ -48,7 +49,7 @@ class Journal:
         self.results = results
         self._name, self._path = path, _journal_path(path)
         self._settings = json.loads(json.dumps(settings))
-        self._log: IO[bytes] | None = None
+        self._log: IO[bytes] = io.BytesIO()  # nothing reaches the disk before `start`
         self._resumed = self._is_outdated = False
         self._done: Counter[str] = Counter()
         self._length = 0  # of the results, up to the end of the last input
@@ -88,11 +89,6 @@ class Journal:
                     return True
         return False
 
-    def abandon(self) -> None:
-        """Empty the results, and keep no journal of them: no later run will take them for its own."""
-        self._path.unlink(missing_ok=True)
-        self.results.truncate(self.results.seek(0))
-
     def start(self, inputs: Callable[[], Iterable[Input]], has_outputs: Callable[[Input, list[Any]], bool]) -> None:
         """Empty the results, and leave in the journal only the entries that need not be done again."""
         kept = self._still_true(inputs(), has_outputs) if self._resumed else ()
@@ -125,12 +121,10 @@ class Journal:
         return True
 
     def add_frame(self, frame: Frame) -> None:
-        assert self._log is not None
         self._log.write(_frame_line(frame))
 
     def end_input(self, entry: Entry) -> None:
         """Note that all the frames of an input have been added, and written to `results`."""
-        assert self._log is not None
         self.mark_results()
         self._log.write(_entry_line(entry))
         self._log.flush()
@@ -147,9 +141,8 @@ class Journal:
             os.truncate(self._name, self._length)
             raise
         finally:
-            if self._log:
-                with self._log:
-                    self._log.write(_line(_FINISHED if finished else self._name.stat().st_size))
+            with self._log:
+                self._log.write(_line(_FINISHED if finished else self._name.stat().st_size))
 
     def _still_true(self, inputs: Iterable[Input], has_outputs: Callable[[Input, list[Any]], bool]) -> Iterator[Entry]:
         """The entries of files that are unchanged, under their new names if they have moved, or no longer listed."""

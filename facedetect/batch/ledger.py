@@ -89,7 +89,7 @@ class OutputFolder:
         run cut short leaves no mixture.
         """
         was_hidden = _holds_hidden_copies(self.path)
-        self._mark(hides=True)
+        self.mark(hides=True)
         lines = {(line.name, line.fingerprint): line for _, line in self._lines(0)}.values()
         unlike = [line for line in lines if line.recipe != self.recipe and (not line.hides or is_replaced(line.name))]
         present = [line.name for line in unlike if fingerprint(self.path / line.name) == line.fingerprint]
@@ -102,7 +102,7 @@ class OutputFolder:
             names = (self.name(Path(folder, file)) for file in files if has_media_suffix(file) and file[0] != ".")
             strangers += [name for name in names if name not in known and not is_replaced(name)]
         if showing:
-            self._mark(was_hidden)
+            self.mark(was_hidden)
             raise InputError(
                 f"{self.path}: it holds earlier outputs with faces showing, such as {showing[0]}, which must not be"
                 " mixed with faces hidden; choose another folder, or remove them"
@@ -111,10 +111,11 @@ class OutputFolder:
             warnings.warn(f"{self.path} also holds pictures that may show faces, such as {strangers[0]}", stacklevel=1)
         return [self.path / name for name in present]
 
-    def _mark(self, hides: bool) -> None:
+    def mark(self, hides: bool, name: str = "") -> None:
+        """Add a line without a checksum. The file of that `name` is known from then on, but is never replaced."""
         with open(self.path / LEDGER, "ab") as ledger:
             lock(ledger, wait=True)
-            ledger.write(json.dumps(_Line("", "", self.recipe, hides)).encode() + b"\n")
+            ledger.write(json.dumps(_Line(name, "", self.recipe, hides)).encode() + b"\n")
 
     def _lines(self, start: int) -> Iterator[tuple[int, _Line]]:
         """Each sound line from a byte on, with the place of its end."""

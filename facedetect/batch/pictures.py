@@ -1,6 +1,7 @@
 """Writing the copy, the thumbnail and the crops of one input, once its faces are known."""
 
 import itertools
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,7 +10,6 @@ from typing import TYPE_CHECKING
 from PIL import Image
 
 from facedetect.batch.destinations import COPY, CROP, VIDEO_STILL_SUFFIX, Destinations, Written
-from facedetect.batch.inputs import Input
 from facedetect.defaults import THRESHOLD
 from facedetect.errors import ImageError
 from facedetect.face import Face, Frame
@@ -41,12 +41,11 @@ class Pictures:
 
 @dataclass(frozen=True)
 class PictureWriter:
-    """Writes for `item`, and lists what it wrote in `outputs`. `own_suffix` is as in `Destinations.copy`."""
+    """Writes for the input whose `Destinations.name` is `name`, and lists what it wrote in `outputs`."""
 
     settings: Pictures
     destinations: Destinations
-    item: Input
-    own_suffix: str
+    name: str
     copy: Path | None
     outputs: list[Written]
 
@@ -86,7 +85,7 @@ class PictureWriter:
 
         def visit(frame: "VideoFrame", canvas: Canvas | None = None) -> None:
             if (tracked := next(in_turn, None)) is None:
-                raise ImageError(f"{self.item.name}: the file grew while it was being read")
+                raise ImageError("the file grew while it was being read")
             if crops and tracked.searched:  # a face that a user added has no id
                 crops.add(frame, [replace(f, id=next(unused_ids)) if f.id is None else f for f in tracked.frame.faces])
             if thumbnail and frame.number == poster:
@@ -112,8 +111,9 @@ class PictureWriter:
     def remove_surplus_crops(self, frames: Iterable[Frame]) -> None:
         """Those of faces that an earlier run had, and this one has not."""
         for frame in frames if self.settings.crop else ():
-            place = len(frame.faces) + 1, frame.number, self.settings.crop_suffix
-            self.destinations.remove_crops_from(self.item, self.own_suffix, *place)
+            face = len(frame.faces) + 1
+            while self.destinations.remove_crop(self._crop_name(face, frame.number, self.settings.crop_suffix)):
+                face += 1
 
     def _cut(self, thumbnail: Thumbnail, picture: Image.Image, tracked: Tracked, aspect: float = 1) -> Image.Image:
         faces: list[Face] = tracked.frame.faces
@@ -123,9 +123,16 @@ class PictureWriter:
         return thumbnail.cut(picture, faces, aspect)
 
     def _crop(self, crop: Image.Image, face: int, frame: int | None, suffix: str | None, own_format: str = "") -> None:
-        path = self.destinations.crop(self.item, self.own_suffix, face, frame, suffix)
+        path = self.destinations.free_path(CROP, self._crop_name(face, frame, suffix))
         with self.destinations.writing(CROP, path, self.outputs) as place:
             write_image(place, [crop], IMAGE_FORMATS[suffix] if suffix else own_format, quality=self.settings.quality)
+
+    def _crop_name(self, face: int, frame: int | None, suffix: str | None) -> str:
+        """``a_face1.jpg``. With a new `suffix` the old one stays, or a.jpg and a.png would have the same crops."""
+        stem, ending = os.path.splitext(self.name)
+        if suffix and suffix != ending:
+            stem, ending = self.name, suffix
+        return f"{stem}_face{face}{'' if frame is None else f'_frame{frame:06}'}{ending}"
 
     def _copy_format(self, own_format: str) -> str:
         """In a folder a copy keeps its name and its true format, even where the two disagree."""

@@ -17,8 +17,8 @@ from importlib import resources
 from pathlib import Path
 from typing import IO, Any
 
-from facedetect.batch.inputs import Input, stamp_of
-from facedetect.batch.previews import Preview
+from facedetect.batch.inputs import stamp_of
+from facedetect.batch.job import Job, Outcome
 from facedetect.defaults import THRESHOLD
 from facedetect.face import Face
 from facedetect.files import atomic_path
@@ -45,17 +45,10 @@ class ReviewPage:
     folder: Path
     editable: bool
 
-    def add(
-        self,
-        item: Input,
-        records: Sequence[dict[str, Any]],
-        n_faces: int,
-        error: str | None,
-        shown: Path | None,
-        preview: Preview | None,
-    ) -> None:
-        """`records` are the input's results in JSON, and `preview` is that of the file `shown`."""
-        fields: dict[str, Any] = {"name": item.name, "records": records, "count": n_faces, "error": error}
+    def add(self, outcome: Outcome, records: Sequence[dict[str, Any]], n_faces: int) -> None:
+        """`records` are the input's results in JSON."""
+        item, preview = outcome.item, outcome.preview
+        fields: dict[str, Any] = {"name": item.name, "records": records, "count": n_faces, "error": outcome.error}
         fullest: list[Any] = max((record["faces"] for record in records), key=len, default=[])
         fields["risk"] = miss_risk(map(Face.from_dict, fullest))
         if item.data is None:
@@ -63,7 +56,7 @@ class ReviewPage:
             fields |= {"original": self._link(Path(item.path)), "bytes": stamp and stamp.size}
         if preview:
             fields["stills"] = {number: base64.b64encode(jpeg).decode() for number, jpeg in preview.stills.items()}
-            fields |= {"link": shown and self._link(shown), "linkable": preview.linkable}
+            fields |= {"link": preview.file and self._link(preview.file), "linkable": preview.linkable}
             has_every_frame = records[-1].get("frame", 0) == len(records) - 1
             fields["editable"] = self.editable and item.data is None and has_every_frame
         self.write("input", fields)
@@ -81,18 +74,16 @@ class ReviewPage:
 
 
 @contextlib.contextmanager
-def open_review_page(
-    path: Path, hides: bool, has_copies: bool, editable: bool, rerun: Sequence[str] = ()
-) -> Iterator[ReviewPage]:
+def open_review_page(path: Path, job: Job, rerun: Sequence[str]) -> Iterator[ReviewPage]:
     """The page replaces an earlier one when the block ends. `rerun` are the arguments that go with its faces file."""
     assets = resources.files(__package__) / "review_assets"
     template = (assets / "page.html").read_bytes()
     head, tail = re.sub(rb"{{(.+?)}}", lambda name: (assets / name[1].decode()).read_bytes(), template).split(_PLACE)
-    run = {"hides": hides, "hasCopies": has_copies, "time": time.time(), "rerun": rerun, "isWindows": os.name == "nt"}
-    run |= {"folder": os.getcwd(), "home": os.path.expanduser("~")}
+    run = {"hides": job.pictures.style.hides, "hasCopies": job.destinations.has_copies, "rerun": rerun}
+    run |= {"time": time.time(), "isWindows": os.name == "nt", "folder": os.getcwd(), "home": os.path.expanduser("~")}
     with atomic_path(path) as temporary, temporary.open("wb") as stream:
         stream.write(head)
-        page = ReviewPage(stream, path.absolute().parent, editable)
+        page = ReviewPage(stream, path.absolute().parent, editable=not job.pictures.thumbnail)
         page.write("run", run)
         yield page
         stream.write(tail)

@@ -12,7 +12,6 @@ from typing import NoReturn
 
 from facedetect.annotations import LABEL_FORMATS
 from facedetect.cli.common import command, say
-from facedetect.cli.printing import FORMATS
 from facedetect.defaults import CROP_MARGIN, HIDING_MARGIN, HIDING_SHAPES, HIDING_STYLES, HIDING_THRESHOLD, THRESHOLD
 from facedetect.errors import without_password
 from facedetect.media.suffixes import IMAGE_FORMATS, has_media_suffix, suffix
@@ -33,10 +32,11 @@ exit status: 0 done, 1 an input failed, 2 bad usage, 3 no face (only with --quie
 --version prints the version"""
 _RESULTS_FORMATS = {
     **dict.fromkeys(("", ".txt", ".text", ".log", ".out"), "text"),
-    **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
     ".json": "json",
+    **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
     ".csv": "csv",
 }
+_PATH_OPTIONS = ("output", "crop", "results", "files_from", "faces", "report", "camera")
 _CROP_FORMATS = ("jpg", "png", "webp", "avif", "heic", "tif", "bmp")
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 _LARGEST_REUSED = 32 << 20  # bytes; glibc allows no more
@@ -139,8 +139,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         f"--results does not write {ending} files; choose .txt, .json, .jsonl or .csv, or give --format": (
             args.format is None and ending not in _RESULTS_FORMATS
         ),
-        "a path is empty": ""
-        in (*args.inputs, args.output, args.crop, args.results, args.files_from, *args.model, args.faces, args.report),
+        "a path is empty": "" in (*args.inputs, *args.model, *map(vars(args).get, _PATH_OPTIONS)),
     }
     for message, mistaken in mistakes.items():
         if mistaken:
@@ -191,7 +190,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--faces", metavar="FILE", help="do not search: take the faces from results or labels, perhaps corrected")
 
     add = parser.add_argument_group("results").add_argument
-    add("--format", choices=FORMATS + LABEL_FORMATS, help="(default: text, or by the extension of --results)")
+    formats = *dict.fromkeys(_RESULTS_FORMATS.values()), *LABEL_FORMATS
+    add("--format", choices=formats, help="(default: text, or by the extension of --results)")
     add("--results", metavar="FILE", help="write the results to FILE instead of stdout; labels, to this folder")
     add("--measures", action="store_true", help="also give the roll, yaw and sharpness of each face")
     add("--events", action="store_true", help="in video, print a line only when a face appears and when it leaves")

@@ -8,11 +8,12 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from facedetect.annotations import LABEL_FORMATS
+from facedetect.batch.cluster import run_on_cluster
 from facedetect.batch.destinations import Destinations, common_root, plan_destinations
 from facedetect.batch.given_faces import GivenFaces
 from facedetect.batch.inputs import STDIN, URL, Input, find_inputs, read_path_list
@@ -30,15 +31,14 @@ from facedetect.defaults import CROP_MARGIN, HIDING_MARGIN, HIDING_SHAPES
 from facedetect.detector import Detector
 from facedetect.errors import InputError, without_password
 from facedetect.files import fingerprint, text_key
+from facedetect.live.feed import Feed
+from facedetect.live.sources import is_pipe, is_url, open_camera, open_stream
 from facedetect.media.editing.cropping import Crop
 from facedetect.media.editing.painting import Style
 from facedetect.media.editing.thumbnails import Thumbnail
 from facedetect.media.images.image_reader import configure_pillow
 from facedetect.planes import Planes
 from facedetect.version import __version__
-
-if TYPE_CHECKING:
-    from facedetect.live.feed import Feed
 
 # The options that change what is found or written for a file.
 _SETTINGS = ["threshold", "min_size", "max_size", "fast", "all_rotations", "biggest", "margin", "shape", "thumbnail"]
@@ -66,35 +66,28 @@ def run(args: argparse.Namespace, detector: Detector) -> int:
     """Returns the exit status."""
     configure_pillow()
     is_alone = len(args.inputs) == 1 and args.files_from is None
-    opened = _open_stream(args, args.inputs[0] if is_alone else "")
-    if opened is None or isinstance(opened, bytes):
+    opened = _open_stream(args, args.inputs[0]) if is_alone else open_camera(args.camera) if args.camera else None
+    if not isinstance(opened, Feed):
         return _run_batch(args, detector, lambda name: opened if is_alone else _read_stream(args, name))
     from facedetect.cli.watch_run import watch
 
     return watch(args, detector, opened, _pictures(args))
 
 
-def _open_stream(args: argparse.Namespace, name: str) -> "Feed | bytes | None":
+def _open_stream(args: argparse.Namespace, name: str) -> Feed | bytes | None:
     """A live source, or the content of a pipe or a URL that carries a file. None for any other input."""
-    has_url = URL.match(name) and name in args.inputs  # a list of paths never makes us reach the network
-    if not (args.camera is not None or name == STDIN or has_url or (os.path.exists(name) and Path(name).is_fifo())):
-        return None
-    from facedetect.live import sources
-
-    if args.camera is not None:
-        return sources.open_camera(args.camera)
-    if has_url and not sources.is_url(name):
-        raise InputError(f"{without_password(name)}: a URL must start with rtsp, rtsps, http or https")
     if name == STDIN:
-        stdin = sys.stdin.buffer
-        return sources.open_stream(stdin, name) if sources.is_pipe(stdin) else stdin.read()
-    return sources.open_stream(name)
+        return open_stream(sys.stdin.buffer, name) if is_pipe(sys.stdin.buffer) else sys.stdin.buffer.read()
+    has_url = URL.match(name) and name in args.inputs  # a list of paths never makes us reach the network
+    if has_url and not is_url(name):
+        raise InputError(f"{without_password(name)}: a URL must start with rtsp, rtsps, http or https")
+    return open_stream(name) if has_url or is_pipe(name) else None
 
 
 def _read_stream(args: argparse.Namespace, name: str) -> bytes | None:
-    if (opened := _open_stream(args, name)) is None or isinstance(opened, bytes):
-        return opened
-    raise InputError(f"{without_password(name)}: a live source needs a run of its own")
+    if isinstance(opened := _open_stream(args, name), Feed):
+        raise InputError(f"{without_password(name)}: a live source needs a run of its own")
+    return opened
 
 
 def _pictures(args: argparse.Namespace) -> Pictures:
@@ -122,7 +115,7 @@ def _run_batch(args: argparse.Namespace, detector: Detector, read: Callable[[str
         if args.report and not args.hide:
             check_may_show_faces(args.report)
         given = _given_faces(args, listed()) if args.faces else None
-        settings, destinations = _settings(args, given), None
+        settings, destinations = _settings(args, given), Destinations()
         classes = given.labels if given else detector.labels
         shape = results_shape(args, classes, bool(given and given.keeps))
         if writes_pictures:
@@ -137,8 +130,7 @@ def _run_batch(args: argparse.Namespace, detector: Detector, read: Callable[[str
             labels = stack.enter_context(open_labels(args.format, place, common_root(paths()), **options))
         elif args.results:
             journal = stack.enter_context(open_results_journal(args, settings | shape))
-        if destinations:
-            destinations.remove_outdated(listed())
+        destinations.remove_outdated(listed())
 
         job = _job(args, detector, destinations)
         count = (lambda: sum(1 for _ in listed())) if repeatable else None
@@ -146,24 +138,18 @@ def _run_batch(args: argparse.Namespace, detector: Detector, read: Callable[[str
         summarises = bool(args.hide) and not (args.format or args.events or args.measures)
         recorder = Recorder(job, bars, args.quiet, summarises, labels=labels, journal=journal)
         if journal:
-            journal.start(listed, destinations.has_outputs if destinations else lambda item, outputs: True)
+            journal.start(listed, destinations.has_outputs)
         if journal or not (args.quiet or writes_labels or job.only_thumbnails):
             recorder.report = new_report(journal.results if journal else sys.stdout.buffer, shape)
             stack.callback(recorder.report.close)
         if args.report:
-            kind = bool(args.hide), bool(args.output), not args.thumbnail
-            recorder.page = stack.enter_context(open_review_page(Path(args.report), *kind, _rerun(args)))
+            recorder.page = stack.enter_context(open_review_page(Path(args.report), job, _rerun(args)))
 
         if journal:
             recorder.replay(journal)
         inputs = recorder.still_to_do(find_inputs(paths(), read))
         inputs = given.attached(inputs) if given else inputs
-        if args.scheduler:
-            from facedetect.batch.cluster import run_on_cluster
-
-            outcomes = run_on_cluster(job, inputs, args.scheduler)
-        else:
-            outcomes = run_locally(job, inputs)
+        outcomes = run_on_cluster(job, inputs, args.scheduler) if args.scheduler else run_locally(job, inputs)
         for outcome in stack.enter_context(contextlib.closing(outcomes)):
             recorder.record(outcome)
     if labels and labels.note and not args.quiet:
@@ -173,7 +159,7 @@ def _run_batch(args: argparse.Namespace, detector: Detector, read: Callable[[str
     return recorder.tally.exit_status(args.quiet)
 
 
-def _job(args: argparse.Namespace, detector: Detector, destinations: Destinations | None) -> Job:
+def _job(args: argparse.Namespace, detector: Detector, destinations: Destinations) -> Job:
     needs_faces = [args.format, args.events, args.report, args.quiet, args.faces, args.biggest, args.region]
     needs_faces += [args.crop, args.hide, args.measures]
     return Job(
@@ -184,7 +170,7 @@ def _job(args: argparse.Namespace, detector: Detector, destinations: Destination
         keep=args.keep or (),
         measures=args.measures,
         previews=bool(args.report),
-        only_photos=args.format in LABEL_FORMATS and destinations is None,
+        only_photos=args.format in LABEL_FORMATS and not (args.output or args.crop),
         only_thumbnails=bool(args.thumbnail) and not any(needs_faces),
         follows_sidecars=args.format == "xmp",
     )

@@ -1,16 +1,18 @@
-"""Printing results as text, JSON, JSON Lines or CSV, a frame at a time."""
+"""Printing results as text, JSON, JSON Lines or CSV: for each frame, or when a face appears and leaves."""
 
 import csv
 import io
 import json
+import math
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import IO, Any
 
 from facedetect.cli.common import csv_text, printable
 from facedetect.face import LANDMARK_COLUMNS, Face, Frame
+from facedetect.search.tracking import MAX_GAP
 
-FORMATS = ("text", "json", "jsonl", "csv")
 CSV_COLUMNS = ("image", "x", "y", "width", "height", "score", "frame", "time", "id", *LANDMARK_COLUMNS)
 
 
@@ -45,6 +47,34 @@ class Report:
     def write(self, text: str) -> None:
         self.stream.write(text.encode(errors="surrogateescape"))
         self.stream.flush()
+
+
+class EventReport(Report):
+    """Each event is printed as a frame with that one face. A face appears when it first reaches `least_score`."""
+
+    def __init__(self, stream: IO[bytes], format_name: str, more_columns: Sequence[str], least_score: float) -> None:
+        super().__init__(stream, format_name, (*more_columns, "event"))
+        self._name, self._least_score = "", least_score
+        self._last_seen: dict[int, Frame] = {}  # for each id in view
+
+    def add(self, name: str, frame: Frame, event: str = "") -> None:
+        if name != self._name or not frame.number:
+            self._leave()
+        self._name = name
+        faces = [face for face in frame.faces if face.id in self._last_seen or face.score >= self._least_score]
+        new = [face for face in faces if face.id not in self._last_seen]
+        self._last_seen |= {face.id: replace(frame, faces=[face]) for face in faces if face.id is not None}
+        self._leave(before=(frame.time or 0) - MAX_GAP)  # by when the tracker has given up, and an id cannot come back
+        for face in new:
+            super().add(name, replace(frame, faces=[face]), "appeared")
+
+    def close(self) -> None:
+        self._leave()
+        super().close()
+
+    def _leave(self, before: float = math.inf) -> None:
+        for track in [track for track, frame in self._last_seen.items() if (frame.time or 0) < before]:
+            super().add(self._name, self._last_seen.pop(track), "left")
 
 
 def counted(count: int, noun: str) -> str:

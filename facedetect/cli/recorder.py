@@ -58,7 +58,7 @@ class Recorder:
             self.journal.end_input(Entry(name, outcome.stamp, outcome.outputs, bool(outcome.error), []))
         hides, copy = self.job.pictures.style.hides, self.job.copy_of(outcome)
         if outcome.error:
-            old = self.job.destinations and self.job.destinations.copy_file
+            old = self.job.destinations.copy_file
             note = f"; {_short(old)} is as it was, and may show faces" if hides and old and old.exists() else ""
             self.bars.say(error_line(outcome.error + ("" if copy else note)))
         if hides and copy and not self.quiet:
@@ -85,9 +85,10 @@ class Recorder:
                 self.report.write(f"{printable(item.name)}: {counted(count.n_faces, 'face')}\n{count.track_lines()}")
         self.tally.add(count, failed=bool(outcome.error))
         if self.page:
-            preview = outcome.preview or self.job.preview(outcome, records[-1].get("frame", 0) + 1 if records else 0)
+            if records and not outcome.preview:  # of a video, or of what an earlier run did
+                outcome.preview = self.job.preview(outcome, records[-1].get("frame", 0) + 1)
             records = records or [json_record(item.name, frame) for frame in item.given or ()]  # for the next round
-            self.page.add(item, records, count.n_faces, outcome.error, self.job.shown_file(outcome), preview)
+            self.page.add(outcome, records, count.n_faces)
         return count
 
     def _write(self, outcome: Outcome, frame: Frame) -> None:

@@ -3,15 +3,13 @@
 import argparse
 import contextlib
 import os
-import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import IO
 
 from facedetect.annotations import LABEL_FORMATS
 from facedetect.batch.journal import HIDE, Entry, Journal, Settings, open_journal
-from facedetect.cli.event_report import EventReport
-from facedetect.cli.printing import Report
+from facedetect.cli.printing import EventReport, Report
 from facedetect.defaults import THRESHOLD
 from facedetect.errors import InputError
 from facedetect.face import FACE_LABEL
@@ -51,20 +49,6 @@ def open_results_journal(args: argparse.Namespace, settings: Settings) -> contex
     """For `--results`. A run can be resumed only with the same `settings`, which include the `results_shape`."""
     outputs = {"--output": bool(args.output), "--crop": bool(args.crop)}
     return open_journal(Path(args.results), settings | outputs, _render, args.resume, args.overwrite)
-
-
-@contextlib.contextmanager
-def open_results(args: argparse.Namespace, labels: Sequence[str]) -> Iterator[Report | None]:
-    """For a live source, whose results cannot be made again: no later run replaces them unasked."""
-    with contextlib.ExitStack() as stack:
-        stream = None if args.quiet else sys.stdout.buffer
-        if args.results:
-            check_named_outputs(args)
-            journal = stack.enter_context(open_results_journal(args, {}))
-            journal.abandon()
-            stream = journal.results
-        shape = results_shape(args, labels)
-        yield stack.enter_context(contextlib.closing(new_report(stream, shape))) if stream else None
 
 
 def _render(settings: Settings, stream: IO[bytes], entries: Iterable[Entry]) -> int:

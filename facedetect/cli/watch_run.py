@@ -15,12 +15,13 @@ from PIL import Image
 
 from classifiers.runtime.threads import thread_count
 from facedetect.annotations import LABEL_FORMATS
+from facedetect.batch.destinations import names_a_file
 from facedetect.batch.job import biggest_face, measured
-from facedetect.batch.ledger import check_may_show_faces
+from facedetect.batch.ledger import OutputFolder, check_may_show_faces
 from facedetect.batch.pictures import Pictures
 from facedetect.cli.common import say
 from facedetect.cli.printing import counted
-from facedetect.cli.results_file import open_results
+from facedetect.cli.results_file import check_named_outputs, new_report, results_shape
 from facedetect.cli.tally import NO_FACE
 from facedetect.defaults import THRESHOLD
 from facedetect.detector import Detector, Tracker
@@ -30,33 +31,36 @@ from facedetect.live.window import Window
 from facedetect.media.editing.painting import Style
 from facedetect.media.editing.video_crops import VideoCrops
 from facedetect.media.images.image_writer import image_format, write_image
-from facedetect.media.suffixes import IMAGE_FORMATS, VIDEO_FORMATS, suffix
+from facedetect.media.suffixes import VIDEO_FORMATS, suffix
 from facedetect.search.tracking import MAX_GAP
 
 _NOTICE_SECONDS = 2.0
-_FILE_OPTIONS = ("faces", "keep", "report", "thumbnail", "resume", "scheduler")
 
 
 def watch(args: argparse.Namespace, detector: Detector, feed: Feed, pictures: Pictures) -> int:
     """Runs until the source ends or the user stops it. Returns the exit status."""
-    wrong = [f"--{name}" for name in _FILE_OPTIONS if vars(args)[name]]
-    if wrong := wrong or [f"--format {args.format}"] * (args.format in LABEL_FORMATS):
-        raise InputError(f"{feed.title}: {wrong[0]} is for files, and this is a live source")
-    tracker, crops = Tracker(detector), None
+    if args.faces or args.keep or args.report or args.thumbnail or args.resume or args.scheduler:
+        raise InputError(f"{feed.title}: --faces, --keep, --report, --thumbnail, --resume and --scheduler need files")
+    if args.format in LABEL_FORMATS:
+        raise InputError(f"{feed.title}: --format {args.format} is for photos")
+    tracker, crops, report = Tracker(detector), None, None
     view: _View | None = None
     feed.notify, started = say, time.strftime("%Y%m%d-%H%M%S")
     with ExitStack() as stack:
         frames = tracker.follow(feed, lambda: view.obey(view.window.key()) if view else None)
         first = next(stack.enter_context(closing(frames)))  # no output is begun for a source that cannot be read
+        check_named_outputs(args)
+        results = args.results and _new_file(Path(args.results), args, feed)
         if args.crop:
             check_may_show_faces(args.crop, Path(args.output) if args.hide and args.output else None)
         if window := _window(args):
             view = _View(stack.enter_context(closing(window)), feed, tracker, pictures.style, args.output or ".")
-        recording = _recording(args, feed, pictures.style, None if view else f"{started}.mkv")
+        recording = _recording(args, feed, pictures.style, "" if view else f"{started}.mkv")
         if recording:
             stack.callback(recording.close)
-        is_silent = view and not (args.format or args.events)
-        report = None if is_silent else stack.enter_context(open_results(args, detector.labels))
+        if results or not (args.quiet or (view and not (args.format or args.events))):
+            stream = stack.enter_context(results.open("wb")) if results else sys.stdout.buffer
+            report = stack.enter_context(closing(new_report(stream, results_shape(args, detector.labels))))
         if pictures.crop:
             write = functools.partial(_write_crop, Path(args.crop, started), pictures)
             crops = VideoCrops(pictures.crop, pictures.best_crops, write)
@@ -103,20 +107,29 @@ def _window(args: argparse.Namespace) -> Window | None:
         return None
 
 
-def _recording(args: argparse.Namespace, feed: Feed, style: Style, name_in_folder: str | None) -> Any:
+def _recording(args: argparse.Namespace, feed: Feed, style: Style, name_in_folder: str) -> Any:
     from facedetect.live.recording import Recording
 
-    if args.output and suffix(args.output) in IMAGE_FORMATS | VIDEO_FORMATS:
-        path = Path(args.output)
-    elif args.output and name_in_folder:
-        path = Path(args.output, name_in_folder)
-    else:
+    is_file = names_a_file(args.output or "")
+    if not (is_file or (args.output and name_in_folder)):
         return None
-    if path.exists() and (not args.overwrite or (feed.is_file and path.samefile(feed.name))):
-        raise InputError(f"{path}: this file exists; choose a new name or, unless it is the input, add --overwrite")
+    path = Path(args.output, "" if is_file else name_in_folder)
     if not style.hides:
         check_may_show_faces(path)
+    _new_file(path, args, feed)
+    if style.hides and not is_file:
+        folder = OutputFolder(path.parent.absolute(), recipe=0, hides=True, overwrite=False)
+        folder.take_for_hiding(lambda name: False)
+        folder.mark(hides=True, name=path.name)
     return Recording(path, feed.video, style, thread_count(args.threads))
+
+
+def _new_file(path: Path, args: argparse.Namespace, feed: Feed) -> Path:
+    """A live source cannot be read again, so what came of an earlier one is never replaced unasked."""
+    if path.exists() and path.stat().st_size and (not args.overwrite or (feed.is_file and path.samefile(feed.name))):
+        raise InputError(f"{path}: this file exists; choose a new name or, unless it is the input, add --overwrite")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
 
 
 class _View:

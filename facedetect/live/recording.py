@@ -31,7 +31,6 @@ class Recording:
         self._held: deque[tuple[VideoFrame, list[Face]]] = deque()
         self._thread = ThreadPoolExecutor(1)  # paints and encodes a frame while the next is searched
         self._writing = self._thread.submit(lambda: None)
-        path.parent.mkdir(parents=True, exist_ok=True)
         with codec_errors(self._name, "cannot be written"):
             options = {"flush_packets": "1", **_OPTIONS[format_name]}
             self._output = av.open(f"file:{path}", "w", format_name, container_options=options)

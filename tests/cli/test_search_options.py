@@ -71,7 +71,7 @@ def test_an_id_that_is_nobodys_gives_no_copy(cli, photo):
         ran = cli(name, "--fill", "-o", "safe", "--keep", 77)
         assert ran.status == 1 and cause in ran.err and not Path("safe", name).exists()
     ran = cli("--camera", "a.mkv", "--fill", "-o", "live.mkv", "--keep", 1)  # whoever came first would show
-    assert ran.status == 1 and "--keep is for files" in ran.err and not Path("live.mkv").exists()
+    assert ran.status == 1 and "need files" in ran.err and not Path("live.mkv").exists()
 
 
 def test_measures_are_those_of_python_and_can_be_read_back(cli):

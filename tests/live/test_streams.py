@@ -261,6 +261,17 @@ def test_no_clear_crop_goes_into_the_folder_of_a_hidden_recording(cli):
     clip = write_clip("in.mp4", [portrait()])
     ran = cli("--camera", clip, "--no-window", "--blur", "-o", "safe", "--crop", "safe/faces")
     assert ran.status == 1 and "would show faces" in ran.err and not Path("safe").exists()
+    assert cli("--camera", clip, "--no-window", "--blur", "-o", "safe").status == 0
+    for options in ["--crop", "safe/faces"], ["-o", "safe/boxed.mkv"]:
+        assert "would show faces" in cli(clip, *options).err
+    assert "may show faces" not in cli(clip, "--blur", "-o", "safe").err
+
+
+def test_the_results_of_a_live_source_are_replaced_only_when_asked(cli):
+    arguments = "--camera", write_clip("in.mp4", [portrait()]), "--no-window", "--results", "new/r.json"
+    assert cli(*arguments).status == 0 and has_face(json.loads(Path("new/r.json").read_text())[0]["faces"])
+    assert cli(*arguments, "-o", "boxed.mkv").status == cli("in.mp4", "--results", "new/r.json").status == 1
+    assert not Path("boxed.mkv").exists() and cli(*arguments, "--overwrite").status == 0
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
