@@ -11,6 +11,7 @@ from facedetect.xml_tree import Node
 from .annotation import Annotation, Ellipse
 from .entries import IGNORE_FLAGS, Box, Entry, at, enclosing, flag, number, quoted, rectangle, rotated
 from .image_finder import ImageFinder, usual_folders
+from .json_records import stated_size
 from .landmarks import from_keypoints
 from .text import read_xml
 
@@ -21,56 +22,48 @@ def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
     """A project's images lie in a folder for each subset, and may have the same names as another's."""
     root, folders = read_xml(path, "annotations"), list(images or usual_folders(path))
     finder = functools.cache(lambda subset: ImageFinder([*(folder / subset for folder in folders), *folders]))
-    frames: dict[tuple[str, int], list[Box]] = defaultdict(list)
     for node in root.children("image"):
-        boxes = _boxes(node)
         with at(node.place):
-            width, height = (number(name, node.get(name, "0")) for name in ("width", "height"))
-            subset = node.get("subset", "")
-            image = finder(subset).find(node.get("name", ""))
-            yield Entry(node.place, image, boxes, (width, height), subset=subset, doubt=_doubt(node))
+            subset, nodes = node.get("subset", ""), node.children("*")
+            image, size = finder(subset).find(node.get("name", "")), stated_size(node.attrib)
+        yield Entry(node.place, image, _boxes(nodes), size, subset=subset, doubt=_doubt(nodes))
+    frames: dict[tuple[str, int], list[Node]] = defaultdict(list)
     for track in root.children("track"):
-        for shape in track.children("*"):
-            with at(shape.place):
-                if shape.tag in _SHAPES and not flag("outside", shape.get("outside", "")):
-                    frame = int(number("frame", shape.get("frame", "")))
-                    frames[track.get("subset", ""), frame].append(_box(shape, track.get("label", "")))
-    for (subset, frame), boxes in sorted(frames.items()):
-        with at(boxes[0].place):
-            yield Entry(boxes[0].place, finder(subset).find(f"frame_{frame:06}"), boxes, subset=subset)
+        for node in track.children("*"):
+            node.attrib = track.attrib | node.attrib  # its label, group and subset are the track's
+            with at(node.place):
+                if not flag("outside", node.get("outside", "")):
+                    frames[node.get("subset", ""), int(number("frame", node.get("frame", "")))].append(node)
+    for (subset, frame), nodes in sorted(frames.items()):
+        if boxes := _boxes(nodes):
+            with at(place := boxes[0].place):
+                yield Entry(place, finder(subset).find(f"frame_{frame:06}"), boxes, subset=subset, doubt=_doubt(nodes))
 
 
-def _boxes(image: Node) -> list[Box]:
+def _boxes(nodes: list[Node]) -> list[Box]:
     """Five points that are grouped with one shape are its landmarks."""
-    shapes = [shape for shape in image.children("*") if shape.tag in _SHAPES]
+    shapes, boxes = [node for node in nodes if node.tag in _SHAPES], []
     sizes = Counter(shape.get("group_id", "0") for shape in shapes)
     marks: dict[str, list[float]] = defaultdict(list)
-    for node in image.children("points"):
-        if (group := node.get("group_id", "0")) != "0" and sizes[group] == 1:
+    for node in nodes:
+        if node.tag == "points" and (group := node.get("group_id", "0")) != "0" and sizes[group] == 1:
             with at(node.place):
                 marks[group] += _points(node)
-    boxes = []
     for shape in shapes:
-        found = marks[shape.get("group_id", "0")]
+        attributes = {node.get("name", "").lower(): node.text or "" for node in shape.children("attribute")}
         with at(shape.place):
-            boxes.append(_box(shape, shape.get("label", "")).marked(from_keypoints(found) if len(found) == 10 else ()))
+            ignore = any(flag(name, attributes.get(name, "")) for name in IGNORE_FLAGS)
+            box = Box(shape.place, rectangle(*_bounds(shape)[:4], ignore), shape.get("label", ""))
+        found = marks[shape.get("group_id", "0")]
+        boxes.append(box.marked(from_keypoints(found) if len(found) == 10 else ()))
     return boxes
 
 
-def _doubt(image: Node) -> str:
+def _doubt(nodes: list[Node]) -> str:
     """A line or a point that is grouped with no shape marks something without covering it."""
-    groups = {shape.get("group_id") for shape in image if shape.tag in _SHAPES} - {None, "0"}
-    for node in image.children("*"):
-        if node.tag not in (*_SHAPES, "tag") and node.get("group_id") not in groups:
-            return f"{node.place}: <{node.tag}> covers nothing; draw a box in its place"
-    return ""
-
-
-def _box(shape: Node, label: str) -> Box:
-    attributes = {node.get("name", "").lower(): node.text or "" for node in shape.children("attribute")}
-    ignore = any(flag(name, attributes.get(name, "")) for name in IGNORE_FLAGS)
-    box = _bounds(shape)
-    return Box(shape.place, rectangle(box.x, box.y, box.width, box.height, ignore), label)
+    groups = {node.get("group_id") for node in nodes if node.tag in _SHAPES} - {None, "0"}
+    strays = (node for node in nodes if node.tag not in (*_SHAPES, "tag") and node.get("group_id") not in groups)
+    return next((f"{node.place}: <{node.tag}> covers nothing; draw a box in its place" for node in strays), "")
 
 
 def _bounds(shape: Node) -> Annotation:

@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 from facedetect import Face, Frame, InputError
+from facedetect.annotations.datasets.reading import read_labelled
 from facedetect.cli.printing import Report
 from facedetect.training.data.listing import list_sources, sort_datasets
 from facedetect.training.readers import read_annotations, read_faces
@@ -191,6 +192,15 @@ def test_a_cvat_track_labels_the_frames_in_which_it_is_in_view():
     assert boxes(read("b.xml", '<annotations><track label="x">', *shapes, "</track></annotations>")) == [
         (8, 16, 40, 20)
     ]
+
+
+def test_a_cvat_track_of_points_casts_doubt_on_its_frame():
+    """Hiding refuses such a frame, since the point may mark a face that no box covers."""
+    os.renames("a.png", "images/frame_000003.PNG")
+    box, point = '<box frame="3" xtl="8" ytl="16" xbr="48" ybr="36"/>', '<points frame="3" points="2,2"/>'
+    Path("b.xml").write_text(f"<annotations><track>{box}</track><track>{point}</track></annotations>")
+    [labelled] = read_labelled(Path("b.xml")).values()
+    assert "<points> covers nothing" in labelled.doubt and len(labelled.frames[0].faces) == 1
 
 
 def test_a_cvat_project_keeps_its_held_out_subset_apart():
