@@ -10,8 +10,7 @@ import re
 from collections.abc import Iterator, Sequence
 from html import escape
 from typing import Any
-from xml.dom import minidom
-from xml.parsers.expat import ExpatError
+from xml.etree import ElementTree
 
 from PIL import ExifTags, Image, IptcImagePlugin
 
@@ -67,45 +66,30 @@ def document(properties: Sequence[Property]) -> bytes:
 
 def merged(documents: Sequence[bytes]) -> bytes:
     """One document that has each property from the first of these to state it. `parse_xml` must have passed them."""
-    seen: set[tuple[str | None, str | None]] = set(_STALE)
-    kept = []
+    seen, kept = set(_STALE), []
+
+    def is_new(name: str, namespaces: dict[str, str]) -> bool:
+        prefix, _, local = name.rpartition(":")
+        key = namespaces.get(f"xmlns:{prefix}" if prefix else "xmlns", _RDF), local
+        is_unseen = key[0] != _RDF and key not in seen
+        seen.add(key)
+        return is_unseen
+
     for content in documents:
         try:
-            tree = minidom.parseString(content.strip())
-        except ExpatError:  # a prefix that is not declared: digiKam cannot read such XMP either
+            ElementTree.fromstring(content.strip())
+        except ElementTree.ParseError:  # a prefix that is not declared: digiKam cannot read such XMP either
             continue
-        for rdf in tree.getElementsByTagNameNS(_RDF, "RDF")[:1]:
-            for description in rdf.childNodes:
-                if isinstance(description, minidom.Element) and _keep_unseen(description, seen):
-                    kept.append(_on_its_own(description))
+        root = parse_xml(content)  # which leaves each name with its own prefix
+        rdf = next((node for node in root.iter() if node.tag.endswith(":RDF")), ElementTree.Element(""))
+        outer = [node for node in root.iter() if rdf in node.iter()]
+        for part in rdf:  # each takes along the namespaces that it had from the elements round it
+            names = {key: uri for node in (*outer, part) for key, uri in node.items() if key.startswith("xmlns")}
+            part[:] = [child for child in part if is_new(child.tag, names | child.attrib)]
+            attributes = {name: value for name, value in part.items() if ":" in name and is_new(name, names)}
+            part.attrib, part.tail = {"rdf:about": "", **names, **attributes}, "\n"
+            kept += [ElementTree.tostring(part, "unicode")] if len(part) or attributes else []
     return _wrapped("".join(kept))
-
-
-def _keep_unseen(description: minidom.Element, seen: set[tuple[str | None, str | None]]) -> bool:
-    """Remove the properties that have been `seen`, and note the others. False if there are none."""
-    n_seen = len(seen)
-    nodes: list[Any] = [*description.attributes.values(), *description.childNodes]
-    for node in nodes:
-        if node.prefix not in (None, "xmlns", "xml") and node.namespaceURI != _RDF:
-            if (name := (node.namespaceURI, node.localName)) in seen and isinstance(node, minidom.Attr):
-                description.removeAttributeNode(node)
-            elif name in seen:
-                description.removeChild(node)
-            seen.add(name)
-    return len(seen) > n_seen
-
-
-def _on_its_own(description: minidom.Element) -> str:
-    """A description as text, with the namespaces that it had from the elements round it."""
-    description.setAttribute("rdf:about", "")
-    outer = description.parentNode
-    while isinstance(outer, minidom.Element):
-        for name, value in outer.attributes.items():
-            if name.startswith("xmlns") and not description.hasAttribute(name):
-                description.setAttribute(name, value)
-        outer = outer.parentNode
-    # XML reads a bare line break in an attribute as a space.
-    return re.sub('="[^"]*"', lambda value: value[0].replace("\n", "&#xA;"), description.toxml()) + "\n"
 
 
 def _wrapped(descriptions: str) -> bytes:

@@ -9,9 +9,10 @@ from PIL import Image
 from facedetect import Detector, Face, Frame, InputError
 from facedetect.annotations.export import open_labels
 from facedetect.annotations.photo_metadata import document
-from facedetect.annotations.sidecars import search_as_shown
+from facedetect.annotations.sidecars import new_sidecar, search_as_shown
 from facedetect.media.images.image_reader import read_pages, register_heif
 from facedetect.media.source import open_source
+from facedetect.xml_tree import parse_xml
 from tests.annotations.test_export import REGIONS, exiftool, needs_exiftool
 from tests.media.helpers import TO_STORED, exif_with, portrait
 
@@ -72,6 +73,19 @@ def test_a_new_sidecar_has_the_photos_iptc(charset):
     [found] = sidecars_of("a.jpg")
     assert [found[name] for name in names.values()] == [f"é {name}" for name in names.values()]
     assert found["Subject"] == ["sea", "<sun>"]
+
+
+def test_a_property_is_known_by_its_namespace_whatever_its_prefix():
+    packet = (
+        '<x:xmpmeta xmlns:x="adobe:ns:meta/" xmlns:xap="http://ns.adobe.com/xap/1.0/">'
+        '<r:RDF xmlns:r="http://www.w3.org/1999/02/22-rdf-syntax-ns#"><r:Description about="" xap:Rating="1">'
+        '<xap:Label>Red</xap:Label><City xmlns="http://ns.adobe.com/photoshop/1.0/">Oslo</City>'
+        "</r:Description></r:RDF></x:xmpmeta>"
+    )
+    write_tags("a.xmp", {"Rating": 4})
+    merged = parse_xml(new_sidecar(photo(xmp=packet.encode())), "the sidecar")
+    assert [node.text for name in ("rating", "label", "city") for node in merged.iter(name)] == ["4", "Red", "Oslo"]
+    assert not any(node.get("rating") for node in merged.iter())
 
 
 def test_a_date_hides_no_time_zone_and_damaged_xmp_is_passed_over():
