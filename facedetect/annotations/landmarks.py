@@ -1,40 +1,21 @@
 """Telling whether five points are a face's landmarks, and which side a dataset calls left."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from facedetect.face import LANDMARKS
 
 from .entries import Box, Entry
 
 
-class Marks(NamedTuple):
-    """The points of `facedetect.face.LANDMARKS`, each as x + iy."""
-
-    left_eye: complex
-    right_eye: complex
-    nose: complex
-    mouth_left: complex
-    mouth_right: complex
-
-    @classmethod
-    def of(cls, values: Sequence[float]) -> "Marks":
-        return cls(*map(complex, values[::2], values[1::2]))
-
-    def are_a_face(self) -> bool:
-        """Whether the mouth runs the way that the eyes do. Round an outline, those two sides would be opposed."""
-        return ((self.mouth_right - self.mouth_left) * (self.right_eye - self.left_eye).conjugate()).real > 0
-
-    def are_mirrored(self) -> bool:
-        """Whether left is the person's own, whichever way up the face is."""
-        down = self.mouth_left + self.mouth_right - self.left_eye - self.right_eye
-        return (down * (self.right_eye - self.left_eye).conjugate()).imag < 0
+def are_a_face(values: Sequence[float]) -> bool:
+    """Whether the mouth runs the way that the eyes do. Round an outline, those two sides would be opposed."""
+    left_eye, right_eye, _, mouth_left, mouth_right = _points(values)
+    return ((mouth_right - mouth_left) * (right_eye - left_eye).conjugate()).real > 0
 
 
 def sides_swapped(values: Sequence[float]) -> tuple[float, ...]:
-    marks = Marks.of(values)
-    swapped = Marks(marks.right_eye, marks.left_eye, marks.nose, marks.mouth_right, marks.mouth_left)
-    return tuple(value for point in swapped for value in (point.real, point.imag))
+    left_eye, right_eye, nose, mouth_left, mouth_right = zip(values[::2], values[1::2], strict=True)
+    return *right_eye, *left_eye, *nose, *mouth_right, *mouth_left
 
 
 def from_keypoints(values: Sequence[float]) -> tuple[float, ...]:
@@ -42,7 +23,7 @@ def from_keypoints(values: Sequence[float]) -> tuple[float, ...]:
     if len(values) == 3 * len(LANDMARKS):
         unmarked = any(value < 0 for value in values[2::3])
         values = [] if unmarked else [value for index, value in enumerate(values) if index % 3 != 2]
-    if len(values) != 2 * len(LANDMARKS) or {0, -1 - 1j} & set(Marks.of(values)):
+    if len(values) != 2 * len(LANDMARKS) or {0, -1 - 1j} & set(_points(values)):
         return ()
     return tuple(values)
 
@@ -52,11 +33,9 @@ def with_our_landmarks(entries: list[Entry]) -> list[Entry]:
 
     A whole dataset votes, because one face in profile can be taken either way.
     """
-    annotations = (box.annotation for entry in entries for box in entry.boxes)
-    marked = [Marks.of(annotation.landmarks) for annotation in annotations if annotation.landmarks]
-    are_faces = 2 * sum(marks.are_a_face() for marks in marked) >= len(marked)
-    are_mirrored = 2 * sum(marks.are_mirrored() for marks in marked) > len(marked)
-    if are_faces and not are_mirrored:
+    marked = [box.annotation.landmarks for entry in entries for box in entry.boxes if box.annotation.landmarks]
+    are_faces = 2 * sum(map(are_a_face, marked)) >= len(marked)
+    if are_faces and 2 * sum(map(_are_mirrored, marked)) <= len(marked):
         return entries
 
     def mended(box: Box) -> Box:
@@ -64,3 +43,13 @@ def with_our_landmarks(entries: list[Entry]) -> list[Entry]:
         return box.marked(sides_swapped(values) if values and are_faces else ())
 
     return [entry._replace(boxes=list(map(mended, entry.boxes))) for entry in entries]
+
+
+def _are_mirrored(values: Sequence[float]) -> bool:
+    """Whether left is the person's own, whichever way up the face is."""
+    left_eye, right_eye, _, mouth_left, mouth_right = _points(values)
+    return ((mouth_left + mouth_right - left_eye - right_eye) * (right_eye - left_eye).conjugate()).imag < 0
+
+
+def _points(values: Sequence[float]) -> list[complex]:
+    return list(map(complex, values[::2], values[1::2]))

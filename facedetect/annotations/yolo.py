@@ -17,7 +17,7 @@ from facedetect.media.suffixes import suffix
 from .entries import Box, Entry, Split, at, enclosing, number, quoted, rectangle
 from .image_finder import IMAGE_FOLDERS, ImageFinder, absolute, files_of_images, is_image, twins, visible
 from .image_lists import list_images, listed_images
-from .landmarks import Marks, from_keypoints
+from .landmarks import are_a_face, from_keypoints
 from .text import MAX_BYTES_AN_IMAGE, read_head, read_lines
 from .yolo_settings import CLASS_LIST, IMAGE_LIST, SETTINGS_SUFFIXES, Settings, nearby_settings, read_settings
 
@@ -164,7 +164,7 @@ def _has_keypoints(values: list[float]) -> bool:
         return abs(point[0] - x) <= 0.6 * width and abs(point[1] - y) <= 0.6 * height
 
     points = [point for point in zip(rest[::2], rest[1::2], strict=True) if point != (0, 0)]
-    is_face = len(points) == len(LANDMARKS) == len(rest) / 2 and Marks.of(rest).are_a_face()
+    is_face = len(points) == len(LANDMARKS) == len(rest) / 2 and are_a_face(rest)
     return all(map(is_near, points)) and (is_face or not is_near((width, height)))
 
 
