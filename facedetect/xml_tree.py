@@ -1,15 +1,10 @@
 """Parsing a user's XML: annotations, sidecars and cascades. Entities are refused, and nothing is fetched."""
 
+from typing import Any
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-
-class XmlError(ValueError):
-    """What is wrong with a document, and on which `line`."""
-
-    def __init__(self, cause: str, line: int) -> None:
-        super().__init__(cause)
-        self.line = line
+from facedetect.errors import InputError
 
 
 class Node(Element):
@@ -25,8 +20,8 @@ class Node(Element):
         return self.findtext(path, "").strip()
 
 
-def parse_xml(content: bytes, file: str | None = None) -> Element:
-    """The root of a document, or XmlError.
+def parse_xml(content: bytes, file: object = None) -> Any:
+    """The root `Element` of a document, or InputError.
 
     Given the name of its `file`, the elements are `Node`s, and their tags and attributes are in lower case without
     any prefix. That takes twice as long.
@@ -39,19 +34,20 @@ def parse_xml(content: bytes, file: str | None = None) -> Element:
     def line() -> int:
         return parser.CurrentLineNumber + skipped_lines
 
+    def fault(cause: str) -> InputError:
+        return InputError(f"{file}, line {line()}: {cause}" if file else f"{cause}: line {line()}")
+
     def start(tag: str, attributes: dict[str, str]) -> None:
-        node = builder.start(_bare(tag), {_bare(name): value for name, value in attributes.items()})
-        assert isinstance(node, Node)
+        node: Any = builder.start(_bare(tag), {_bare(name): value for name, value in attributes.items()})
         node.place, node.start = f"{file}, line {line()}", parser.CurrentByteIndex + skipped_bytes
 
     def end(tag: str) -> None:
-        node = builder.end(_bare(tag))
-        assert isinstance(node, Node)
+        node: Any = builder.end(_bare(tag))
         node.end = parser.CurrentByteIndex + skipped_bytes
 
     def doctype(name: str, system: str | None, public: str | None, has_definitions: bool) -> None:
         if has_definitions:
-            raise XmlError("a DOCTYPE with definitions is refused, as they could expand without limit", line())
+            raise fault("a DOCTYPE with definitions is refused, as they could expand without limit")
 
     parser.buffer_text = True
     parser.StartElementHandler, parser.EndElementHandler = (start, end) if file else (builder.start, builder.end)
@@ -61,13 +57,13 @@ def parse_xml(content: bytes, file: str | None = None) -> Element:
         parser.Parse(body, False)
         is_at_end = True
         parser.Parse(b"", True)
-    except XmlError:
+    except InputError:
         raise
     except expat.ExpatError as error:
         cause = "the file is cut short" if is_at_end and b"<" in body else expat.ErrorString(error.code)
-        raise XmlError(f"not valid XML: {cause}", line()) from None
+        raise fault(f"not valid XML: {cause}") from None
     except (LookupError, ValueError):
-        raise XmlError("not valid XML: its encoding is not supported; save the file as UTF-8", line()) from None
+        raise fault("not valid XML: its encoding is not supported; save the file as UTF-8") from None
     return builder.close()
 
 

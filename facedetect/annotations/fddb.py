@@ -7,10 +7,8 @@ import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from facedetect.face import FACE_LABEL
-
 from .annotation import Ellipse
-from .entries import Box, Entry, at, number, quoted
+from .entries import Entry, number, quoted
 from .image_finder import ImageFinder, usual_folders
 from .text import read_blocks
 
@@ -24,20 +22,15 @@ def ellipse_list(fold: Path) -> Path:
 
 def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
     finder = ImageFinder(images or [*(root / "originalPics" for root in path.parents[:3]), *usual_folders(path)])
-    for (place, name), rows in read_blocks(path):
-        boxes = [_box(*row) for row in rows]
-        with at(place):
-            yield Entry(place, finder.find(f"{name}.jpg", name), boxes, lenient=True)
+    return read_blocks(path, _ellipse, lambda name: finder.find(f"{name}.jpg", name))
 
 
-def _box(place: str, row: str) -> Box:
-    with at(place):
-        words = row.split()
-        if len(words) not in (5, 6):
-            raise ValueError(f"expected two radii, an angle, x and y, not {quoted(row)}")
-        major, minor, angle, x, y = map(number, _COLUMNS, words)
-        if abs(angle) > 2 * math.pi:
-            raise ValueError(f"an ellipse's angle is in radians, not {angle:g}; this may be a list of detected boxes")
-        if min(major, minor) < 0.5:
-            raise ValueError(f"an ellipse with radii of {major:g} and {minor:g} has no area")
-        return Box(place, Ellipse.from_axes(major, minor, angle, x, y), FACE_LABEL)
+def _ellipse(row: str) -> Ellipse:
+    if len(words := row.split()) not in (5, 6):
+        raise ValueError(f"expected two radii, an angle, x and y, not {quoted(row)}")
+    major, minor, angle, x, y = map(number, _COLUMNS, words)
+    if abs(angle) > 2 * math.pi:
+        raise ValueError(f"an ellipse's angle is in radians, not {angle:g}; this may be a list of detected boxes")
+    if min(major, minor) < 0.5:
+        raise ValueError(f"an ellipse with radii of {major:g} and {minor:g} has no area")
+    return Ellipse.from_axes(major, minor, angle, x, y)

@@ -13,11 +13,12 @@ from facedetect.media.images.copies import page_picture
 from facedetect.media.images.image_reader import Page
 from facedetect.media.orientation import stored_points, upright_image
 from facedetect.search.pictures import search_image
+from facedetect.xml_tree import parse_xml
 
 from .entries import enclosing
 from .header import Header, read_header
 from .photo_metadata import document, merged
-from .text import MAX_BYTES_AN_IMAGE, read_bytes, xml_root
+from .text import MAX_BYTES_AN_IMAGE, read_bytes
 
 _ORIENTATION = re.compile(rb"""tiff:Orientation\s*(?:=\s*["']|>)\s*([1-8])""")
 _OWNER = re.compile(rb"""SidecarForExtension\s*(?:=\s*["']|>)\s*(\w+)""")
@@ -49,7 +50,7 @@ def _sidecar_beside(photo: str) -> bytes:
     """The content of ``a.jpg.xmp`` or else of ``a.xmp``, which is the order in which Immich looks."""
     for file in map(Path, (f"{photo}.xmp", f"{os.path.splitext(photo)[0]}.xmp")):
         if file.exists() and (content := read_bytes(file, MAX_BYTES_AN_IMAGE)).strip():
-            xml_root(content, file)  # which refuses a damaged one
+            parse_xml(content, file)  # which refuses a damaged one
             return content
     return b""
 

@@ -2,20 +2,21 @@
 
 import re
 import stat
+from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from facedetect.errors import InputError, describe
-from facedetect.xml_tree import Node, XmlError, parse_xml
+from facedetect.face import FACE_LABEL
+from facedetect.xml_tree import Node, parse_xml
 
-from .entries import at, quoted
+from .annotation import Annotation
+from .entries import Box, Entry, at, quoted
 
 MAX_BYTES = 256 << 20
 MAX_BYTES_AN_IMAGE = 16 << 20  # for the formats that keep a file for each image
 _HEAD_BYTES = 1 << 14
 _BARE_AMPERSAND = re.compile(rb"&(?!(amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)")
-
-Line = tuple[str, str]  # its place and its text
 
 
 def read_bytes(path: Path, limit: int = MAX_BYTES, head: bool = False) -> bytes:
@@ -58,30 +59,32 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
         raise InputError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None
 
 
-def read_lines(path: Path, limit: int = MAX_BYTES) -> Iterator[Line]:
-    """The lines that are neither blank nor comments, stripped."""
+def read_lines(path: Path, limit: int = MAX_BYTES) -> Iterator[tuple[str, str]]:
+    """The place and the stripped text of each line that is neither blank nor a comment."""
     for index, line in enumerate(read_text(path, limit).split("\n"), 1):
         if (text := line.strip()) and text[0] != "#":
             yield f"{path}, line {index}", text
 
 
-def read_blocks(path: Path) -> Iterator[tuple[Line, list[Line]]]:
-    """Each name and its rows, in the layout that FDDB and WIDER FACE share: a name, a count, and that many rows."""
-    lines = list(read_lines(path))
-    index = 0
-    while index < len(lines):
-        (place, name), (count_place, count) = lines[index], lines[min(index + 1, len(lines) - 1)]
-        if index + 1 == len(lines):
+def read_blocks(path: Path, read_row: Callable[[str], Annotation], find: Callable[[str], Path]) -> Iterator[Entry]:
+    """The layout that FDDB and WIDER FACE share: an image's name, its number of faces, and a row for each."""
+    lines = deque(read_lines(path))
+    while lines:
+        (place, name), boxes = lines.popleft(), []
+        if not lines:
             raise InputError(f"{place}: the file ends before the number of faces in {quoted(name)}")
+        count_place, count = lines.popleft()
         if not (count.isdecimal() and len(count) < 9):
             raise InputError(f"{count_place}: expected the number of faces in {quoted(name)}, not {quoted(count)}")
-        rows = lines[index + 2 : index + 2 + int(count)]
-        if len(rows) < int(count):
-            raise InputError(f"{count_place}: the file ends after {len(rows)} of these {count} faces")
-        yield (place, name), rows
-        index += 2 + len(rows)
-        if not rows and index < len(lines) and set(lines[index][1].split()) == {"0"}:  # WIDER's placeholder row
-            index += 1
+        if len(lines) < int(count):
+            raise InputError(f"{count_place}: the file ends after {len(lines)} of these {count} faces")
+        for row_place, row in (lines.popleft() for _ in range(int(count))):
+            with at(row_place):
+                boxes.append(Box(row_place, read_row(row), FACE_LABEL))
+        if not boxes and lines and set(lines[0][1].split()) == {"0"}:  # WIDER's placeholder row
+            lines.popleft()
+        with at(place):
+            yield Entry(place, find(name), boxes, lenient=True)
 
 
 def read_xml(path: Path, root_tag: str, limit: int = MAX_BYTES, mend: Callable[[bytes], bytes] = bytes) -> Node:
@@ -89,16 +92,7 @@ def read_xml(path: Path, root_tag: str, limit: int = MAX_BYTES, mend: Callable[[
     content = read_bytes(path, limit)
     if b"\0" not in content and b"<![CDATA[" not in content:
         content = mend(_BARE_AMPERSAND.sub(b"&amp;", content))
-    root = xml_root(content, path)
+    root: Node = parse_xml(content, path)
     if root.tag != root_tag:
         raise InputError(f"{root.place}: expected <{root_tag}>, not {quoted(root.tag)}")
-    return root
-
-
-def xml_root(content: bytes, path: Path) -> Node:
-    try:
-        root = parse_xml(content, str(path))
-    except XmlError as error:
-        raise InputError(f"{path}, line {error.line}: {error}") from None
-    assert isinstance(root, Node)
     return root

@@ -7,9 +7,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from facedetect.face import FACE_LABEL
-
-from .entries import Box, Entry, at, flag, number, quoted, rectangle
+from .annotation import Annotation
+from .entries import Entry, flag, number, quoted, rectangle
 from .image_finder import ImageFinder, usual_folders
 from .text import read_blocks
 
@@ -21,18 +20,13 @@ def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
     # Unpacking an archive into a folder of its own name doubles that name.
     official = [root / inner / part / "images" for root in path.parents[:3] for inner in ("", part)]
     finder = ImageFinder(images or [*(official if "wider" in path.name.lower() else ()), *usual_folders(path)])
-    for (place, name), rows in read_blocks(path):
-        boxes = [_box(*row) for row in rows]
-        with at(place):
-            yield Entry(place, finder.find(name), boxes, lenient=True)
+    return read_blocks(path, _box, finder.find)
 
 
-def _box(place: str, row: str) -> Box:
-    with at(place):
-        words = row.split()
-        if len(words) not in (4, 10):
-            raise ValueError(f"expected x, y, width, height and six attributes, not {quoted(row)}")
-        x, y, width, height = map(number, ("x", "y", "width", "height"), words)
-        invalid = len(words) > _INVALID and flag("invalid", words[_INVALID])
-        # Nobody should have to mend a published benchmark, so a box without area is ignored whatever its sign.
-        return Box(place, rectangle(x, y, max(width, 0), max(height, 0), invalid), FACE_LABEL)
+def _box(row: str) -> Annotation:
+    if len(words := row.split()) not in (4, 10):
+        raise ValueError(f"expected x, y, width, height and six attributes, not {quoted(row)}")
+    x, y, width, height = map(number, ("x", "y", "width", "height"), words)
+    invalid = len(words) > _INVALID and flag("invalid", words[_INVALID])
+    # Nobody should have to mend a published benchmark, so a box without area is ignored whatever its sign.
+    return rectangle(x, y, max(width, 0), max(height, 0), invalid)

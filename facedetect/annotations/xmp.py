@@ -19,13 +19,13 @@ from facedetect.errors import InputError
 from facedetect.face import FACE_LABEL, Face
 from facedetect.media.orientation import stored_points
 from facedetect.media.suffixes import suffix
-from facedetect.xml_tree import Node
+from facedetect.xml_tree import Node, parse_xml
 
 from .annotation import Annotation
 from .entries import Box, Entry, at, enclosing, number, quoted, rectangle
 from .header import Header, check_shape
 from .image_finder import LABEL_SUFFIXES, ImageFinder, files_of_images, is_image_name, visible
-from .text import MAX_BYTES_AN_IMAGE, read_bytes, xml_root
+from .text import MAX_BYTES_AN_IMAGE, read_bytes
 
 _SAME_FACE = 0.25  # the least overlap: programs draw a face differently
 _UNKNOWN = "Unknown"
@@ -59,7 +59,7 @@ def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
         taken |= {Path(file.stem).stem for file in files if is_image_name(file.stem)}
         files = [file for file in files if is_image_name(file.stem) or file.stem not in taken]
     for file in files:
-        root = xml_root(read_bytes(file, MAX_BYTES_AN_IMAGE), file)
+        root: Node = parse_xml(read_bytes(file, MAX_BYTES_AN_IMAGE), file)
         with at(str(file)):
             boxes = [Box(region.node.place, region.area, region.label) for region in _regions(root)]
             yield Entry(str(file), finder.find(file.stem), boxes, _stated_size(root), "stored fractions", lenient=True)
@@ -71,7 +71,7 @@ def has_regions(file: Path) -> bool:
 
 def with_faces(old: bytes, faces: Sequence[Face], header: Header, file: Path) -> bytes:
     """A sidecar with these faces too. Every byte of it is kept, and a face that it has is not added again."""
-    root = xml_root(old, file)
+    root: Node = parse_xml(old, file)
     lists, [rdf, *_] = root.children(".//regionlist/*"), root.children(".//rdf") or [root]
     if rdf.tag != "rdf" or b"\0" in old or (not lists and root.children(".//appliedtodimensions")):
         raise InputError(f"{file}: kept, as faces cannot be added to it: it is not XMP in UTF-8 with a list of regions")

@@ -10,8 +10,8 @@ import zlib
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement
 
-from facedetect.errors import ModelError
-from facedetect.xml_tree import XmlError, parse_xml
+from facedetect.errors import InputError, ModelError
+from facedetect.xml_tree import parse_xml
 
 MAX_FILE_BYTES = 16 << 20  # the largest cascade that OpenCV ships has 2.7 MB
 _MOST_DEPTH = 32  # a cascade has 10
@@ -60,8 +60,8 @@ def _from_xml(content: bytes) -> Element:
         raise ModelError("a web page, not a cascade: download the raw file, not the page that shows it")
     try:
         return parse_xml(content)
-    except XmlError as error:
-        raise ModelError(f"{error}: line {error.line}") from None
+    except InputError as error:
+        raise ModelError(str(error)) from None
 
 
 def _from_yaml(content: bytes) -> Element:
