@@ -78,9 +78,8 @@ def _weigh(pixels: np.ndarray, n_channels: int, bgr: bool, grey: np.ndarray, blu
     for y in range(0, height, 2):
         below = min(y + 1, height - 1)
         for column in range(0, width + width % 2 * _LANES, _LANES):
-            x = (
-                min(column, width // 2 * 2 - _LANES) if column < width else width - _LANES
-            )  # odd only for the last column
+            # `x` is odd only for the last column of an odd width.
+            x = min(column, width // 2 * 2 - _LANES) if column < width else width - _LANES
             upper, lower = _words(pixels, n_channels, y * width + x), _words(pixels, n_channels, below * width + x)
             upper_grey, lower_grey = _luma(upper, bgr), _luma(lower, bgr)
             simd.store(grey, y * width + x, simd.astype(upper_grey, np.uint8))

@@ -39,15 +39,10 @@ class Canvas(NamedTuple):
     patches: Callable[[Edges], Iterable[Patch]]  # what lies inside some edges: a patch a plane, at its own resolution
     wraps_round: bool = False  # the left and right edges meet, as in a picture of 360 degrees
 
-    def inside(self, left: int, top: int, right: int, bottom: int) -> Edges:
+    def inside(self, *edges: int) -> Edges:
         """Those edges, moved onto the canvas."""
-        width, height = self.size
-        return (
-            min(max(left, 0), width),
-            min(max(top, 0), height),
-            min(max(right, 0), width),
-            min(max(bottom, 0), height),
-        )
+        left, top, right, bottom = (min(max(edge, 0), limit) for edge, limit in zip(edges, 2 * self.size, strict=True))
+        return left, top, right, bottom
 
 
 @dataclass(frozen=True)
@@ -81,16 +76,6 @@ def check_margin(margin: float) -> None:
         raise InputError(f"margin is in face sizes, from 0 to 10, not {margin!r}")
 
 
-class _Mask(NamedTuple):
-    """An oval or a box round a face, which hides all inside it. Outside, it fades over `soft_edge` pixels."""
-
-    x: float  # of the centre
-    y: float
-    half_width: float
-    half_height: float
-    soft_edge: float
-
-
 def _round_the_seam(face: Face, width: int) -> list[Face]:
     """A face, and the same a full turn to each side. A box that the seam has cut short is first made square."""
     lost = max(face.height - face.width, 0) if face.x <= 0 or face.x + face.width >= width else 0
@@ -98,18 +83,17 @@ def _round_the_seam(face: Face, width: int) -> list[Face]:
     return [replace(face, x=x + turn, width=face.width + lost) for turn in (-width, 0, width)]
 
 
-def _head_mask(face: Face, style: Style) -> _Mask:
-    """The face's box with its margin, and with more on the side of the forehead. An oval still holds the whole box."""
+def _head(face: Face, style: Style) -> tuple[float, float, float, float]:
+    """The centre's x and y, half width and half height of the box with its margin, and more for the forehead."""
     side = max(face.width, face.height)  # the border may have cut the other one short
     forehead = min(style.margin, _FOREHEAD) * side if face.label == FACE_LABEL else 0
     shift = cmath.rect(forehead / 2, math.radians((face.roll or 0) - 90))
     corner_x, corner_y = face.width / 2 + abs(shift.real), face.height / 2 + abs(shift.imag)
     half_width, half_height = corner_x + style.margin * side, corner_y + style.margin * side
+    # An oval must still hold the whole box.
+    growth = max(1, math.hypot(corner_x / half_width, corner_y / half_height)) if style.shape == "oval" else 1
     x, y = face.x + face.width / 2 + shift.real, face.y + face.height / 2 + shift.imag
-    if style.shape == "box":
-        return _Mask(x, y, half_width, half_height, 0)
-    growth = max(1, math.hypot(corner_x / half_width, corner_y / half_height))
-    return _Mask(x, y, growth * half_width, growth * half_height, max(1, _SOFT_EDGE * side))
+    return x, y, growth * half_width, growth * half_height
 
 
 def write_text(canvas: Canvas, text: str, left: int, top: int, height: int) -> None:
@@ -124,13 +108,15 @@ def write_text(canvas: Canvas, text: str, left: int, top: int, height: int) -> N
 
 
 def _hide(canvas: Canvas, face: Face, style: Style) -> None:
-    x, y, half_width, half_height, soft_edge = _head_mask(face, style)
+    x, y, half_width, half_height = _head(face, style)
+    side, is_oval = max(face.width, face.height), style.shape == "oval"
+    soft_edge = max(1, _SOFT_EDGE * side) if is_oval else 0
     start = math.floor(x - half_width - soft_edge), math.floor(y - half_height - soft_edge)
     end = math.ceil(x + half_width + soft_edge), math.ceil(y + half_height + soft_edge)
     left, top, right, bottom = edges = canvas.inside(*start, *end)
     if right <= left or bottom <= top:
         return
-    radii = (half_width, half_height) if style.shape == "oval" else (math.inf, math.inf)  # a box is an oval without end
+    radii = (half_width, half_height) if is_oval else (math.inf, math.inf)  # a box is an oval without end
     fade = soft_edge / max(radii)
     for patch in canvas.patches(edges):
         dtype = np.uint8 if patch.pixels.dtype == np.uint8 else np.float64  # so that only two types are ever compiled
@@ -139,7 +125,7 @@ def _hide(canvas: Canvas, face: Face, style: Style) -> None:
         if style.name == "fill":
             means = np.array([[patch.black]], float)
         else:
-            cell = max(face.width, face.height) / _CELLS[style.name]
+            cell = side / _CELLS[style.name]
             means = _cell_means(rows, n_channels, round((bottom - top) / cell), round((right - left) / cell))
         across = (np.arange(0.5, n_columns) * ((right - left) / n_columns) + (left - x)) / radii[0]
         down = (np.arange(0.5, n_rows) * ((bottom - top) / n_rows) + (top - y)) / radii[1]
