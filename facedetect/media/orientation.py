@@ -7,9 +7,7 @@ from PIL import Image
 
 from classifiers.runtime import simd
 from classifiers.runtime.kernel import kernel
-from classifiers.runtime.threads import thread_ranges
 
-_PIXELS_PER_THREAD = 1 << 19
 _BLOCK = 16  # pixels square that are turned at once
 
 
@@ -70,34 +68,25 @@ def upright_image(image: Image.Image, orientation: int) -> Image.Image:
     return image if step is None else image.transpose(step)
 
 
-def upright(pixels: np.ndarray, orientation: int, threads: int | None = None) -> np.ndarray:
+def upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
     """`displayed`, copied into rows of its own unless it needs no turning."""
-    if orientation == 1 or pixels.size == 0:
+    turn = _TURNS[orientation]
+    if orientation == 1:
         return pixels
-    if _TURNS[orientation].swaps_axes and pixels.dtype == np.uint8 and pixels.ndim == 2 and min(pixels.shape) >= _BLOCK:
-        return _turned_plane(pixels, _TURNS[orientation], threads)
-    return np.ascontiguousarray(displayed(pixels, orientation))
-
-
-def _turned_plane(plane: np.ndarray, turn: _Turn, threads: int | None) -> np.ndarray:
-    """Each row of a plane made a column. Hiding does this to every picture, several times."""
-    n_rows, n_columns = plane.shape
-    stored, result = plane.ravel(), np.empty((n_columns, n_rows), np.uint8)
+    if not (turn.swaps_axes and pixels.dtype == np.uint8 and pixels.ndim == 2 and min(pixels.shape) >= _BLOCK):
+        return np.ascontiguousarray(displayed(pixels, orientation))
+    n_rows, n_columns = pixels.shape  # a plane: hiding turns every picture several times, and NumPy is slow at it
+    stored, result = pixels.ravel(), np.empty((n_columns, n_rows), np.uint8)
     stored.flags.writeable = False  # one compiled signature serves writable and read-only input
-    row_starts = n_columns * np.arange(n_rows)[:: -1 if turn.mirrors_x else 1]
-
-    def copy(start: int, stop: int) -> None:
-        _transpose(stored, row_starts, turn.mirrors_y, start, stop, result)
-
-    thread_ranges(copy, n_columns, threads, grain=_PIXELS_PER_THREAD // n_rows)
+    _transpose(stored, n_columns * np.arange(n_rows)[:: -1 if turn.mirrors_x else 1], turn.mirrors_y, result)
     return result
 
 
 @kernel
-def _transpose(stored: np.ndarray, row_starts: np.ndarray, flip: bool, start: int, stop: int, out: np.ndarray) -> None:
-    """Stored columns from `start` to `stop` as rows of `out`, from the bottom up if `flip`. Last blocks overlap."""
+def _transpose(stored: np.ndarray, row_starts: np.ndarray, flip: bool, out: np.ndarray) -> None:
+    """The stored columns as rows of `out`, from the bottom up if `flip`. The last blocks overlap."""
     height, width = out.shape
-    for first_column in range(start, stop, _BLOCK):
+    for first_column in range(0, height, _BLOCK):
         column = min(first_column, height - _BLOCK)
         for first_x in range(0, width, _BLOCK):
             x, y = min(first_x, width - _BLOCK), column

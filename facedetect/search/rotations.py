@@ -16,7 +16,7 @@ QUARTER_TURNS = (UPRIGHT, 6, 8, 3)
 
 def find_in_turn(model: Model, planes: Planes, turn: int, query: Query) -> np.ndarray:
     """What `Model.find` detects in one of the `QUARTER_TURNS` of `planes`, in their own coordinates."""
-    found = model.find(planes.map(lambda plane: upright(plane, turn, query.threads)), query)
+    found = model.find(planes.map(lambda plane: upright(plane, turn)), query)
     return mapped(found, lambda points: stored_points(points, turn, planes.size))
 
 

@@ -120,7 +120,7 @@ def test_orientations_match_pillow(orientation):
     image.info["exif"] = exif_with(orientation).tobytes()
     expected = np.asarray(ImageOps.exif_transpose(image))
     assert np.array_equal(displayed(pixels, orientation), expected)
-    assert np.array_equal(upright(pixels, orientation, threads=2), expected)
+    assert np.array_equal(upright(pixels, orientation), expected)
 
 
 @pytest.mark.filterwarnings("error")

@@ -148,7 +148,7 @@ def test_gain_maps_and_lost_extra_images_are_not_pages():
 def test_a_plane_of_any_shape_is_turned_as_pillow_turns_it(shape, turn):
     plane = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
     for stored in plane, plane[::-1], plane.T:
-        assert np.array_equal(upright(stored, turn, threads=2), upright_image(Image.fromarray(stored), turn))
+        assert np.array_equal(upright(stored, turn), upright_image(Image.fromarray(stored), turn))
     assert plane.flags.writeable
 
 

@@ -72,7 +72,7 @@ class Page:
                 self.is_spent = True
             decoded = self.decode()
             planes = _stored_planes(decoded, colour, threads) if self._deep is None else to_planes(self._deep, colour)
-        return planes.map(lambda plane: upright(plane, orientation(image), threads))
+        return planes.map(lambda plane: upright(plane, orientation(image)))
 
     def decode(self) -> Image.Image:
         """The picture as stored; `orientation` of this page's `image` then says how to turn it."""

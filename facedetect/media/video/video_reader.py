@@ -74,7 +74,7 @@ class VideoFrame:
         planes = Planes(plane_array(frame, 0), (plane_array(frame, 1), plane_array(frame, 2)) if colour else ())
         if abs(self.pixel_aspect - 1) > 0.1:
             planes = planes.map(self._stretched)
-        return planes.map(lambda plane: upright(plane, self.orientation, threads=1))
+        return planes.map(lambda plane: upright(plane, self.orientation))
 
     def picture(self) -> Image.Image:
         """The frame as displayed, in colour."""
