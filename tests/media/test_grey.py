@@ -1,3 +1,5 @@
+import importlib
+
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
@@ -51,6 +53,7 @@ def test_grey_matches_opencv():
 
 
 def test_any_layout_is_read_by_one_compiled_kernel():
+    importlib.import_module("numba")  # without it, cached code is loaded and no signature is recorded
     pixels = RANDOM.integers(1, 256, (400, 300, 4), np.uint8)
     frozen = pixels.copy()
     frozen.flags.writeable = False
