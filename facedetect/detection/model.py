@@ -111,7 +111,8 @@ class CascadeModel:
             cascade = replace(cascade.shortened(len(cascade.trunk) + haste.stumps), window=window)
             rises = (cascade.last_thresholds() - self.cascade.last_thresholds()).tolist()
             views = tuple(replace(view, base=view.base + rise) for view, rise in zip(views, rises, strict=True))
-        return replace(self, cascade=cascade.pruned(haste.pruning), views=views, second_look=self.second_look.hasty())
+        cascade, second_look = cascade.pruned(haste.pruning), self.second_look.hasty()
+        return replace(self, cascade=cascade, views=views, second_look=second_look, leniency=self.leniency / 3)
 
     @functools.cached_property
     def _scanner(self) -> Scanner:

@@ -16,6 +16,7 @@ import numpy as np
 
 from facedetect.boxes import Query, best_first, mapped, touching_pairs, within_sizes
 from facedetect.defaults import HIDING_LARGE_SIZE, HIDING_MIN_SIZE, HIDING_TURN_SCORE
+from facedetect.detection.resize import halve
 from facedetect.models import Model
 from facedetect.planes import Planes
 from facedetect.search.rotations import QUARTER_TURNS, UPRIGHT, best_of_turns, find_in_turn
@@ -54,9 +55,16 @@ class HidingSearch:
         turns = set(QUARTER_TURNS if self.all_rotations else ())
         for low, high in bands[:2]:
             if not turns:
-                parts = [scan(UPRIGHT, low, high), *(scan(turn, low, high, True) for turn in QUARTER_TURNS[1:])]
+                parts = [scan(UPRIGHT, low, high), *self._glances(planes, low, high, small)]
                 turns = set(best_of_turns([found[found["score"] >= self.turn_score] for found in parts])[1].tolist())
         return [scan(turn, *band) for turn in QUARTER_TURNS if turn in {UPRIGHT, *turns} for band in bands]
+
+    def _glances(self, planes: Planes, smallest: int, largest: int | None, small: int) -> list[np.ndarray]:
+        """A fast scan of each turn but the upright: at half the size, if that leaves faces `small` or larger."""
+        if smallest < 2 * small:
+            return [self.scan(planes, turn, smallest, largest, fast=True) for turn in QUARTER_TURNS[1:]]
+        halves = self._glances(planes.map(halve), smallest // 2, largest and largest // 2, small)
+        return [mapped(found, lambda points: 2 * points) for found in halves]
 
     def _scans_of_seam(self, planes: Planes) -> Iterator[np.ndarray]:
         """The faces that the edges of a 360-degree picture cut in two, each at the edge that has its centre."""

@@ -72,13 +72,14 @@ class Refiner:
         return Candidates(_run(*places, spaces, outputs, *program.arguments))
 
     def _marked(self, pyramid: Pyramid, found: Candidates) -> Candidates:
+        """A second run's landmarks are averaged with the first's."""
         rows, rolls = found.rows.copy(), rolls_of(found.details.copy().view(complex).T)
         is_marked, is_rolled = found.evidence > math.exp(self.threshold), abs(rolls) > LEAST_ROLL
         upright, rolled = (is_marked & ~is_rolled).nonzero()[0], (is_marked & is_rolled).nonzero()[0]
         rows[upright, DETAILS:] = self.run(pyramid, found.take(upright)).details
         if len(rolled):
             rows[rolled, DETAILS:] = self._mark_upright(pyramid, Poses.of_boxes(rows[rolled], rolls[rolled]))
-        return Candidates(rows)
+        return Candidates((rows + found.rows) / 2 if self.looks_again else rows)
 
     def _mark_upright(self, pyramid: Pyramid, poses: Poses) -> np.ndarray:
         inputs = (network_inputs(draw_poses(pyramid, poses, window), window) for window in self.windows)
