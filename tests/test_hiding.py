@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -41,6 +42,12 @@ def test_small_and_turned_faces_are_hidden_unasked(orientation, shrink):
     if orientation != 1:
         picture, mask = (image.transpose(TO_STORED[orientation]) for image in (picture, mask))
     assert left_showing(picture, mask) == 0
+
+
+@pytest.mark.parametrize(("min_size", "n_hidden"), [(None, 1), (10, 1), (20, 0)])
+def test_a_face_that_proves_smaller_than_those_searched_for_is_hidden_too(min_size, n_hidden):
+    model = SimpleNamespace(least_size=8, find=lambda planes, query: detections([(5, 5, 7, 9)], 0.9 * (not query.fast)))
+    assert len(HidingSearch(model, Query(0.1, min_size)).find([Planes(np.zeros((40, 40), np.uint8))])) == n_hidden
 
 
 @pytest.mark.parametrize("orientation", [3, 6, 8])

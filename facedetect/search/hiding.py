@@ -37,8 +37,9 @@ class HidingSearch:
         """The `DETECTION` records to hide, best first. `views` are ways in which one picture can be seen."""
         scans = [scan for view in views for scan in self._scans(view)]
         found = np.concatenate([*scans, *(self._scans_of_seam(views[0]) if wraps_round else ())])
-        wanted = found["score"] >= self.query.threshold
-        wanted &= within_sizes(found["box"], self.query.min_size or self.small_size, self.query.max_size)
+        threshold, min_size, max_size, *_ = self.query
+        least = min_size if min_size and min_size > self.small_size else None  # a lower one than usual drops nothing
+        wanted = (found["score"] >= threshold) & within_sizes(found["box"], least, max_size)
         return _without_doubles(best_first(found[wanted]))
 
     def scan(self, planes: Planes, turn: int, smallest: int, largest: int | None, fast: bool = False) -> np.ndarray:

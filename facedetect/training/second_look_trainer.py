@@ -82,7 +82,8 @@ def _add_network(model: CascadeModel, index: int, state: Checkpoint, context: Co
     recipe, threads, scratch = context.recipe, context.threads, context.checkpoint and context.checkpoint.parent
     settings, what = recipe.networks[index], f"patches for network {index + 1} of {len(recipe.networks)}"
     start, first = time.monotonic(), 0.0
-    for done, learning, network in learn(model, context.training, recipe, index, state, scratch, threads):
+    before = state.learning, state.refiners[-1].network if state.refiners else None
+    for done, learning, network in learn(model, context.training, recipe, index, *before, scratch, threads):
         seconds_left = (time.monotonic() - start) / (done - first) * (1 - done)
         if not first:  # the first round includes mining, and so says little of the pace
             start, first = time.monotonic(), done

@@ -112,6 +112,20 @@ def test_a_network_that_fine_tunes_needs_few_patches(dataset, tmp_path):
     check_red_faces_are_found_and_marked(tmp_path / "model.npz")
 
 
+def test_a_network_that_replaces_another_is_all_that_is_left_of_the_two(dataset, tmp_path):
+    first = dataclasses.replace(NETWORK, minings=1)
+    second = dataclasses.replace(first, patches=4096, fine_tunes=True, replaces=True, least_chance=0.01)
+    recipe, checkpoint = dataclasses.replace(RECIPE, networks=(first, second)), tmp_path / "run.checkpoint"
+    for name in "unbroken.npz", "resumed.npz":
+        save_model(model := trainer.train(dataset, recipe, checkpoint), tmp_path / name)
+        assert [(one.threshold, one.looks_again) for one in model.second_look.refiners] == [
+            (-4.595, False),
+            (-4.595, True),
+        ]
+    assert (tmp_path / "unbroken.npz").read_bytes() == (tmp_path / "resumed.npz").read_bytes()
+    check_red_faces_are_found_and_marked(tmp_path / "resumed.npz")
+
+
 def test_a_chain_that_sees_the_surroundings_and_marks_last_reads_back(dataset, tmp_path):
     judge = dataclasses.replace(NETWORK, minings=1, twice=False, surroundings=True)
     layers = (16, 2, 1), (16, 3, 2, 1), "residual"
@@ -120,9 +134,7 @@ def test_a_chain_that_sees_the_surroundings_and_marks_last_reads_back(dataset, t
     save_model(model := trainer.train(dataset, recipe), tmp_path / "model.npz")
     check_red_faces_are_found_and_marked(tmp_path / "model.npz")
     planes = planes_of(dataset.photos[0])
-    assert np.array_equal(
-        *(one.find(planes, Query(0, None, None, 1)) for one in (model, read_model(tmp_path / "model.npz")))
-    )
+    assert np.array_equal(model.find(planes, Query()), read_model(tmp_path / "model.npz").find(planes, Query()))
 
 
 def test_the_trial_counts_a_loose_box_as_a_miss(dataset, model_file):
@@ -319,6 +331,7 @@ def test_a_recipe_with_networks_reads_back(tmp_path):
         "convolutions = [[16, 40, 1]]",
         "object_size = 3",
         "fine_tunes = true",
+        "replaces = true",
         "landmark_weights = 1",
         "marks_only = true",
         "convolutions = [[16, 3, 1, 1]]",

@@ -1,5 +1,6 @@
 """A trained network, and running it: in real numbers, or faster and the same on every machine in integers."""
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -89,6 +90,7 @@ def in_floats(network: Network) -> Program:
     return Program(network.architecture, numbers, np.float32, CEILING)
 
 
+@functools.lru_cache(16)
 def in_bytes(network: Network) -> Program:
     """Each channel's weights are scaled to fill 8 bits, or as far as keeps a `BYTE_RUN` within 16.
 
@@ -101,11 +103,12 @@ def in_bytes(network: Network) -> Program:
     for layer, weights, bias in zip(architecture.layers, network.weights, network.biases, strict=True):
         words, is_last = in_words(layer, weights, 4).astype(float), layer is architecture.layers[-1]
         runs = np.pad(words, [(0, -len(words) % BYTE_RUN), (0, 0), (0, 0)]).reshape(-1, BYTE_RUN, 2, 2, layer.channels)
-        most = np.maximum(*(part.clip(0).sum(axis=(1, 3)).max(axis=(0, 1)) for part in (runs, -runs)))
+        # The larger of a run's positive and negative totals, in either half of a word.
+        most = (abs(runs).sum(axis=(1, 3)) + abs(runs.sum(axis=(1, 3)))).max(axis=(0, 1)) / 2
         # Rounding may add a half to each of a run's weights.
         step = np.maximum(abs(words).max(axis=(0, 1)) / 127, most / (32767 // BYTE_MAX - BYTE_RUN)).clip(1e-6)
-        zeros = BYTE_ZERO * is_input[layer.origins[0] + layer.taps]
-        start = (bias * BYTE_ONE + 0.5 * (not is_last)) / step - (zeros[:, None] * np.rint(weights / step)).sum(axis=0)
+        on_inputs = np.rint(weights[is_input[layer.origins[0] + layer.taps]] / step)
+        start = (bias * BYTE_ONE + 0.5 * (not is_last)) / step - BYTE_ZERO * on_inputs.sum(axis=0)
         scales = step / BYTE_ONE if is_last else step
         numbers.append(_Numbers(np.rint(words / step).astype(np.int8), _whole(start), scales))
     return Program(architecture, numbers, np.uint8, BYTE_MAX)

@@ -19,7 +19,6 @@ from facedetect.detection.pyramid import Pyramid
 from facedetect.detection.second_look.networks.chain import Networks
 from facedetect.detection.second_look.networks.refiner import SCORE, Refiner
 from facedetect.errors import InputError
-from facedetect.training.checkpoint import Checkpoint
 from facedetect.training.data.dataset import Dataset
 from facedetect.training.recipe import NetworkRecipe, Recipe
 from facedetect.training.soft_cascade.calibration import fit_log_odds
@@ -49,11 +48,12 @@ def learn(
     data: Dataset,
     recipe: Recipe,
     index: int,
-    saved: Checkpoint,
+    saved: State,
+    previous: Network | None,
     scratch: Path | None,
     threads: int | None,
 ) -> Iterator[tuple[float, State, Network]]:
-    """Train network `index` on the candidates of `model`, from where the `saved` run stopped.
+    """Train network `index` on the candidates of `model`, from a `saved` state if that is not empty.
 
     After each round this yields the share that is done, the state, and the network so far.
     """
@@ -61,9 +61,9 @@ def learn(
     n_groups = 2 if settings.patches < 2_000_000 else 4 if settings.patches < 10_000_000 else 6
     n_draws = math.ceil(settings.patches / (n_groups * MOST_IMAGES * _STEPS_A_DRAW))
     learner, first = Learner(settings.architecture(), np.random.default_rng([recipe.seed, index, 3])), 0
-    if saved.learning:
-        learner.restore(saved.learning)
-        first = int(saved.learning["n_drawn"])
+    if saved:
+        learner.restore(saved)
+        first = int(saved["n_drawn"])
 
     for mining, numbers in enumerate(np.array_split(np.arange(n_draws), min(settings.minings, n_draws))):
         if numbers[-1] < first:
@@ -74,12 +74,12 @@ def learn(
         if index == 0 and (mined.kinds == NEGATIVE).sum() < _LEAST_EXAMPLES:
             raise TooFewMistakesError("the cascade makes too few mistakes to train a network on; add backgrounds")
         examples, hardness = NetworkExamples(mined, settings, recipe), np.full(len(mined.kinds), _HARDEST)
-        if numbers[0] < first and len(saved.learning.get("hardness", ())) == len(hardness):  # or 0.3.0 mined others
-            hardness[:] = saved.learning["hardness"]
-        if settings.fine_tunes and mining == 0 and not saved.learning:
+        if numbers[0] < first and len(saved.get("hardness", ())) == len(hardness):  # another version mined others
+            hardness[:] = saved["hardness"]
+        if previous and settings.fine_tunes and mining == 0 and not saved:
             rng = np.random.default_rng([recipe.seed, index, 7])
             some = examples.draw(examples.plan(rng.choice(len(hardness), MOST_IMAGES), rng), rng)
-            learner.start_from(saved.refiners[-1].network, some)
+            learner.start_from(previous, some)
         for number in numbers[numbers >= first].tolist():
             steps = (number + (step + 0.5) / _STEPS_A_DRAW for step in range(_STEPS_A_DRAW))
             rates = [settings.learning_rate * one_cycle(step / n_draws) for step in steps]

@@ -99,6 +99,11 @@ def test_one_that_marks_only_changes_only_the_landmarks_of_the_likely(evidence, 
     assert found.details[0, 0] == pytest.approx(left_eye, abs=0.05)
 
 
+def test_a_second_run_averages_its_landmarks_with_the_first():
+    found = judged(answering(9, 1, 1, 1, 1, GAIN / 4, marks_only=True, looks_again=True), landmarks=7.0)
+    assert np.array_equal(found.boxes, BOX) and found.details[0, 0] == pytest.approx((35 + 7) / 2, abs=0.05)
+
+
 def test_a_rolled_face_is_marked_upright_and_its_landmarks_turned_back():
     upright = np.array([-0.2 - 0.2j, 0.2 - 0.2j, 0, -0.2 + 0.2j, 0.2 + 0.2j])
     roughly = (25 + 45j + 30 * upright * 1j).view(float)  # on its side
