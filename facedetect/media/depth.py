@@ -6,6 +6,7 @@ So the range is read from the values.
 
 import numpy as np
 
+_VALUES_PER_BAND = 1 << 18
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
@@ -32,11 +33,15 @@ def to_8_bits(pixels: np.ndarray) -> np.ndarray:
     if pixels.dtype == np.uint8:
         return pixels
     black, white = value_range(pixels)
+    result = np.empty(pixels.shape, np.uint8)
     if pixels.dtype.kind in "ui" and black == 0 and white >= 255:
-        return (pixels >> int(white).bit_length() - 8).astype(np.uint8)
+        return np.right_shift(pixels, int(white).bit_length() - 8, out=result, casting="unsafe")
+    band_height = max(1, _VALUES_PER_BAND * len(pixels) // max(pixels.size, 1))
     dtype = np.promote_types(pixels.dtype, np.float32 if white - black < _LARGEST_FLOAT32 else np.float64)
-    with np.errstate(invalid="ignore"):  # for the kind of NaN that signals
-        levels = np.subtract(pixels, black, dtype=dtype)
-    levels /= white - black
-    levels *= 255
-    return np.rint(np.fmin(np.fmax(levels, 0, out=levels), 255, out=levels), out=levels).astype(np.uint8)
+    for top in range(0, len(pixels), band_height):
+        with np.errstate(invalid="ignore"):  # for the kind of NaN that signals
+            band = np.subtract(pixels[top : top + band_height], black, dtype=dtype)
+        band /= white - black
+        band *= 255
+        result[top : top + band_height] = np.rint(np.fmin(np.fmax(band, 0, out=band), 255, out=band), out=band)
+    return result
