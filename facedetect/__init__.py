@@ -7,38 +7,26 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from facedetect.errors import ImageError, InputError, ModelError
-from facedetect.version import __version__
+from facedetect.errors import ImageError as ImageError
+from facedetect.errors import InputError as InputError
+from facedetect.errors import ModelError as ModelError
+from facedetect.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from facedetect.detector import Detector, Tracker, detect
-    from facedetect.editing import crop_faces, draw_faces, hide_faces, make_thumbnail, measure_sharpness
-    from facedetect.face import Face, Frame
-    from facedetect.opencv.cascade_classifier import CascadeClassifier
-    from facedetect.opencv.cv2_patch import patch_cv2
-    from facedetect.training.run import train_cascade
-    from facedetect.viola_jones.group_rectangles import groupRectangles
-
-__all__ = [
-    "CascadeClassifier",
-    "Detector",
-    "Face",
-    "Frame",
-    "ImageError",
-    "InputError",
-    "ModelError",
-    "Tracker",
-    "__version__",
-    "crop_faces",
-    "detect",
-    "draw_faces",
-    "groupRectangles",
-    "hide_faces",
-    "make_thumbnail",
-    "measure_sharpness",
-    "patch_cv2",
-    "train_cascade",
-]
+    from facedetect.detector import Detector as Detector
+    from facedetect.detector import Tracker as Tracker
+    from facedetect.detector import detect as detect
+    from facedetect.editing import crop_faces as crop_faces
+    from facedetect.editing import draw_faces as draw_faces
+    from facedetect.editing import hide_faces as hide_faces
+    from facedetect.editing import make_thumbnail as make_thumbnail
+    from facedetect.editing import measure_sharpness as measure_sharpness
+    from facedetect.face import Face as Face
+    from facedetect.face import Frame as Frame
+    from facedetect.opencv.cascade_classifier import CascadeClassifier as CascadeClassifier
+    from facedetect.opencv.cv2_patch import patch_cv2 as patch_cv2
+    from facedetect.training.run import train_cascade as train_cascade
+    from facedetect.viola_jones.group_rectangles import groupRectangles as groupRectangles
 
 # Imported on first use: `detect-faces --help` should not wait for NumPy, Pillow and LLVM.
 _MODULES = {
@@ -50,6 +38,8 @@ _MODULES = {
     "training.run": ("train_cascade",),
     "viola_jones.group_rectangles": ("groupRectangles",),
 }
+__all__ = ["ImageError", "InputError", "ModelError", "__version__"]
+__all__ += [name for names in _MODULES.values() for name in names]
 
 
 def __getattr__(name: str) -> Any:
