@@ -139,10 +139,7 @@ def train_cascade(
     n_networks = len({refiner.network for refiner in look.refiners}) if isinstance(look, Networks) else 0
     ran_out, outcome = depth < scheme.full_depth and not n_networks, f"{depth:,} {scheme.unit}"
     if chosen.networks:
-        log(
-            f"the second look has {n_networks} of {len(chosen.networks)} networks"
-            + ": it did not help" * (not n_networks)
-        )
+        log(f"kept {n_networks} of {len(chosen.networks)} refinement networks" + ": it did not help" * (not n_networks))
     if ran_out:
         outcome += f" of {scheme.full_depth:,}: the negatives ran out. It is ready to use; more backgrounds would help"
     log(f"wrote {output}: {outcome}")

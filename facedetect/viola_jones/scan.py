@@ -150,7 +150,7 @@ def _scan_bands(grey: np.ndarray, bands: np.ndarray, cascade: _Compiled) -> np.n
         np.zeros(WINDOWS_AT_ONCE, np.intp),
         np.zeros(WINDOWS_AT_ONCE, np.float32),
     )
-    hits = []
+    hits: list[float] = []
 
     for band in bands:
         step, n_rows = band[STEP], band[N_ROWS]

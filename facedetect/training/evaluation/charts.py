@@ -89,7 +89,8 @@ def save_plots(results: Mapping[str, Evaluation], folder: str | os.PathLike[str]
 
     for name, plot, corner in ("roc", plot_roc, "right"), ("precision-recall", plot_precision_recall, "left"):
         figure = Figure((7.5, 5), dpi=120, layout="constrained")
-        plot(results, ax := figure.subplots())
+        ax: Any = figure.subplots()
+        plot(results, ax)
         ax.set(ylim=(0, 1.01), yticks=np.linspace(0, 1, 11))
         ax.grid(alpha=0.3)
         ax.legend(ax.lines, [line.get_label() for line in ax.lines], loc=f"lower {corner}")  # also a name such as _old

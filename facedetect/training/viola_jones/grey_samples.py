@@ -105,7 +105,7 @@ def _fill_bins(integrals: np.ndarray, normalisers: np.ndarray, features: np.ndar
         for i in range(len(values)):
             total, squares = total + values[i], squares + values[i] * values[i]
         mean = total / len(values)
-        reach = BIN_RANGE * np.sqrt(max(squares / len(values) - mean * mean, 1e-12))
+        reach = BIN_RANGE * np.sqrt(np.maximum(squares / len(values) - mean * mean, 1e-12))
         ranges[0, index], ranges[1, index] = low, step = np.float32(mean - reach), np.float32(2 * reach / N_BINS)
         for i in range(len(values)):
             bins[index, i] = np.int32(min(max((values[i] - low) / step, np.float32(0)), np.float32(N_BINS - 1)))
