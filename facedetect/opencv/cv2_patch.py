@@ -172,20 +172,12 @@ class _SquareFaces:
     def colour(self) -> bool:
         return self.model.colour
 
-    def find(
-        self,
-        planes: Planes,
-        threshold: float,
-        min_size: int | None,
-        max_size: int | None,
-        threads: int | None,
-        fast: bool = False,
-    ) -> np.ndarray:
+    def find(self, planes: Planes, query: Query) -> np.ndarray:
         """Unlike other models', these come smallest first. Programs take the last of OpenCV's for the biggest."""
-        least, most = (size and max(round(size / _SQUARE_SIDE), 1) for size in (min_size, max_size))
-        found = self.model.find(planes, Query(threshold, least, most, threads, fast))
+        least, most = (size and max(round(size / _SQUARE_SIDE), 1) for size in (query.min_size, query.max_size))
+        found = self.model.find(planes, query._replace(min_size=least, max_size=most))
         boxes, size = found["box"], sizes(found["box"])[:, None]
-        sides = np.clip(np.rint(_SQUARE_SIDE * size), min_size or 1, min(max_size or np.inf, *planes.size))
+        sides = np.clip(np.rint(_SQUARE_SIDE * size), query.min_size or 1, min(query.max_size or np.inf, *planes.size))
         centres = boxes[:, :2] + boxes[:, 2:] / 2 - size * (0, _SQUARE_RISE)
         corners = np.clip(np.rint(centres - sides / 2), 0, planes.size - sides)
         return detections(np.hstack([corners, sides, sides]), found["score"])[sides.ravel().argsort(kind="stable")]
