@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import math
 import os
 import time as clock
 import warnings
@@ -11,11 +10,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from classifiers.runtime.threads import thread_count
-from facedetect.defaults import HIDING_THRESHOLD, HIDING_VIDEO_THRESHOLD, THRESHOLD
-from facedetect.errors import InputError, whole_number
 from facedetect.face import Face, Frame
 from facedetect.files import one_or_more
 from facedetect.media.images.image_reader import read_pages
@@ -23,7 +18,8 @@ from facedetect.media.pixels import ImageLike, open_image, planes_of
 from facedetect.media.source import FileLike, UnknownFormatError, open_source
 from facedetect.models import load_model
 from facedetect.ordered import RateLimit
-from facedetect.search.pictures import Picture, find_in_frame, picture_of, search_image, search_video
+from facedetect.search.frames import Picture, find_in_frame, picture_of, search_image, search_video
+from facedetect.search.options import Options
 from facedetect.search.tracking import Detection, Tracks, tracked_faces
 
 if TYPE_CHECKING:
@@ -34,7 +30,7 @@ _SETTINGS = ("threshold", "min_size", "max_size", "threads", "fast", "all_rotati
 ModelName = str | os.PathLike[str] | None
 
 
-class Detector:
+class Detector(Options):
     """Models and their settings. It can be reused, pickled, and shared between threads.
 
     Parameters
@@ -84,32 +80,14 @@ class Detector:
         region: tuple[int, int, int, int] | None = None,
         fps: float | None = None,
     ) -> None:
-        self._threshold = threshold
-        self.min_size = min_size
-        self.max_size = max_size
-        self.threads = threads
-        self.fast = fast
-        self.all_rotations = all_rotations
-        self.for_hiding = for_hiding
-        self.region = region
-        self.fps = fps
-        self._check_settings()
+        super().__init__(threshold, min_size, max_size, threads, fast, all_rotations, for_hiding, region, fps)
+        self.check()
         self.models = tuple(load_model(name) for name in dict.fromkeys(one_or_more(model) or [None]))
         self.labels = tuple(dict.fromkeys(loaded.label for loaded in self.models))
         self.colour = any(loaded.colour for loaded in self.models)
         self.has_landmarks = any(loaded.has_landmarks for loaded in self.models)
         self.least_size = min(loaded.least_size for loaded in self.models)
         self._warn_of_sizes_out_of_reach()
-
-    @property
-    def threshold(self) -> float:
-        """The least score of a face in a photo."""
-        return self._threshold if self._threshold is not None else HIDING_THRESHOLD if self.for_hiding else THRESHOLD
-
-    @property
-    def video_threshold(self) -> float:
-        """The least score that starts a track."""
-        return HIDING_VIDEO_THRESHOLD if self.for_hiding and self._threshold is None else self.threshold
 
     def detect(self, image: ImageLike, bgr: bool = False) -> list[Face]:
         """Find the faces in an image.
@@ -187,26 +165,10 @@ class Detector:
         other = copy.copy(self)
         other._threshold = settings.pop("threshold", self._threshold)
         vars(other).update(settings)
-        other._check_settings()
+        other.check()
         if settings.keys() & {"min_size", "max_size"}:
             other._warn_of_sizes_out_of_reach()
         return other
-
-    def _check_settings(self) -> None:
-        if not isinstance(self.threshold, int | float | np.number) or not 0 <= self.threshold <= 1:
-            raise InputError(f"threshold must be from 0 to 1, not {self.threshold!r}")
-        for name in ("min_size", "max_size", "threads"):
-            if (value := getattr(self, name)) is not None:
-                whole_number(name, value, least=1)
-        if self.min_size and self.max_size and self.min_size > self.max_size:
-            raise InputError(f"min_size ({self.min_size}) is larger than max_size ({self.max_size})")
-        if self.fps is not None and not (isinstance(self.fps, int | float | np.number) and 0 < self.fps < math.inf):
-            raise InputError(f"fps must be a number over 0, not {self.fps!r}")
-        if self.region is not None:
-            if np.shape(self.region) != (4,):
-                raise InputError(f"region must be x, y, width and height, not {self.region!r}")
-            for name, value, least in zip(("x", "y", "width", "height"), self.region, (0, 0, 1, 1), strict=True):
-                whole_number(f"the region's {name}", value, least)
 
     def _warn_of_sizes_out_of_reach(self) -> None:
         asked, least = self.min_size or self.max_size, round(self.least_size)

@@ -18,7 +18,7 @@ from facedetect.media.editing.thumbnails import Thumbnail
 from facedetect.media.images.copies import painted
 from facedetect.media.images.image_reader import Page
 from facedetect.media.pixels import ImageLike, Opened, open_image, picture_of, planes_of
-from facedetect.search.pictures import search_image
+from facedetect.search.frames import search_image
 from facedetect.sharpness import sharpness
 
 _LEAST_IN_THUMBNAIL = 1 / 20  # of the shorter side of a picture: smaller faces do not place a thumbnail

@@ -121,7 +121,7 @@ def test_several_models_share_one_decoding_and_label_their_finds(monkeypatch):
     monkeypatch.setattr("facedetect.detector.load_model", lambda name: plates if name == "plates" else load_model(name))
     detector, (face, *_) = Detector(["plates", None]), facedetect.detect(RGB)
     decodings = []
-    monkeypatch.setattr("facedetect.search.pictures.planes_of", lambda *given: decodings.append(1) or planes_of(*given))
+    monkeypatch.setattr("facedetect.search.frames.planes_of", lambda *given: decodings.append(1) or planes_of(*given))
     assert detector.detect(RGB) == [face, Face(150, 90, 40, 20, 0.7, label="plate")] and len(decodings) == 1
     assert detector.labels == ("plate", "face")
     assert {(found.id, found.label) for found in facedetect.Tracker(detector).update(RGB)} == {

@@ -56,7 +56,9 @@ def test_a_turned_picture_with_only_a_small_face_is_searched_in_that_turn(orient
         least_size = 10
 
         def find(self, planes, query):
-            return detections([(0, 0, 16, 16)] * bool(planes.grey[0, 0] and query.min_size <= 16 < query.max_size), 0.9)
+            size = 16 * max(planes.size) // 90  # it may be shown the picture shrunk
+            is_found = planes.grey[0, 0] and query.min_size <= size < (query.max_size or 90)
+            return detections([(0, 0, size, size)] * bool(is_found), 0.9)
 
     picture = Image.new("L", (90, 60))
     picture.paste(255, (0, 0, 16, 16))

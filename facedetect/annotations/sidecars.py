@@ -12,7 +12,7 @@ from facedetect.face import Frame
 from facedetect.media.images.copies import page_picture
 from facedetect.media.images.image_reader import Page
 from facedetect.media.orientation import stored_points, upright_image
-from facedetect.search.pictures import search_image
+from facedetect.search.frames import search_image
 from facedetect.xml_tree import parse_xml
 
 from .entries import enclosing

@@ -24,7 +24,7 @@ from facedetect.media.pixels import ImageLike
 from facedetect.media.source import Source, UnknownFormatError, codec_errors, open_source
 from facedetect.media.suffixes import IMAGE_FORMATS, VIDEO_FORMATS, suffix
 from facedetect.search.cuts import sketch
-from facedetect.search.pictures import search_image, search_video
+from facedetect.search.frames import search_image, search_video
 from facedetect.search.recordings import FIRST_HIDING_ID, Tracked, hiding_id, with_gaps_hidden, with_kept
 
 if TYPE_CHECKING:

@@ -265,9 +265,8 @@ def test_a_network_on_trial_is_not_dropped_for_what_may_be_chance(monkeypatch, n
     assert trial.passes(*merits, Dataset([None] * n_objects, []), 1) == kept
 
 
-def test_a_network_on_trial_that_does_not_help_is_left_out(dataset, monkeypatch):
-    monkeypatch.setattr(network_training, "_RATE", 0.0)  # so it learns nothing
-    useless = dataclasses.replace(NETWORK, patches=1000, minings=1)
+def test_a_network_on_trial_that_does_not_help_is_left_out(dataset):
+    useless = dataclasses.replace(NETWORK, patches=1000, minings=1, learning_rate=1e-5)
     model = trainer.train(dataset, dataclasses.replace(RECIPE, networks=(useless,), networks_on_trial=True))
     assert isinstance(model.second_look, GroupingOnly) and not model.has_landmarks
 
