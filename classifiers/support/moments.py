@@ -1,4 +1,4 @@
-"""Weighted sums, means and covariances of the features."""
+"""Weighted sums, means and variances of the features."""
 
 from typing import Any
 
@@ -31,13 +31,6 @@ def weighted_mean(X: Any, weights: np.ndarray) -> np.ndarray:
         if (X[:, j] == X[0, j]).all():
             mean[j] = X[0, j]
     return mean
-
-
-def scatter_matrix(X: np.ndarray, mean: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """``sum_i w_i (x_i - mean)(x_i - mean)^T``: the covariance times the total weight."""
-    centred = X - mean
-    centred *= np.sqrt(weights)[:, None]
-    return centred.T @ centred
 
 
 def class_variances(X: Any, labels: np.ndarray, weights: np.ndarray, means: np.ndarray) -> np.ndarray:

@@ -18,10 +18,10 @@ def log_sigmoid(scores: np.ndarray) -> np.ndarray:
     return np.minimum(scores, 0) - np.log1p(np.exp(-np.abs(scores)))
 
 
-def log_softmax(scores: np.ndarray, axis: int) -> np.ndarray:
-    """``s_k - ln sum_j exp(s_j)``."""
-    shifted = scores - scores.max(axis, keepdims=True)
-    shifted -= np.log(np.exp(shifted).sum(axis, keepdims=True))
+def log_softmax(scores: np.ndarray) -> np.ndarray:
+    """``s_k - ln sum_j exp(s_j)``, with a row for each class."""
+    shifted = scores - scores.max(axis=0)
+    shifted -= np.log(np.exp(shifted).sum(axis=0))
     return shifted
 
 
@@ -61,7 +61,7 @@ class ProbabilisticClassifier(Classifier):
         scores = self.decision_function(X)
         if scores.ndim == 1:
             return log_sigmoid(np.stack((-scores, scores))).T
-        return log_softmax(np.ascontiguousarray(scores.T), axis=0).T  # NumPy is slow along a short last axis
+        return log_softmax(np.ascontiguousarray(scores.T)).T  # NumPy is slow along a short last axis
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each class, in the order of ``classes_``."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from classifiers.support.arrays import is_sparse
-from classifiers.support.moments import feature_variances, scatter_matrix, weighted_mean
+from classifiers.support.moments import feature_variances, weighted_mean
 from classifiers.support.probability import log_softmax, sigmoid
 
 _MOST_FEATURES_TO_DECORRELATE = 256  # beyond this, the covariance costs more than the steps that it saves
@@ -17,7 +17,7 @@ def curvatures(parameters: np.ndarray, X: Any) -> np.ndarray:
     if not parameters.any():
         return np.full((1, X.shape[0]), 0.2 if len(parameters) == 1 else 1 / len(parameters))
     scores = parameters[:, :-1] @ X.T + parameters[:, -1:]
-    chances = sigmoid(-np.abs(scores)) if len(scores) == 1 else np.exp(log_softmax(scores, axis=0))
+    chances = sigmoid(-np.abs(scores)) if len(scores) == 1 else np.exp(log_softmax(scores))
     return np.maximum(chances * (1 - chances), 1e-12)
 
 
@@ -34,7 +34,9 @@ def inverse_hessian(X: Any, bends: np.ndarray, penalty: float, n_samples: float)
     variances = feature_variances(X, weights, mean)
     if X.shape[1] <= _MOST_FEATURES_TO_DECORRELATE and not is_sparse(X):
         ridge = penalty + 1e-8 * total * variances  # keeps duplicate features invertible
-        inverse = np.linalg.inv(scatter_matrix(X, mean, weights) + np.diag(np.where(ridge > 0, ridge, 1)))
+        deviations = X - mean
+        deviations *= np.sqrt(weights)[:, None]
+        inverse = np.linalg.inv(deviations.T @ deviations + np.diag(np.where(ridge > 0, ridge, 1)))
     else:
         # With fewer samples than features, all the variance lies in as few directions, and the steps stay within those.
         diagonal = total * variances * max(1, X.shape[1] / n_samples) + penalty

@@ -27,12 +27,8 @@ class SparseSearch:
     def nearest(self, queries: Any, k: int, threads: int | None) -> tuple[np.ndarray, np.ndarray]:
         n_queries, n_points = queries.shape[0], self.points.shape[0]
         distances, found = np.full((n_queries, k), np.inf), np.full((n_queries, k), n_points)
-        rows, (points, inverted, sizes) = as_rows(_in_order(queries)), self._index
-
-        def search(start: int, stop: int) -> None:
-            _search(rows, start, points, inverted, sizes, self._p, distances[start:stop], found[start:stop])
-
-        thread_ranges(search, n_queries, threads, 32)
+        rows, index = as_rows(_in_order(queries)), self._index
+        thread_ranges(lambda *part: _search(rows, *part, index, self._p, distances, found), n_queries, threads, 32)
         return distances, found
 
     @functools.cached_property
@@ -65,18 +61,12 @@ def _distance(A: Rows, a: int, B: Rows, b: int, p: float) -> float:
 
 @kernel
 def _search(
-    queries: Rows,
-    first: int,
-    points: Rows,
-    inverted: Rows,
-    sizes: np.ndarray,
-    p: float,
-    distances: np.ndarray,
-    found: np.ndarray,
+    queries: Rows, start: int, stop: int, index: Any, p: float, distances: np.ndarray, found: np.ndarray
 ) -> None:
-    for q in range(len(distances)):
+    points, inverted, sizes = index
+    for q in range(start, stop):
         size, rough = 0.0, sizes.copy()
-        for entry in range(queries.starts[first + q], queries.starts[first + q + 1]):
+        for entry in range(queries.starts[q], queries.starts[q + 1]):
             value, j = queries.values[entry], queries.columns[entry]
             own = term(value, p)
             size += own
@@ -86,4 +76,4 @@ def _search(
         for i in range(len(rough)):
             least = rough[i] + size - _ROUNDING * (sizes[i] + size)
             if p == math.inf or not least > distances[q, -1]:  # the greatest difference has no such sum to go by
-                offer(_distance(queries, first + q, points, i, p), i, distances[q], found[q])
+                offer(_distance(queries, q, points, i, p), i, distances[q], found[q])

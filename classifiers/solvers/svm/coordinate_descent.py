@@ -5,25 +5,19 @@ entries. A single alpha cannot move and keep ``sum alpha y = 0``, so that condit
 multipliers, whose multiplier is the intercept. The optimum is thus the SVM's own, with no penalty on the intercept.
 """
 
-from typing import Any
-
 import numpy as np
 
 from classifiers.runtime.kernel import kernel
 from classifiers.solvers.shuffling import shuffle
-from classifiers.support.rows import Rows, as_rows, hyperplane_score, move_hyperplane, squared_lengths
+from classifiers.support.rows import Rows, hyperplane_score, move_hyperplane
 
 _MOST_PASSES = 2000  # over all samples; those over the few that still move count for less
 _STIFFNESS = 0.05  # of the penalty on ``sum alpha y``, beside the mean of ``|x|^2``
 
 
-def descended_alphas(X: Any, signs: np.ndarray, costs: np.ndarray, tol: float) -> np.ndarray:
-    """Dual variables near the optimum, with ``sum alpha y`` near 0."""
-    return _descend(as_rows(X), signs, costs, squared_lengths(X), tol / 2)
-
-
 @kernel
-def _descend(X: Rows, signs: np.ndarray, costs: np.ndarray, squares: np.ndarray, goal: float) -> np.ndarray:
+def descended_alphas(X: Rows, signs: np.ndarray, costs: np.ndarray, squares: np.ndarray, goal: float) -> np.ndarray:
+    """Dual variables near the optimum, with ``sum alpha y`` near 0. `squares` holds each sample's ``|x|^2``."""
     alphas, stiffness = np.zeros(len(signs)), _STIFFNESS * (squares.mean() or 1.0)
     n_samples, active, seed = len(signs), np.arange(len(signs)), 1
     plane, resting = np.zeros(X.n_features + 1), np.zeros(n_samples, np.bool_)

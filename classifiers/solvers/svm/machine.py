@@ -10,6 +10,7 @@ from classifiers.solvers.svm.smo import Dual, Solver
 from classifiers.solvers.svm.smoothed_hinge import newton_alphas
 from classifiers.support.arrays import is_sparse
 from classifiers.support.errors import ConvergenceWarning, warn
+from classifiers.support.rows import as_rows, squared_lengths
 from classifiers.svm_kernels import Kernel, Linear
 
 _MOST_PRIMAL_FEATURES = 1000  # Newton's method takes the cube of their number
@@ -28,7 +29,7 @@ def solve_machine(
     if linear and not is_sparse(rows) and n_features <= min(n_samples, _MOST_PRIMAL_FEATURES):
         alphas = newton_alphas(rows, signs, costs, tol)
     elif linear and (is_sparse(rows) or n_samples > _FEW_SAMPLES):
-        alphas = descended_alphas(rows, signs, costs, tol)
+        alphas = descended_alphas(as_rows(rows), signs, costs, squared_lengths(rows), tol / 2)
     if alphas is not None:
         dual.beta = signs * _balanced(alphas, signs, costs)
         dual.residual, n_steps = signs - function.combine(rows, rows, dual.beta), 1
