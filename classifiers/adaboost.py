@@ -147,9 +147,6 @@ class AdaBoost(CategoricalInput, ProbabilisticClassifier):
     def _stumps_a_round(self) -> int:
         return len(self.classes_) if self._is_gentle() and len(self.classes_) > 2 else 1
 
-    def _n_outputs(self) -> int:
-        return len(self.classes_) if len(self.classes_) > 2 else 1
-
     def _table(self, X: Any) -> Any:
         table = super()._table(X)
         return X if hasattr(X, "iloc") and not self._stump() else table  # other learners need its types and names
@@ -256,19 +253,21 @@ class AdaBoost(CategoricalInput, ProbabilisticClassifier):
         step = self._stumps_a_round()
         for index in range(0, len(self.learners_), step):
             if self.stumps_ is not None:
-                yield _squeezed(self.stumps_.part(index, index + step).total(X, self._n_outputs(), self.threads))
+                yield self._add_up(Stumps(*(array[index : index + step] for array in self.stumps_)), X)
             else:
                 votes = (self.learners_[index].predict(X)[:, None] == self.classes_) * self.estimator_weights_[index]
                 yield votes[:, 1] - votes[:, 0] if len(self.classes_) == 2 else votes
 
     def _total(self, X: Any) -> np.ndarray:
-        if self.stumps_ is None:
-            return sum(self._round_scores(X), _squeezed(np.zeros((X.shape[0], self._n_outputs()))))
-        return _squeezed(self.stumps_.total(X, self._n_outputs(), self.threads))
+        if self.stumps_ is not None:
+            return self._add_up(self.stumps_, X)
+        shape = X.shape[0] if len(self.classes_) == 2 else (X.shape[0], len(self.classes_))
+        return sum(self._round_scores(X), np.zeros(shape))
+
+    def _add_up(self, stumps: Stumps, X: Any) -> np.ndarray:
+        if len(self.classes_) == 2:
+            return stumps.total(X, 1, self.threads)[:, 0]
+        return stumps.total(X, len(self.classes_), self.threads)
 
     def _scores(self, X: Any) -> np.ndarray:
         return log_sigmoid(self._total(X)) if self._stumps_a_round() > 1 else self._total(X)
-
-
-def _squeezed(scores: np.ndarray) -> np.ndarray:
-    return scores[:, 0] if scores.shape[1] == 1 else scores

@@ -87,7 +87,7 @@ class ConvolutionalNetwork(ProbabilisticClassifier):
             raise ValueError("X must be images of shape (n, height, width[, channels]); for a table, give image_shape")
         height, width, depth = (check_count("each side of an image", side) for side in (*shape, 1)[:3])
         self._shape = height, width, depth
-        return super().fit(self._as_table(X), y, sample_weight)
+        return super().fit(X, y, sample_weight)
 
     def _fit(self, data: TrainingSet) -> None:
         if data.X.shape[1] != math.prod(self._shape):
@@ -121,20 +121,16 @@ class ConvolutionalNetwork(ProbabilisticClassifier):
             raise ValueError(DIVERGED)
         self.network_, self.n_iter_ = learner.network(), n_epochs
 
-    def _samples(self, X: Any) -> Any:
-        self._check_fitted()
-        return super()._samples(self._as_table(X))
-
     def _scores(self, X: np.ndarray) -> np.ndarray:
         scores = self.network_.run(self._images(X)).astype(np.float64)
         return scores[:, 0] if len(self.classes_) == 2 else scores[:, : len(self.classes_)]
 
-    def _as_table(self, X: Any) -> Any:
+    def _table(self, X: Any) -> Any:
         if np.ndim(X) <= 2:
-            return X
+            return super()._table(X)
         if (*np.shape(X)[1:], 1)[:3] != self._shape:
             raise ValueError(f"the images are {np.shape(X)[1:]}, but the network takes {self._shape}")
-        return np.reshape(X, (len(X), -1))
+        return super()._table(np.reshape(X, (len(X), -1)))
 
     def _images(self, X: np.ndarray) -> np.ndarray:
         return (

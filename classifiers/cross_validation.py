@@ -95,7 +95,7 @@ def cross_val_score(
     """
     scoring = as_scorer(scoring)
     X, y, folds = _prepare(X, y, cv, groups)
-    return np.array([_score(_fitted(estimator, X, y, train), X, y, test, scoring) for train, test in folds])
+    return np.array([_scores(estimator, X, y, train, [test], scoring)[0] for train, test in folds])
 
 
 def learning_curve(
@@ -148,8 +148,7 @@ def learning_curve(
             progress[members] = np.linspace(0, 1, members.sum(), endpoint=False)
         train = train[np.argsort(progress, kind="stable")]
         for index, size in enumerate(sizes):
-            fitted = _fitted(estimator, X, y, train[:size])
-            scores[:, index, fold] = [_score(fitted, X, y, rows, scoring) for rows in (train[:size], test)]
+            scores[:, index, fold] = _scores(estimator, X, y, train[:size], [train[:size], test], scoring)
     return LearningCurve(sizes, *scores)
 
 
@@ -168,9 +167,6 @@ def _prepare(X: Any, y: Any, cv: Any, groups: Any) -> tuple[Any, np.ndarray, lis
     return X, y, [(rows[train], rows[test]) for train, test in folds]
 
 
-def _fitted(estimator: Any, X: Any, y: np.ndarray, rows: np.ndarray) -> Any:
-    return clone(estimator).fit(take_rows(X, rows), y[rows])
-
-
-def _score(fitted: Any, X: Any, y: np.ndarray, rows: np.ndarray, scoring: Scorer) -> float:
-    return scoring(fitted, take_rows(X, rows), y[rows])
+def _scores(estimator: Any, X: Any, y: np.ndarray, train: np.ndarray, tests: list[Any], scoring: Scorer) -> list[float]:
+    fitted = clone(estimator).fit(take_rows(X, train), y[train])
+    return [scoring(fitted, take_rows(X, rows), y[rows]) for rows in tests]

@@ -1,8 +1,7 @@
 """The decision tree: its interface, predicting, pruning and printing. `solvers.trees.tree_growing` builds it."""
 
 import math
-from dataclasses import field
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -73,9 +72,6 @@ class DecisionTree(CategoricalInput):
 
     _takes_sparse: ClassVar[bool] = True
 
-    if TYPE_CHECKING:
-        tree_: Tree = field(init=False)
-
     @property
     def feature_importances_(self) -> np.ndarray:
         """Each attribute's share of all the impurity that the tree removes."""
@@ -105,7 +101,7 @@ class DecisionTree(CategoricalInput):
         errors_ending_here = (reached * wrong).sum(axis=1)
         for node in np.flatnonzero(tree.n_children)[::-1]:
             reached[node] += reached[_children(tree, node)].sum(axis=0)
-        self.tree_ = _pruned(tree, (reached * wrong).sum(axis=1), errors_ending_here)
+        self.tree_: Tree = _pruned(tree, (reached * wrong).sum(axis=1), errors_ending_here)
         return self
 
     def get_depth(self) -> int:

@@ -83,7 +83,8 @@ class MLP(ProbabilisticClassifier):
         rate = check_number("learning_rate_init", self.learning_rate_init)
         batch_size, max_iter = check_count("batch_size", self.batch_size), check_count("max_iter", self.max_iter)
         hidden = np.array(self.hidden_layer_sizes, object).ravel()
-        X, signs, n_samples = _single_precision(data.X), data.signs().astype(np.float32), len(data.labels)
+        X, signs, n_samples = data.X, data.signs().astype(np.float32), len(data.labels)
+        X = with_values(X, X.data.astype(np.float32)) if is_sparse(X) else np.ascontiguousarray(X, np.float32)
         weights = (data.weights / data.weights.mean()).astype(np.float32)
         sizes = [X.shape[1], *(check_count("each hidden layer's size", size) for size in hidden), len(signs)]
 
@@ -138,10 +139,6 @@ class MLP(ProbabilisticClassifier):
         parts = [forward(take_rows(X, rows), coefs, biases, *self.wiring_)[-1] for rows in blocks]
         scores = np.hstack(parts, dtype=np.float64)
         return scores[0] if len(scores) == 1 else scores.T
-
-
-def _single_precision(X: Any) -> Any:
-    return with_values(X, X.data.astype(np.float32)) if is_sparse(X) else np.ascontiguousarray(X, np.float32)
 
 
 def forward(X: Any, coefs: list[np.ndarray], biases: list[np.ndarray], relu: bool, skips: bool) -> list[np.ndarray]:

@@ -113,10 +113,7 @@ class MultinomialNB(_LinearNaiveBayes):
     fit_prior: bool = True
     class_prior: Any = None
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.positive_only = True
-        return tags
+    _input_tags: ClassVar[dict[str, bool]] = {"positive_only": True}
 
     def _fit(self, data: TrainingSet) -> None:
         if (data.X.data if is_sparse(data.X) else data.X).min(initial=0) < 0:
@@ -258,10 +255,7 @@ class CategoricalNB(CategoricalInput, _NaiveBayes):
     fit_prior: bool = True
     class_prior: Any = None
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.categorical = True
-        return tags
+    _input_tags: ClassVar[dict[str, bool]] = {"categorical": True}
 
     def _declared_categorical(self) -> Any:
         return range(self.n_features_in_)

@@ -135,6 +135,7 @@ class Classifier(Parameters):
 
     _takes_sparse: ClassVar[bool] = False
     _poor_score: ClassVar[bool] = False  # on the data of scikit-learn's checks
+    _input_tags: ClassVar[dict[str, bool]] = {}  # what else scikit-learn should know of `X`
     _advice_on_words: ClassVar[str] = (
         "only DecisionTree, DecisionStump, AdaBoost, KNearestNeighbors and CategoricalNB take categories as strings"
     )
@@ -173,7 +174,7 @@ class Classifier(Parameters):
             estimator_type="classifier",
             target_tags=TargetTags(required=True),
             classifier_tags=ClassifierTags(poor_score=self._poor_score),
-            input_tags=InputTags(sparse=self._takes_sparse),
+            input_tags=InputTags(sparse=self._takes_sparse, **self._input_tags),
         )
 
     def _fit(self, data: TrainingSet) -> None:
@@ -232,7 +233,8 @@ class Classifier(Parameters):
         kept = weights > 0
         if not kept.all():
             table, y, weights = take_rows(table, np.flatnonzero(kept)), y[kept], weights[kept]
-        self._note_categorical(validation.categorical_columns(X))
+        dtypes = getattr(X, "dtypes", ())  # a data frame's
+        self._note_categorical({j: dtype for j, dtype in enumerate(dtypes) if hasattr(dtype, "categories")})
         self._learn_encoding(table)
         X = self._encode(table)
         self.classes_, labels = validation.encode_labels(y)

@@ -90,11 +90,6 @@ def column_names(X: Any) -> np.ndarray | None:
     return np.array(names, dtype=object) if names and all(isinstance(name, str) for name in names) else None
 
 
-def categorical_columns(X: Any) -> dict[int, Any]:
-    """The columns of a data frame that have pandas' type "category", each with that type."""
-    return {j: dtype for j, dtype in enumerate(getattr(X, "dtypes", ())) if hasattr(dtype, "categories")}
-
-
 def as_samples(X: Any) -> tuple[Any, int]:
     """Whatever a pipeline may take (a table, patches, a list of texts), fit for `take_rows`; and how many."""
     if is_sparse(X):

@@ -46,9 +46,6 @@ class Stumps(NamedTuple):
         leaves, outputs = np.array(leaves, np.float64).reshape(-1, 2), np.array(outputs, np.intp).reshape(-1, 2)
         return cls(features.astype(np.intp), lows, highs, leaves, outputs)
 
-    def part(self, start: int, stop: int) -> "Stumps":
-        return Stumps(*(array[start:stop] for array in self))
-
     def total(self, X: Any, n_outputs: int, threads: int | None) -> np.ndarray:
         """The sums of all stumps' leaves, of shape (n_samples, n_outputs)."""
         stumps, rows, sums = Stumps(*map(frozen, self)), as_rows(X), np.zeros((X.shape[0], n_outputs))
