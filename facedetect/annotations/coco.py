@@ -7,15 +7,14 @@ from pathlib import Path
 from typing import IO
 
 from facedetect.errors import InputError
-from facedetect.face import LANDMARKS, Face, Frame
+from facedetect.face import LANDMARKS, Frame
 
 from .entries import IGNORE_FLAGS, Box, Entry, at, flag, number, quoted, rectangle, rotated
 from .image_finder import ImageFinder, usual_folders
 from .json_records import Record, parse_json, records, stated_size, word
 from .landmarks import from_keypoints
-from .text import read_text
+from .text import MAX_BYTES_A_SET, read_text
 
-MAX_BYTES = 1 << 30
 _VISIBLE = 2
 
 
@@ -55,8 +54,13 @@ class CocoWriter:
             return
         self._sizes[name] = frame.size
         for face in frame.faces:
-            self._n_annotations, category = self._n_annotations + 1, 1 + classes.index(face.label)
-            self._item(self._n_annotations, image_id=len(self._sizes), category_id=category, **self._annotation(face))
+            record: Record = {"image_id": len(self._sizes), "category_id": 1 + classes.index(face.label)}
+            record |= {"bbox": face.box, "area": face.width * face.height, "iscrowd": 0, "segmentation": []}
+            if self._landmarks:
+                values = [value for x, y in face.landmarks or () for value in (round(x, 1), round(y, 1), _VISIBLE)]
+                record |= {"keypoints": values or [0, 0, 0] * len(LANDMARKS), "num_keypoints": len(values) // 3}
+            self._n_annotations += 1
+            self._item(self._n_annotations, **record, score=round(face.score, 6))
 
     def finish(self, classes: Sequence[str]) -> None:
         points = {"keypoints": LANDMARKS, "skeleton": []} if self._landmarks else {}
@@ -70,20 +74,13 @@ class CocoWriter:
     def _item(self, key: int, **fields: object) -> None:
         self._stream.write((b"\n" if key == 1 else b",\n") + json.dumps({"id": key, **fields}).encode())
 
-    def _annotation(self, face: Face) -> Record:
-        record: Record = {"bbox": face.box, "area": face.width * face.height, "iscrowd": 0, "segmentation": []}
-        if self._landmarks:
-            values = [value for x, y in face.landmarks or () for value in (round(x, 1), round(y, 1), _VISIBLE)]
-            record |= {"keypoints": values or [0, 0, 0] * len(LANDMARKS), "num_keypoints": len(values) // 3}
-        return record | {"score": round(face.score, 6)}
-
 
 def _parse(path: Path) -> Record:
     def trim(record: Record) -> Record:
         record.pop("segmentation", None)  # outlines are most of the file, and would take most of the memory
         return record
 
-    document = parse_json(read_text(path, MAX_BYTES), path, trim=trim)
+    document = parse_json(read_text(path, MAX_BYTES_A_SET), path, trim=trim)
     if not (isinstance(document, dict) and {"images", "annotations"} <= document.keys()):
         raise InputError(f'{path}: not a COCO dataset, which has lists of "images" and "annotations"')
     return document

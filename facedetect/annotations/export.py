@@ -106,16 +106,13 @@ class Labels:
         if self._label:
             frame = replace(frame, faces=[replace(face, label=self._label) for face in frame.faces])
         self._classes = list(dict.fromkeys([*self._classes, *(face.label for face in frame.faces)]))
-        self._write(self._name(image), frame)
-
-    def _write(self, name: str, frame: Frame) -> None:
-        raise NotImplementedError
-
-    def _name(self, image: PathLike) -> str:
-        """The path from the root, with forward slashes."""
         if not (path := os.path.abspath(image)).startswith(self._root):
             raise InputError(f"{image}: not in {self._root}, the folder that is being labelled")
-        return path.removeprefix(self._root).replace(os.sep, "/")
+        self._write(path.removeprefix(self._root).replace(os.sep, "/"), frame)
+
+    def _write(self, name: str, frame: Frame) -> None:
+        """`name` is the path from the root, with forward slashes."""
+        raise NotImplementedError
 
 
 @dataclass

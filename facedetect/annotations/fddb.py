@@ -15,11 +15,6 @@ from .text import read_blocks
 _COLUMNS = ("the major radius", "the minor radius", "the angle", "x", "y")
 
 
-def ellipse_list(fold: Path) -> Path:
-    """The ellipses that go with a plain list of a fold's images."""
-    return fold.with_name(f"{fold.stem}-ellipseList.txt")
-
-
 def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
     finder = ImageFinder(images or [*(root / "originalPics" for root in path.parents[:3]), *usual_folders(path)])
     return read_blocks(path, _ellipse, lambda name: finder.find(f"{name}.jpg", name))

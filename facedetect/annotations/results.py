@@ -11,9 +11,8 @@ from facedetect.face import FACE_LABEL, LANDMARK_COLUMNS
 from .entries import ONLY_EVENTS, Box, Entry, at, number, quoted, rectangle, whole
 from .image_finder import ImageFinder, result_folders
 from .json_records import Record, parse_json, points, records, stated_size, word
-from .text import read_text
+from .text import MAX_BYTES_A_SET, read_text
 
-MAX_BYTES = 1 << 30
 _HEADING = re.compile(r"(?P<image>.{1,4096}?)(?: frame (?P<frame>\d+)(?: at (?P<time>[\d.]+) s)?)?: \d+ faces?\s*")
 
 
@@ -40,7 +39,7 @@ def is_results(head: str) -> bool:
 
 
 def _records(path: Path) -> Iterator[tuple[str, object]]:
-    text = read_text(path, MAX_BYTES)
+    text = read_text(path, MAX_BYTES_A_SET)
     if _HEADING.fullmatch(text.lstrip().partition("\n")[0]):
         yield from _text_records(path, text)
     elif text.lstrip().startswith("["):

@@ -14,6 +14,7 @@ from .annotation import Annotation
 from .entries import Box, Entry, at, quoted
 
 MAX_BYTES = 256 << 20
+MAX_BYTES_A_SET = 1 << 30  # for the formats whose one file is often huge
 MAX_BYTES_AN_IMAGE = 16 << 20  # for the formats that keep a file for each image
 _HEAD_BYTES = 1 << 14
 _BARE_AMPERSAND = re.compile(rb"&(?!(amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)")

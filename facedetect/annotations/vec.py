@@ -8,9 +8,8 @@ import numpy as np
 
 from facedetect.errors import InputError
 
-from .text import read_bytes
+from .text import MAX_BYTES_A_SET, read_bytes
 
-MAX_BYTES = 1 << 30
 _HEADER = struct.Struct("<iihh")
 _MOST_PIXELS = 1 << 20
 _LEAST_SIDE = 3
@@ -24,7 +23,7 @@ def read_vec(path: Path, aspect: float | None = None) -> np.ndarray:
     The file states only width x height. The pixels nearly always show the width; `aspect`, which is width / height,
     decides where they do not.
     """
-    content = read_bytes(path, MAX_BYTES)
+    content = read_bytes(path, MAX_BYTES_A_SET)
     # The header's count is the number that was asked for, which opencv_createsamples may not have reached.
     area = _HEADER.unpack_from(content)[1] if len(content) >= _HEADER.size else 0
     if not 0 < area <= _MOST_PIXELS:

@@ -36,17 +36,18 @@ def read(path: Path, split: Split, images: Sequence[Path] = ()) -> Iterator[Entr
     """`path` is a file of settings, a list of images, a folder of label files, or one label file."""
     is_settings = suffix(path) in SETTINGS_SUFFIXES and path.is_file()
     settings = read_settings(path) if is_settings else nearby_settings(path if path.is_dir() else path.parent)
-    if settings.image_folder is not None:
+    if isinstance(mirrored := settings.values.get("image_folder"), str):  # our own settings name it
         folder, is_whole = settings.path.parent, is_settings or path.name == IMAGE_LIST
         labels = sorted(folder.rglob("[!.]*.txt")) if is_whole else files_of_images(path, ".txt")
         labels = [file for file in labels if file != folder / CLASS_LIST]
-        files = _files_by_name(labels, folder, images or [folder / settings.image_folder])
+        files = _files_by_name(labels, folder, images or [folder / mirrored])
     elif images and (path.is_dir() or has_rows(path)):
         files = _files_by_name(files_of_images(path, ".txt"), path if path.is_dir() else path.parent, images)
     elif images:
         raise InputError(f"{path}: this names its images itself; with --images, give the folder of the label files")
     elif is_settings:
-        files = {image: label_file(image) for part in settings.part(split) for image in _images_of_part(part)}
+        parts = [part / "images" if (part / "images").is_dir() else part for part in settings.part(split)]
+        files = {image: label_file(image) for part in parts for image in list_images(part, must_exist=False)}
     else:
         files = {image: label_file(image) for image in _images(path)}
     if not any(files.values()):
@@ -96,10 +97,6 @@ def has_rows(file: Path) -> bool:
 def lists_labelled_images(path: Path) -> bool:
     """Whether a list of images is YOLO's."""
     return any(map(has_rows, filter(None, map(label_file, listed_images(path, must_exist=False)))))
-
-
-def _images_of_part(part: Path) -> list[Path]:
-    return list_images(part / "images" if (part / "images").is_dir() else part, must_exist=False)
 
 
 def _images(path: Path) -> list[Path]:

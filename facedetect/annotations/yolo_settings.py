@@ -44,11 +44,6 @@ class Settings(NamedTuple):
         value = self.values[key]
         return [self.locate(key, name) for name in (value if isinstance(value, list) else [value])]
 
-    @property
-    def image_folder(self) -> str | None:
-        """In our own settings, the way to the folder of images that the labels round this file mirror."""
-        return way if isinstance(way := self.values.get("image_folder"), str) else None
-
     def locate(self, key: str, name: Any) -> Path:
         """Such paths start wherever the author ran the trainer, so leading folders are dropped until one fits."""
         root = self.values.get("path", "")

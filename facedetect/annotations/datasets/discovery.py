@@ -65,12 +65,6 @@ class LabelSet(NamedTuple):
         """Whether these are the results of detect-faces."""
         return self.format == RESULTS or (self.format == CSV and table.is_results(self.path))
 
-    def image_folders(self, dataset: Path, images: Path) -> list[Path]:
-        """Where to look, given the folder of a dataset's images, which a tree of label files may mirror."""
-        if self.path.is_dir() and self.path.is_relative_to(dataset):
-            return [images / self.path.relative_to(dataset), images]
-        return [images]
-
 
 def is_annotated(path: Path) -> bool:
     """False for a plain folder or list of images, one image, and a .vec file."""
@@ -85,8 +79,8 @@ def find_label_sets(path: Path, split: Split = "train") -> list[LabelSet]:
         return _choose(path, _candidates(path), split)
     if suffix(path) == ".vec" or is_image_name(path):
         raise InputError(f"{path}: this holds pictures, not annotations")
-    if path.name and os.path.isfile(fddb.ellipse_list(path)):
-        path = fddb.ellipse_list(path)
+    if path.name and os.path.isfile(ellipses := path.with_name(f"{path.stem}-ellipseList.txt")):
+        path = ellipses  # FDDB keeps them beside the plain list of a fold's images
     kind = _format_of(path) or _BY_SUFFIX.get(suffix(path))
     if kind == _LIST:
         list_images(path)  # the labels may be missing only because the images are

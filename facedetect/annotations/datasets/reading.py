@@ -33,7 +33,9 @@ def read_entries(path: Path, split: Split, images: PathLike | None, as_typed: bo
         label_sets = find_label_sets(path, split)
         for labels in label_sets:
             if images is not None:
-                entries += labels.read(split, labels.image_folders(path, Path(images)))
+                is_tree = labels.path.is_dir() and labels.path.is_relative_to(path)  # a tree may mirror the images
+                mirror = [Path(images, labels.path.relative_to(path))] if is_tree else []
+                entries += labels.read(split, [*mirror, Path(images)])
             else:
                 entries += _as_typed(labels) if as_typed and labels.is_ours() else labels.read(split)
     except OSError as error:
