@@ -51,8 +51,11 @@ class Destinations:
     def free_path(self, kind: str, name: str) -> Path:
         """`path`, or InputError if an input or another's file is there."""
         self._refuse_input(path := self.path(kind, name))
-        if kind in self.folders:
-            self.folders[kind].check(path)
+        folder = self.folders.get(kind)
+        if folder and not folder.overwrite and os.path.lexists(path) and not folder.owns(path):
+            raise InputError(
+                f"{path} is kept, as it is not an earlier output or has been edited; --overwrite replaces it"
+            )
         return path
 
     def remove_crop(self, name: str) -> bool:

@@ -114,11 +114,10 @@ class Job:
             writer.thumbnail(quick_thumbnail(settings.thumbnail, detector, first), first.image.format or "PNG")
             return []
 
-        if outcome.item.given is None:
-            frames = [self._search(detector, page, outcome.item) for page in itertools.chain([first], pages)]
-        else:
-            frames = fitted(outcome.item.given, [_empty_frame(page) for page in itertools.chain([first], pages)])
-        frames = [self._chosen(frame) for frame in frames]
+        frames = [self._search(detector, page, outcome.item) for page in itertools.chain([first], pages)]
+        if outcome.item.given is not None:
+            frames = fitted(outcome.item.given, frames)
+        frames = list(map(with_biggest_face, frames)) if self.biggest else frames
         if self.measures:
             frames = list(map(measured, frames, (page.planes(False, 1) for page in read_pages(source))))
         writer.remove_surplus_crops(frames)
@@ -137,6 +136,8 @@ class Job:
         return frames
 
     def _search(self, detector: Detector, page: Page, item: Input) -> Frame:
+        if item.given is not None:  # `fitted` adds the faces
+            return Frame(*displayed_size(page.decode().size, orientation(page.image)), [], page.number, page.time)
         if not self.follows_sidecars:
             return search_image(detector, page)
         from facedetect.annotations.sidecars import search_as_shown
@@ -155,8 +156,9 @@ class Job:
                     outcome.skipped = _NOT_A_PHOTO
                     return
                 writer = self._writer(outcome, "", VIDEO_STILL_SUFFIX if self.pictures.thumbnail else added_suffix)
-                tracks = self._video_faces(outcome.item, video, meter)
-                search = (dataclasses.replace(tracked, frame=self._chosen(tracked.frame)) for tracked in tracks)
+                search = self._video_faces(outcome.item, video, meter)
+                if self.biggest:
+                    search = (dataclasses.replace(each, frame=with_biggest_face(each.frame)) for each in search)
                 if not (writer.copy or self.pictures.crop or self.measures):
                     yield from (tracked.frame for tracked in search if tracked.searched)
                     video.check()
@@ -196,13 +198,10 @@ class Job:
         copy = self.destinations.free_path(COPY, name + added_suffix) if self.destinations.has_copies else None
         return PictureWriter(self.pictures, self.destinations, name, copy, outcome.outputs)
 
-    def _chosen(self, frame: Frame) -> Frame:
-        return dataclasses.replace(frame, faces=biggest_face(frame.faces)) if self.biggest else frame
 
-
-def biggest_face(faces: list[Face]) -> list[Face]:
-    """The face with the largest area, as a list that is empty if `faces` is."""
-    return sorted(faces, key=lambda face: -face.width * face.height)[:1]
+def with_biggest_face(frame: Frame) -> Frame:
+    """`frame` with only its face of the largest area, if it has any."""
+    return dataclasses.replace(frame, faces=sorted(frame.faces, key=lambda face: -face.width * face.height)[:1])
 
 
 def measured(frame: Frame, picture: ImageLike) -> Frame:
@@ -210,10 +209,6 @@ def measured(frame: Frame, picture: ImageLike) -> Frame:
     faces = [Face.from_dict(face.to_dict()) for face in frame.faces]
     pairs = zip(faces, measure_sharpness(picture, faces), strict=True)
     return dataclasses.replace(frame, faces=[dataclasses.replace(face, sharpness=value) for face, value in pairs])
-
-
-def _empty_frame(page: Page) -> Frame:
-    return Frame(*displayed_size(page.decode().size, orientation(page.image)), [], page.number, page.time)
 
 
 def _open(item: Input) -> contextlib.AbstractContextManager[Source]:

@@ -45,13 +45,6 @@ class OutputFolder:
     _ours: set[int] = field(default_factory=set)
     _n_bytes_read: int = 0
 
-    def check(self, path: Path) -> None:
-        """Refuse a place that another's file has."""
-        if not self.overwrite and os.path.lexists(path) and not self.owns(path):
-            raise InputError(
-                f"{path} is kept, as it is not an earlier output or has been edited; --overwrite replaces it"
-            )
-
     def owns(self, path: Path) -> bool:
         if (content := fingerprint(path)) is None:
             return False

@@ -236,11 +236,9 @@ def _parser() -> argparse.ArgumentParser:
 
 def _number(kind: type, low: float, high: int) -> Callable[[str], float]:
     def parse(text: str) -> float:
-        try:
+        with contextlib.suppress(ValueError):
             if low <= (value := kind(text)) <= high:
                 return value
-        except ValueError:
-            pass
         raise argparse.ArgumentTypeError(f"{text!r} is not a {'whole ' * (kind is int)}number from {low} to {high}")
 
     return parse

@@ -1,6 +1,7 @@
 """evaluate-cascade: measure models against annotated photos."""
 
 import argparse
+import contextlib
 import importlib.util
 import json
 import os
@@ -68,14 +69,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     wider = wider_subsets.find_subsets(args.annotations)
     for folder in filter(None, (args.plots, args.sheets)):
         _prepare(folder, images, args.backgrounds)
-    progress = ProgressBars(True, True, lambda: len(images))
-    try:
+    with contextlib.closing(ProgressBars(True, True, lambda: len(images))) as progress:
         for path in filter(Path.is_dir, args.annotations):
             for labels in find_label_sets(path, "val"):
                 progress.say(printable(f"read {labels.path} ({labels.format})"))
         results = measure.evaluate_detectors(detectors, images, args.fit, args.threads, progress.file_done, wider)
-    finally:
-        progress.close()
 
     rates = args.false_alarms or measure.RATES
     summaries = {name: result.summary(args.threshold, rates) for name, result in results.items()}

@@ -16,7 +16,7 @@ from PIL import Image
 from classifiers.runtime.threads import thread_count
 from facedetect.annotations import LABEL_FORMATS
 from facedetect.batch.destinations import names_a_file
-from facedetect.batch.job import biggest_face, measured
+from facedetect.batch.job import measured, with_biggest_face
 from facedetect.batch.ledger import OutputFolder, check_may_show_faces
 from facedetect.batch.pictures import Pictures
 from facedetect.cli.common import say
@@ -72,7 +72,7 @@ def watch(args: argparse.Namespace, detector: Detector, feed: Feed, pictures: Pi
         for frame, searched in itertools.chain([first], frames):
             if searched:
                 only_biggest = args.biggest and not tracker.detector.for_hiding
-                found = replace(searched, faces=biggest_face(searched.faces)) if only_biggest else searched
+                found = with_biggest_face(searched) if only_biggest else searched
                 saw_a_face |= bool(found.faces)
                 if crops:  # first, so that a crop is there once its event is printed
                     crops.add(frame, [face for face in found.faces if face.score >= least_score])

@@ -371,3 +371,15 @@ def test_another_models_label_is_drawn():
         return np.asarray(drawn)[:100].any(axis=(0, 2)).sum()
 
     assert caption_width(label="number plate") > 2 * caption_width() > 0
+
+
+def test_biggest_leaves_one_face_in_each_frame_of_a_video(cli):
+    pair = Image.new("RGB", (2 * PHOTO.width, PHOTO.height))
+    pair.paste(PHOTO)
+    pair.paste(PHOTO.reduce(2), (PHOTO.width, 0))
+    write_clip("pair.mp4", [pair] * 3)
+    everyone, biggest = (cli("pair.mp4", "--format", "jsonl", *more).records for more in ([], ["--biggest"]))
+    assert [len(frame["faces"]) for frame in everyone] == [2, 2, 2]
+    assert [frame["faces"] for frame in biggest] == [
+        [max(frame["faces"], key=lambda face: face["width"])] for frame in everyone
+    ]
