@@ -207,3 +207,13 @@ def test_every_research_sample_is_copied(cli, shared):
     assert cli(*inputs, "--blur", "-o", "out").status == 0
     for path in inputs:
         assert read_grey(f"out/{path.name}").shape == read_grey(path).shape
+
+
+def test_a_png_keeps_its_gamma_and_primaries(cli):
+    chunks = PngImagePlugin.PngInfo()
+    chunks.add(b"gAMA", (45455).to_bytes(4))
+    chunks.add(b"cHRM", np.array([31270, 32900, 64000, 33000, 30000, 60000, 15000, 6000], ">u4").tobytes())
+    PHOTO.save("in.png", pnginfo=chunks)
+    assert cli("in.png", "-o", "out.png").status == 0
+    with Image.open("in.png") as before, Image.open("out.png") as after:
+        assert all(after.info[key] == before.info[key] for key in ("gamma", "chromaticity"))

@@ -26,8 +26,7 @@ _WITH_PROFILE = {*_WITH_EXIF, "TIFF"}
 _WITH_CODE_POINTS = {"PNG", "AVIF", "HEIF"}
 _WITHOUT_ALPHA = {"JPEG", "MPO", "PPM", "BMP"}
 _ENCODER_OPTIONS: dict[str, dict[str, Any]] = {
-    "JPEG": {"quality": 95, "subsampling": 0},
-    "MPO": {"quality": 95, "subsampling": 0},
+    **{name: {"quality": 95, "subsampling": 0} for name in ("JPEG", "MPO")},
     "PNG": {"compress_level": 3},
     "TIFF": {"compression": "tiff_adobe_deflate"},
     "WEBP": {"quality": 95},
@@ -108,11 +107,8 @@ def _appearance(picture: Image.Image, format_name: str) -> dict[str, Any]:
         options["dpi"] = tuple(float(dots) for dots in info["dpi"])
     if format_name == "PNG":  # Pillow reads these chunks but does not write them
         chunks = options["pnginfo"] = PngImagePlugin.PngInfo()
-        for name, values in (
-            (b"gAMA", [info["gamma"]] if "gamma" in info else None),
-            (b"cHRM", info.get("chromaticity")),
-        ):
-            if values:
+        for name, key in (b"gAMA", "gamma"), (b"cHRM", "chromaticity"):
+            if values := np.ravel(info.get(key, ())).tolist():
                 chunks.add(name, b"".join(struct.pack(">I", round(value * 100_000)) for value in values))
         if "srgb" in info:
             chunks.add(b"sRGB", bytes([info["srgb"]]))
