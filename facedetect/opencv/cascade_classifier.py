@@ -1,5 +1,6 @@
 """`CascadeClassifier`, for programs written against OpenCV 4. Methods and arguments are spelled as they are there."""
 
+import contextlib
 import math
 import os
 import sys
@@ -203,7 +204,7 @@ def _run_own_model(
     limits = least if least >= _LEAST_WINDOW else None, most if min(max_size) > 0 else None
     query = Query(threshold, *limits, threads=threads)
     faces = clipped_faces(model.find(planes, query), *planes.size) if planes.grey.size else []
-    boxes = np.array([(face.x, face.y, face.width, face.height) for face in faces], np.int32).reshape(-1, 4)
+    boxes = np.array([face.box for face in faces], np.int32).reshape(-1, 4)
     scores = np.array([face.score for face in faces])
     return Clusters(boxes, score_to_count(scores), scores)
 
@@ -215,12 +216,10 @@ def _opencv_threads() -> int | None:
 
 
 def _size(name: str, size: Any) -> Size:
-    try:
+    with contextlib.suppress(TypeError, ValueError):
         width, height = (0, 0) if size is None or len(size) == 0 else size
         if abs(width) < 1 << 31 and abs(height) < 1 << 31:
             return float(width), float(height)
-    except (TypeError, ValueError):
-        pass
     raise InputError(f"{name} must be a width and a height, such as (30, 30), not {size!r}")
 
 

@@ -131,27 +131,27 @@ class CascadeClassifier(cascade_classifier.CascadeClassifier):
         return self.detectMultiScale2(image, *arguments, **options)[0]
 
     def detectMultiScale2(self, image: Any, *arguments: Any, **options: Any) -> Any:
-        with _as_opencv_errors():
-            return _or_nothing(*super().detectMultiScale2(_or_blank(image), *arguments, **options))
+        return _or_nothing(*super().detectMultiScale2(image, *arguments, **options))
 
     def detectMultiScale3(self, image: Any, *arguments: Any, **options: Any) -> Any:
-        with _as_opencv_errors():
-            return _or_nothing(*super().detectMultiScale3(_or_blank(image), *arguments, **options))
-
-    def getOriginalWindowSize(self) -> tuple[int, int]:
-        with _as_opencv_errors():
-            return super().getOriginalWindowSize()
+        return _or_nothing(*super().detectMultiScale3(image, *arguments, **options))
 
     def getFeatureType(self) -> int:
         """0 for Haar features, 1 for LBP."""
-        with _as_opencv_errors():
-            return int(isinstance(model := self._loaded(), XmlModel) and model.cascade.is_lbp)
+        return int(isinstance(model := self._loaded(), XmlModel) and model.cascade.is_lbp)
 
     def isOldFormatCascade(self) -> bool:
         """Never: as in OpenCV 4, a file in the old layout is converted as it is loaded."""
-        with _as_opencv_errors():
-            self._loaded()
+        self._loaded()
         return False
+
+    def _loaded(self) -> Model:
+        with _as_opencv_errors():
+            return super()._loaded()
+
+    def _detect(self, image: Any, *settings: Any, **named: Any) -> Any:
+        with _as_opencv_errors():
+            return super()._detect(np.zeros((0, 0), np.uint8) if image is None else image, *settings, **named)
 
 
 def groupRectangles(rectList: Any, groupThreshold: int, eps: float = group_rectangles.EPS) -> tuple[Any, ...]:
@@ -208,10 +208,6 @@ def _real_file(name: str) -> Path | None:
 @functools.cache
 def _say_once(message: str) -> None:
     _log.warning("facedetect: %s", message)
-
-
-def _or_blank(image: Any) -> Any:
-    return np.zeros((0, 0), np.uint8) if image is None else image
 
 
 def _or_nothing(boxes: np.ndarray, *others: np.ndarray) -> tuple[Any, ...]:
