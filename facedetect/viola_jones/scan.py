@@ -154,10 +154,8 @@ def _scan_bands(grey: np.ndarray, bands: np.ndarray, cascade: _Compiled) -> np.n
 
     for band in bands:
         step, n_rows = band[STEP], band[N_ROWS]
-        n_lines, pitch = (
-            (n_rows - 1) * step + cascade.height,
-            (band[LEVEL_WIDTH] // resize.COLUMN_STEP + 1) * resize.COLUMN_STEP,
-        )
+        n_lines = (n_rows - 1) * step + cascade.height
+        pitch = (band[LEVEL_WIDTH] // resize.COLUMN_STEP + 1) * resize.COLUMN_STEP
         pixels = buffer[: (n_lines + SPARE_LINES) * pitch].reshape(n_lines + SPARE_LINES, pitch)
         # From a column early, so that an entry of an integral image stops short of its own pixel.
         resize.resize_region(grey, band[LEVEL_WIDTH], band[LEVEL_HEIGHT], -1, band[TOP], pixels[:n_lines])

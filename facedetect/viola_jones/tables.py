@@ -139,9 +139,6 @@ def integrate_batch(
 def _add_four_pixels(table: np.ndarray, at: int, row_size: int, word: Any, so_far: Any) -> Any:
     for byte in range(4):
         so_far += (word >> (8 * byte)) & 255
-        simd.store(
-            table,
-            at + byte * WINDOWS_AT_ONCE,
-            simd.load(table, at + byte * WINDOWS_AT_ONCE - row_size, WINDOWS_AT_ONCE) + so_far,
-        )
+        entry = at + byte * WINDOWS_AT_ONCE
+        simd.store(table, entry, simd.load(table, entry - row_size, WINDOWS_AT_ONCE) + so_far)
     return so_far
