@@ -43,15 +43,16 @@ def measure(baseline: Baseline, training: Table, test: Table) -> tuple[Result, n
     """Fit `baseline`, and return its result and its scores for the test windows."""
     values, labels = training
     start = time.perf_counter()
+    # The perceptron would warn that faces are not separable, which the table shows.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        baseline.fit(values, labels)  # the perceptron would warn that faces are not separable, which the table shows
+        baseline.model.fit(baseline.encode(values), labels)
     fitted = time.perf_counter()
     values, labels = test
     scores = baseline.score(values)
     scored = time.perf_counter()
     result = Result(
         baseline.name,
-        accuracy_score(labels, baseline.predict(values)),
+        accuracy_score(labels, baseline.model.predict(baseline.encode(values))),
         roc_auc_score(labels, scores),
         recall_at_false_alarm_rate(labels, scores, 1e-2),
         recall_at_false_alarm_rate(labels, scores, 1e-3),

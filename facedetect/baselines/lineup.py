@@ -13,12 +13,6 @@ class Baseline(NamedTuple):
     model: Any
     encode: Callable[[np.ndarray], np.ndarray] = np.asarray
 
-    def fit(self, values: np.ndarray, labels: np.ndarray) -> None:
-        self.model.fit(self.encode(values), labels)
-
-    def predict(self, values: np.ndarray) -> np.ndarray:
-        return self.model.predict(self.encode(values))
-
     def score(self, values: np.ndarray) -> np.ndarray:
         """Higher for a likelier object."""
         if hasattr(self.model, "decision_function"):

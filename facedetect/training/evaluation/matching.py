@@ -1,6 +1,5 @@
 """Deciding which of a detector's boxes find which objects, and fitting its way of drawing boxes to a dataset's."""
 
-import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -9,7 +8,9 @@ import numpy as np
 from facedetect.annotations.annotation import Annotation, Ellipse
 from facedetect.boxes import common_areas, neighbourhoods, overlaps, sizes
 
-_LATTICE = 48
+_TICKS = np.linspace(-1, 1, 2 * 48 + 1)[1::2]
+_LATTICE = np.add.outer(_TICKS, 1j * _TICKS)  # the centres of a square's cells, as complex numbers
+_DISC = _LATTICE[abs(_LATTICE) <= 1]
 _EXCUSED_OVERLAP = 0.25
 _EXCUSED_SHARE = 0.5  # of a box that lies within an ignored region, such as a crowd
 _FIT_OVERLAP = 0.35
@@ -62,10 +63,6 @@ class Truth(NamedTuple):
                 taken.add(target)
         return claimed
 
-    def ideal_sides(self) -> np.ndarray:
-        """The width and height of the box that suits each object. An ellipse is taken to stand upright."""
-        return np.where(np.isnan(self.axes[:, :1]), self.boxes[:, 2:], _BOX_IN_RADII * np.sort(self.axes[:, :2]))
-
 
 class BoxStyle(NamedTuple):
     """One change to all of a detector's boxes: a shift downwards in box heights, and factors for the sides."""
@@ -89,7 +86,8 @@ def fit_style(images: Iterable[tuple[np.ndarray, Truth]]) -> BoxStyle:
         claimed = truth.claims(boxes, _FIT_OVERLAP)
         found, objects = boxes[claimed >= 0], claimed[claimed >= 0]
         (_, top, width, height), (_, true_top, _, true_height) = found.T[:4], truth.boxes[objects].T
-        ideal_width, ideal_height = truth.ideal_sides()[objects].T
+        for_ellipses = _BOX_IN_RADII * np.sort(truth.axes[:, :2])  # which are taken to stand upright
+        ideal_width, ideal_height = np.where(np.isnan(for_ellipses), truth.boxes[:, 2:], for_ellipses)[objects].T
         down = true_top + true_height / 2 - top - height / 2
         changes.append(np.column_stack([down / height, ideal_width / width, ideal_height / height]))
         has_ellipses |= truth.has_ellipses
@@ -107,21 +105,12 @@ def clipped(boxes: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 def _ellipse_overlaps(boxes: np.ndarray, centre: np.ndarray, major: float, minor: float, angle: float) -> np.ndarray:
     """Intersection over union of each box with an ellipse, from the share of a lattice within it that the box holds."""
-    disc = _disc()
-    points = (major * disc.real + 1j * minor * disc.imag) * np.exp(1j * angle)
+    points = (major * _DISC.real + 1j * minor * _DISC.imag) * np.exp(1j * angle)
     corners = boxes[:, :2, None] - centre[:, None]
     offsets = np.stack([points.real, points.imag]) - corners
     area = np.pi * major * minor
     common = area * ((offsets >= 0) & (offsets <= boxes[:, 2:4, None])).all(axis=1).mean(axis=1)
     return common / (area + boxes[:, 2] * boxes[:, 3] - common)
-
-
-@functools.cache
-def _disc() -> np.ndarray:
-    """The centres of a square lattice's cells that lie in the unit disc, as complex numbers."""
-    ticks = np.linspace(-1, 1, 2 * _LATTICE + 1)[1::2]
-    points = np.add.outer(ticks, 1j * ticks)
-    return points[abs(points) <= 1]
 
 
 def excused(boxes: np.ndarray, ignored: np.ndarray) -> np.ndarray:

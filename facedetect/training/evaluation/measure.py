@@ -244,7 +244,8 @@ def evaluate_detectors(
     results = {}
     for (name, detector), records, limit in zip(detectors.items(), found, limits, strict=True):
         subsets = subset_precisions(wider or {}, dict(zip((image.stem for image in images), records, strict=True)))
-        result = _judge(records, images, shapes, *limit, fit_boxes)
+        truths = [Truth.of(boxes, shape, *limit) for boxes, shape in zip(images.values(), shapes, strict=True)]
+        result = _judge(records, truths, list(images), fit_boxes)
         results[name] = result._replace(least_score=detector.threshold, subsets=subsets or None)
     return results
 
@@ -291,7 +292,8 @@ def evaluate(
         return detections(rows[:, :4], rows[:, 4]) if len(rows) else detections([], [])
 
     shapes, [found] = _search([records], list(images), False, threads, lambda: None)
-    result = _judge(found, images, shapes, min_size, math.inf, fit_boxes)
+    truths = [Truth.of(boxes, shape, min_size, math.inf) for boxes, shape in zip(images.values(), shapes, strict=True)]
+    result = _judge(found, truths, list(images), fit_boxes)
     return result._replace(least_score=float(result.scores.min(initial=0)))
 
 
@@ -314,21 +316,13 @@ def _search(
     return shapes, list(found)
 
 
-def _judge(
-    found: Sequence[np.ndarray],
-    images: Mapping[Path, Sequence[Annotation]],
-    shapes: Sequence[tuple[int, int]],
-    least: float,
-    most: float,
-    fit_boxes: bool,
-) -> Evaluation:
-    truths = [Truth.of(boxes, shape, least, most) for boxes, shape in zip(images.values(), shapes, strict=True)]
+def _judge(found: Sequence[np.ndarray], truths: Sequence[Truth], images: list[Path], fit_boxes: bool) -> Evaluation:
     style = fit_style(zip((records["box"] for records in found), truths, strict=True)) if fit_boxes else BoxStyle()
     parts = [_judge_image(*pair, style, index) for index, pair in enumerate(zip(found, truths, strict=True))]
     scores, correct, boxes, objects, found_at = map(np.concatenate, zip(*parts, strict=True))
     order = np.argsort(-scores, kind="stable")
     found_at[np.isnan(found_at)] = scores.min(initial=0) - 1
-    return Evaluation(scores[order], correct[order], boxes[order], objects, found_at, list(images), style)
+    return Evaluation(scores[order], correct[order], boxes[order], objects, found_at, images, style)
 
 
 def _judge_image(found: np.ndarray, truth: Truth, style: BoxStyle, index: int) -> tuple[np.ndarray, ...]:
