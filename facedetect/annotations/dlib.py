@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from facedetect.xml_tree import Node
+
 from .entries import Box, Entry, at, flag, number, rectangle
 from .image_finder import ImageFinder, usual_folders
 from .text import as_typed, read_xml
@@ -15,15 +17,17 @@ def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
     """dlib never applies EXIF rotation, so the boxes are on the stored pixels. It declares ISO-8859-1 for any text."""
     root, finder = read_xml(path, "dataset", mend=_quoted_names), ImageFinder(images or usual_folders(path))
     for node in root.children("images/image"):
-        boxes = []
-        for box in node.children("box"):
-            with at(box.place):
-                x, y, width, height = (number(name, box.get(name, "")) for name in ("left", "top", "width", "height"))
-                ignore = any(flag(name, box.get(name, "")) for name in ("ignore", "difficult"))
-                boxes.append(Box(box.place, rectangle(x, y, width, height, ignore), as_typed(box.word("label"))))
+        boxes = [_box(box) for box in node.children("box")]
         with at(node.place):
             width, height = (number(name, node.get(name, "0")) for name in ("width", "height"))
             yield Entry(node.place, finder.find(as_typed(node.get("file", ""))), boxes, (width, height), "stored")
+
+
+def _box(node: Node) -> Box:
+    with at(node.place):
+        x, y, width, height = (number(name, node.get(name, "")) for name in ("left", "top", "width", "height"))
+        ignore = any(flag(name, node.get(name, "")) for name in ("ignore", "difficult"))
+        return Box(node.place, rectangle(x, y, width, height, ignore), as_typed(node.word("label")))
 
 
 def _quoted_names(content: bytes) -> bytes:

@@ -16,7 +16,7 @@ from facedetect.face import LANDMARKS, Frame
 from .entries import IGNORE_FLAGS, Box, Entry, at, enclosing, flag, number, quoted
 from .image_finder import ImageFinder, files_of_images, folders_of_pair
 from .json_records import Record, parse_json, points, records, stated_size, word
-from .text import read_text
+from .text import MAX_BYTES, read_text
 
 _VERSION = "5.5.0"
 _IGNORED_REGION, _BACKGROUND = "__ignore__", "_background_"  # labels with a meaning of their own
@@ -37,7 +37,7 @@ def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
     """`path` is one JSON file, or a folder of them."""
     finder = ImageFinder(images or folders_of_pair(path if path.is_dir() else path.parent))
     for file in files_of_images(path, ".json"):
-        document = parse_json(read_text(file), file)  # it may hold a copy of the image
+        document = parse_json(read_text(file, MAX_BYTES), file)  # it may hold a copy of the image
         if not (isinstance(document, dict) and "shapes" in document):
             if path.is_dir():
                 continue
@@ -50,8 +50,7 @@ def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
         with at(str(file)):
             image = finder.find_pair(file, word(document, "imagePath", ""))
             size = stated_size(document, ("imageWidth", "imageHeight"))
-        marks = [shape for shapes in groups.values() for shape in shapes if shape.kind in _WITHOUT_AREA]
-        strays = [shape for shape in marks if shape.label not in LANDMARKS]  # a deleted box leaves its landmarks
+        strays = [shape for shapes in groups.values() for shape in shapes if _is_stray(shape)]
         doubt = f"{strays[0].place}: a {strays[0].kind} covers nothing; draw a box in its place" if strays else ""
         yield Entry(str(file), image, boxes, size, doubt=doubt)
 
@@ -84,6 +83,11 @@ def _shape(place: str, record: Record) -> _Shape:
     if (label := word(record, "label")) == _IGNORED_REGION:
         label, ignore = "", True  # for every class
     return _Shape(place, kind, label, corners, ignore, number("score", word(record, "score", "1")))
+
+
+def _is_stray(shape: _Shape) -> bool:
+    """Whether it marks something without covering it. Deleting a face's box leaves its landmarks, which is no harm."""
+    return shape.kind in _WITHOUT_AREA and shape.label not in LANDMARKS
 
 
 def _boxes(shapes: list[_Shape], are_grouped: bool) -> list[Box]:

@@ -25,15 +25,7 @@ def read(path: Path, images: Sequence[Path] = ()) -> Iterator[Entry]:
     files = list(dict.fromkeys(_listed(path))) if is_list else files_of_images(path, ".xml")
     finders = {folder: ImageFinder(images or folders_of_pair(folder)) for folder in {file.parent for file in files}}
     for file in files:
-        root = read_xml(file, "annotation", MAX_BYTES_AN_IMAGE)
-        boxes = [_box(node) for node in root.children(".//object") if node.word("deleted") != "1"]
-        with at(root.place):
-            width = number("width", root.word("size/width") or root.word("imagesize/ncols") or "0")
-            height = number("height", root.word("size/height") or root.word("imagesize/nrows") or "0")
-            # An absolute <path> says where the image once was, and a copy of the dataset must not lead back there.
-            name, way = PureWindowsPath(root.word("filename")).name, PureWindowsPath(root.word("path"))
-            stated = way.as_posix() if name and way.name == name and not way.anchor else name
-            yield Entry(root.place, finders[file.parent].find_pair(file, stated), boxes, (width, height))
+        yield _entry(file, finders[file.parent])
 
 
 def format_voc(frame: Frame, image: str) -> bytes:
@@ -58,6 +50,18 @@ def _listed(path: Path) -> Iterator[Path]:
     for place, line in read_lines(path):
         with at(place):  # the list of one class adds whether each image shows it
             yield existing(finder.find(f"{line}.xml", re.sub(r"\s(-1|0|1)$", "", line).strip() + ".xml"), "file")
+
+
+def _entry(file: Path, finder: ImageFinder) -> Entry:
+    root = read_xml(file, "annotation", MAX_BYTES_AN_IMAGE)
+    boxes = [_box(node) for node in root.children(".//object") if node.word("deleted") != "1"]
+    with at(root.place):
+        width = number("width", root.word("size/width") or root.word("imagesize/ncols") or "0")
+        height = number("height", root.word("size/height") or root.word("imagesize/nrows") or "0")
+        # An absolute <path> says where the image once was, and a copy of the dataset must not lead back there.
+        name, path = PureWindowsPath(root.word("filename")).name, PureWindowsPath(root.word("path"))
+        stated = path.as_posix() if name and path.name == name and not path.anchor else name
+        return Entry(root.place, finder.find_pair(file, stated), boxes, (width, height))
 
 
 def _box(node: Node) -> Box:

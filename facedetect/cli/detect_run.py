@@ -18,7 +18,7 @@ from facedetect.batch.destinations import Destinations, common_root, plan_destin
 from facedetect.batch.given_faces import GivenFaces
 from facedetect.batch.inputs import STDIN, URL, Input, find_inputs, read_path_list
 from facedetect.batch.job import Job
-from facedetect.batch.journal import FACES, HIDE, earlier_settings, open_journal
+from facedetect.batch.journal import FACES, HIDE, earlier_settings
 from facedetect.batch.ledger import check_may_show_faces
 from facedetect.batch.local import run_locally
 from facedetect.batch.pictures import Pictures
@@ -26,8 +26,7 @@ from facedetect.batch.review_page import open_review_page
 from facedetect.cli.common import say
 from facedetect.cli.progress import ProgressBars
 from facedetect.cli.recorder import Recorder
-from facedetect.cli.results_file import check_named_outputs, new_report, render, results_shape
-from facedetect.cli.tally import NO_FACE
+from facedetect.cli.results_file import check_named_outputs, new_report, open_results_journal, results_shape
 from facedetect.defaults import CROP_MARGIN, HIDING_MARGIN, HIDING_SHAPES
 from facedetect.detector import Detector
 from facedetect.errors import InputError, without_password
@@ -130,9 +129,7 @@ def _run_batch(args: argparse.Namespace, detector: Detector, read: Callable[[str
             options = {"classes": classes, "landmarks": detector.has_landmarks, "overwrite": args.overwrite}
             labels = stack.enter_context(open_labels(args.format, place, common_root(paths()), **options))
         elif args.results:
-            settings |= shape | {"--output": bool(args.output), "--crop": bool(args.crop)}  # all that --resume compares
-            opened = open_journal(Path(args.results), settings, render, args.resume, args.overwrite)
-            journal = stack.enter_context(opened)
+            journal = stack.enter_context(open_results_journal(args, settings | shape))
         destinations.remove_outdated(listed())
 
         job = _job(args, detector, destinations)
@@ -159,7 +156,7 @@ def _run_batch(args: argparse.Namespace, detector: Detector, read: Callable[[str
         say(labels.note)
     if not args.quiet and (many or recorder.tally.n_resumed or recorder.tally.skipped):
         say(recorder.tally.summary(not job.only_thumbnails))
-    return 1 if recorder.tally.n_failed else NO_FACE if args.quiet and not recorder.tally.found_any else 0
+    return recorder.tally.exit_status(args.quiet)
 
 
 def _job(args: argparse.Namespace, detector: Detector, destinations: Destinations) -> Job:

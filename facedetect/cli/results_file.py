@@ -1,13 +1,14 @@
 """Opening the place that results go to, without losing anything that is there."""
 
 import argparse
+import contextlib
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import IO
 
 from facedetect.annotations import LABEL_FORMATS
-from facedetect.batch.journal import HIDE, Entry, Settings
+from facedetect.batch.journal import HIDE, Entry, Journal, Settings, open_journal
 from facedetect.cli.printing import EventReport, Report
 from facedetect.defaults import THRESHOLD
 from facedetect.errors import InputError
@@ -44,7 +45,13 @@ def new_report(stream: IO[bytes], shape: Settings) -> Report:
     return Report(stream, format_name, columns)
 
 
-def render(settings: Settings, stream: IO[bytes], entries: Iterable[Entry]) -> int:
+def open_results_journal(args: argparse.Namespace, settings: Settings) -> contextlib.AbstractContextManager[Journal]:
+    """For `--results`. A run can be resumed only with the same `settings`, which include the `results_shape`."""
+    outputs = {"--output": bool(args.output), "--crop": bool(args.crop)}
+    return open_journal(Path(args.results), settings | outputs, _render, args.resume, args.overwrite)
+
+
+def _render(settings: Settings, stream: IO[bytes], entries: Iterable[Entry]) -> int:
     report = new_report(stream, settings)
     for entry in entries:
         for frame in entry.frames:

@@ -94,3 +94,6 @@ class Tally:
         parts += [f"{counted(self.n_resumed, 'file')} already done"] if self.n_resumed else []
         parts += [f"{counted(count, 'file')} skipped as {cause}" for cause, count in self.skipped.items()]
         return "; ".join(parts)
+
+    def exit_status(self, quiet: bool) -> int:
+        return 1 if self.n_failed else NO_FACE if quiet and not self.found_any else 0

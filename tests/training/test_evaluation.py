@@ -15,7 +15,7 @@ from facedetect.cli import detect_faces
 from facedetect.cli.evaluate_cascade import main
 from facedetect.models import FACE_MODEL
 from facedetect.training.evaluation import evaluate, evaluate_models
-from facedetect.training.evaluation.contact_sheet import SIDE, contact_sheet, cut_snapshot
+from facedetect.training.evaluation.contact_sheet import SIDE, Snapshot, contact_sheet, cut_snapshot
 from facedetect.training.evaluation.matching import BoxStyle, Truth
 from facedetect.training.evaluation.wider_subsets import find_subsets, subset_precisions
 from tests.training import dataset_writers as datasets
@@ -240,7 +240,7 @@ def test_a_snapshot_marks_its_box():
     assert [*orange.min(axis=0), *orange.max(axis=0)] == pytest.approx(
         [*white.min(axis=0), *white.max(axis=0)], abs=2.5
     )
-    snapshot = picture, "a caption\nfar/too/long/" * 2 + "to/fit/under/the/snapshot/\u732b\udcff.jpg"
+    snapshot = Snapshot(picture, "a caption\nfar/too/long/" * 2 + "to/fit/under/the/snapshot/\u732b\udcff.jpg")
     assert contact_sheet([snapshot] * 11, "two rows").height > 2 * SIDE > contact_sheet([], "none").height
 
 

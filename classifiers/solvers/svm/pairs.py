@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from classifiers.solvers.svm.machine import solve_machine
-from classifiers.solvers.svm.smo_steps import LARGEST_KERNEL_VALUE, take_steps
+from classifiers.solvers.svm.smo_steps import LARGEST_KERNEL_VALUE, Variables, take_steps
 from classifiers.support.arrays import take_rows
 from classifiers.svm_kernels import Kernel
 
@@ -40,7 +40,7 @@ def solve_pairs(
     unsolved, n_steps = np.triu(np.ones((len(members), len(members)), bool), 1), 0
     for first, second, matrix in _small_pairs(rows, members, function) if len(members) > 2 else ():
         chosen, n_first = np.concatenate((members[first], members[second])), len(members[first])
-        low, high, beta, residual = variables = tuple(np.zeros((4, len(chosen))))
+        low, high, beta, residual = variables = Variables(*np.zeros((4, len(chosen))))
         low[:n_first], residual[:n_first] = -costs[members[first]], -1
         high[n_first:], residual[n_first:] = costs[members[second]], 1
         most = min(max_steps or 2**62, _STEPS_A_SAMPLE * len(chosen) + 1000)

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from classifiers.solvers.svm.smo_steps import LARGEST_KERNEL_VALUE, take_steps
+from classifiers.solvers.svm.smo_steps import LARGEST_KERNEL_VALUE, Variables, take_steps
 from classifiers.support.arrays import take_rows
 from classifiers.support.errors import NotSeparableError
 from classifiers.svm_kernels import Kernel
@@ -26,7 +26,7 @@ _THINNEST_MARGIN = 1e-6  # as a share of the samples' spread: floats cannot tell
 
 @dataclass
 class Dual:
-    """The programme, or a part of it with the other variables held still. Each `beta` lies from `low` to `high`."""
+    """The programme, or a part of it with the other variables held still."""
 
     rows: Any
     low: np.ndarray
@@ -43,6 +43,14 @@ class Dual:
             np.where(self.beta < self.high, self.residual, -np.inf),
             np.where(self.beta > self.low, self.residual, np.inf),
         )
+
+    def gap(self) -> float:
+        rising, falling = self.pulls()
+        return float(rising.max() - falling.min())
+
+    def length_squared(self, signs: np.ndarray) -> float:
+        """``|w|^2 = beta^T K beta``."""
+        return float(np.einsum("i,i->", self.beta, signs - self.residual))
 
 
 class Solver:
@@ -79,16 +87,14 @@ class Solver:
         matrix = self._kernel.matrix(sample, sample)
         spread = math.sqrt(max(matrix.diagonal().mean() - matrix.mean(), 0))
         previous = np.empty(0, np.intp)
-        rising, falling = dual.pulls()
-        while (gap := float(rising.max() - falling.min())) >= tol:
+        while (gap := dual.gap()) >= tol:
             if self.n_steps >= self._max_steps:
                 raise NotSeparableError(
                     f"no hard margin was found in {self.n_steps:,} steps: with this kernel the classes are not "
                     "separable, or barely so. Use a finite C, scale the features or raise max_iter."
                 )
-            previous = self._improve(dual, _working_set(rising, falling, previous), max(tol, gap / 10))
-            total = np.abs(dual.beta).sum()
-            length_squared = float(np.einsum("i,i->", dual.beta, signs - dual.residual))  # |w|^2 = beta^T K beta
+            previous = self._improve(dual, _working_set(*dual.pulls(), previous), max(tol, gap / 10))
+            total, length_squared = np.abs(dual.beta).sum(), dual.length_squared(signs)
             if not 4 * length_squared > (_THINNEST_MARGIN * spread * total) ** 2:
                 raise NotSeparableError(
                     "the classes are not separable with this kernel (by a margin of over a millionth of their "
@@ -97,7 +103,6 @@ class Solver:
             if (factor := total / length_squared) > 1.1:  # the best multiple of alpha, which SMO would creep up to
                 dual.beta *= factor
                 dual.residual = signs - factor * (signs - dual.residual)
-            rising, falling = dual.pulls()
 
     def _improve(self, dual: Dual, chosen: np.ndarray, goal: float) -> np.ndarray:
         """Run SMO on a working set. Returns those of its variables that the next one should keep."""
@@ -107,7 +112,7 @@ class Solver:
             raise ValueError("the kernel overflows; scale the features")
         # A long run stops now and then, to let `solve` set aside the variables that have come to rest.
         max_steps = min(self._max_steps - self.n_steps, 3000 + 100 * min(part.rows.shape[1], 1000))
-        variables = part.low, part.high, part.beta, part.residual
+        variables = Variables(part.low, part.high, part.beta, part.residual)
         self.n_steps += max(1, take_steps(matrix, variables, goal, max_steps))
         self._merge(dual, part, chosen)
         beta = dual.beta[chosen]

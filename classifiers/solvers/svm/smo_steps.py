@@ -1,5 +1,7 @@
 """The inner loop of `smo`: steps on a set of variables whose whole kernel matrix is at hand."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from classifiers.runtime.kernel import kernel
@@ -7,10 +9,19 @@ from classifiers.runtime.kernel import kernel
 LARGEST_KERNEL_VALUE = 1e200  # beyond it the steps overflow
 
 
+class Variables(NamedTuple):
+    """Each ``beta = alpha y`` lies between `low` and `high`. The residuals are ``y - K beta``."""
+
+    low: np.ndarray
+    high: np.ndarray
+    beta: np.ndarray
+    residual: np.ndarray
+
+
 @kernel
-def take_steps(matrix: np.ndarray, variables: tuple[np.ndarray, ...], goal: float, max_steps: int) -> int:
+def take_steps(matrix: np.ndarray, variables: Variables, goal: float, max_steps: int) -> int:
     """Move weight between pairs of variables until the gap is below `goal`. Returns the number of steps."""
-    low, high, beta, residual = variables  # as in `smo.Dual`
+    low, high, beta, residual = variables
     n, diagonal, least_curvature = len(beta), np.empty(len(beta)), 1e-100
     for k in range(n):
         diagonal[k] = matrix[k, k]

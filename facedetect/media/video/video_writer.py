@@ -65,10 +65,7 @@ def write_video(path: Path, video: Video, paint: Paint, private: bool, threads: 
         copy_labels(video.stream, output.streams[0], private)
         carriers = carry_streams(video, output, origin, private)
         if not private:
-            tags = {key: value for key, value in video.container.metadata.items() if key.lower() not in _CONTAINER_TAGS}
-            output.metadata.update(tags)
-            if any(key.startswith("com.") for key in tags):  # MP4 and MOV hold a maker's own tags only on request
-                output.container_options["movflags"] = "use_metadata_tags"
+            _copy_tags(video.container, output)
         waiting = []  # the header cannot be written until the first frame has told its rotation
         for item in video.read(list(carriers)):
             if isinstance(item, VideoFrame):
@@ -81,6 +78,13 @@ def write_video(path: Path, video: Video, paint: Paint, private: bool, threads: 
         encoder.finish()
         for carrier in carriers.values():
             output.mux(carrier.finish())
+
+
+def _copy_tags(container: Any, output: Any) -> None:
+    tags = {key: value for key, value in container.metadata.items() if key.lower() not in _CONTAINER_TAGS}
+    output.metadata.update(tags)
+    if any(key.startswith("com.") for key in tags):  # MP4 and MOV hold a maker's own tags only on request
+        output.container_options["movflags"] = "use_metadata_tags"
 
 
 class Encoder:

@@ -16,7 +16,7 @@ from facedetect.defaults import THRESHOLD
 from facedetect.files import atomic_path
 from facedetect.media.images.image_reader import read_grey
 
-from .contact_sheet import contact_sheet, cut_snapshot
+from .contact_sheet import Snapshot, contact_sheet, cut_snapshot
 from .measure import Evaluation
 
 MOST_SNAPSHOTS = 100
@@ -137,7 +137,7 @@ def _style(index: int, label: str, n_points: int) -> dict[str, Any]:
     }
 
 
-def _snapshots(result: Evaluation, rows: np.ndarray, captions: Sequence[str], others: np.ndarray) -> list[Any]:
+def _snapshots(result: Evaluation, rows: np.ndarray, captions: Sequence[str], others: np.ndarray) -> list[Snapshot]:
     grey = functools.lru_cache(1)(read_grey)
     root = os.path.commonpath([os.path.dirname(os.path.abspath(path)) for path in result.images])
     snapshots = {}
@@ -145,5 +145,5 @@ def _snapshots(result: Evaluation, rows: np.ndarray, captions: Sequence[str], ot
         box, image = rows[index]
         path, beside = result.images[image], others["box"][others["image"] == image]
         caption = f"{captions[index]}\n{os.path.relpath(path, root)}"
-        snapshots[index] = cut_snapshot(grey(path), box.tolist(), beside.tolist()), caption
+        snapshots[index] = Snapshot(cut_snapshot(grey(path), box.tolist(), beside.tolist()), caption)
     return [snapshots[index] for index in range(len(rows))]

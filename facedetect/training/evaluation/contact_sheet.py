@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -15,6 +16,11 @@ _TITLE = 28
 _CONTEXT = 1.8  # how much of the image a snapshot shows, in sizes of its box
 _PAPER, _INK, _OUTSIDE = "white", "#202020", "grey"
 _MARKED, _OTHERS = "#e69f00", "#56b4e9"  # distinct with the common kinds of colour blindness
+
+
+class Snapshot(NamedTuple):
+    picture: Image.Image
+    caption: str  # it may have several lines
 
 
 def cut_snapshot(grey: np.ndarray, box: Sequence[float], others: Sequence[Sequence[float]]) -> Image.Image:
@@ -34,10 +40,10 @@ def cut_snapshot(grey: np.ndarray, box: Sequence[float], others: Sequence[Sequen
     return picture
 
 
-def contact_sheet(snapshots: Sequence[tuple[Image.Image, str]], title: str) -> Image.Image:
-    """The snapshots in rows, as an RGB image. Each comes with a caption, which may have several lines."""
+def contact_sheet(snapshots: Sequence[Snapshot], title: str) -> Image.Image:
+    """The snapshots in rows, as an RGB image."""
     font = ImageFont.load_default(11)
-    n_lines = max((len(caption.splitlines()) for _, caption in snapshots), default=0)
+    n_lines = max((len(snapshot.caption.splitlines()) for snapshot in snapshots), default=0)
     across, down = SIDE + _GAP, SIDE + n_lines * _LINE + _GAP
     sheet = Image.new("RGB", (_GAP + _COLUMNS * across, _TITLE + math.ceil(len(snapshots) / _COLUMNS) * down), _PAPER)
     draw = ImageDraw.Draw(sheet)
