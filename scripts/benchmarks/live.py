@@ -55,6 +55,7 @@ def _watch(label: str, n_cores: int, args: argparse.Namespace, scratch: Path, *o
         output = av.open(url, "w", "rtsp", options={"rtsp_transport": "tcp"})
         stream = output.add_stream_from_template(clip.streams.video[0])
         output.start_encoding()
+        _send_at_once()
         command = ["taskset", "-c", cores, *DETECT_FACES, url, "--format", "jsonl", *options, *args.options.split()]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
             printed: list[tuple[bytes, float]] = []
@@ -82,6 +83,13 @@ def _watch(label: str, n_cores: int, args: argparse.Namespace, scratch: Path, *o
         f"dropped; delay {np.median(delays):.0f} ms at the median, {np.percentile(delays, 99):.0f} ms at the 99th "
         f"percentile, {delays[-1]:.0f} ms at the end"
     )
+
+
+def _send_at_once() -> None:
+    """Turn off Nagle's algorithm on this process's sockets, or the sender would hold some frames back for 40 ms."""
+    for name in os.listdir("/proc/self/fd"):
+        with contextlib.suppress(OSError), socket.fromfd(int(name), socket.AF_INET, socket.SOCK_STREAM) as connection:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
 
 def _clip(path: Path) -> Path:
