@@ -106,6 +106,7 @@ class Detector(Options):
 
         Examples
         --------
+        >>> import numpy as np
         >>> bgr = np.zeros((480, 640, 3), np.uint8)
         >>> Detector().detect(bgr, bgr=True)
         []

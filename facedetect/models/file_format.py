@@ -35,8 +35,8 @@ MAX_LABEL = 200
 _ADDED: dict[int, dict[str, Any]] = {
     2: {"levels_per_octave": [3], "steps": np.empty((0, 5))},
     3: {"colour": False, "skips_rows": False, "overhang": 0.25, "sizes": [0.0, 0.0], "looks": np.empty((0, 8))},
-    4: {"linear": False, "leniency": 0.0, "label": "face", "refiners": np.empty((0, 12))},
-    5: {"reach": 1.0, "sure": MOST_LOG_ODDS},
+    4: {"linear": False, "leniency": 0.0, "label": "face"},
+    5: {"reach": 1.0, "sure": MOST_LOG_ODDS, "refiners": np.empty((0, 12))},  # format 4 need not have `refiners`
 }
 
 

@@ -94,7 +94,7 @@ def test_rotation_is_applied_to_the_search_and_kept_in_the_copy(cli, degrees, mi
     mask = Image.new("1", PHOTO.size)
     mask.paste(1, (90, 30, 130, 70))
     assert after.to_ndarray(format="gray")[np.asarray(mask.transpose(TO_STORED[orientation]))].max() < 8
-    assert facedetect.detect("crops/in.mp4_face1_frame000002.jpg")
+    assert facedetect.detect(f"crops/in.mp4_face{records[2]['faces'][0]['id']}_frame000002.jpg")
 
 
 def test_odd_sizes_and_pixels_that_are_not_square(cli):
