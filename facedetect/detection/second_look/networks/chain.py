@@ -21,7 +21,7 @@ class Networks:
 
     refiners: tuple[AnyRefiner, ...] = ()
     has_landmarks: bool = False
-    sure: float = MOST_LOG_ODDS  # over these log-odds, a candidate is spared the second run of a network
+    sure: float = MOST_LOG_ODDS  # over these log-odds, a candidate is spared the second run of a network that scores
     leniency: float = 0.0  # towards large candidates, as in `Refiner`
 
     @property
@@ -38,7 +38,7 @@ class Networks:
         judges = [refiner for refiner in self.refiners if not refiner.marks_only]
         for refiner in self.refiners:
             look = functools.partial(refiner.refine, pyramid, leniency=self.leniency)
-            if refiner.looks_again:
+            if refiner.looks_again and not refiner.marks_only:
                 is_sure = found.evidence > math.exp(self.sure)
                 found = Candidates.joined([found.take(is_sure), in_batches(look, found.take(~is_sure), threads)])
             else:
