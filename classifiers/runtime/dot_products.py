@@ -66,6 +66,16 @@ def dot_total(builder: Any, bits: int, sums: Any) -> Any:
     return _by_register(builder, name, _TWO_BYTES[1], _WORD, halves, halves.type([1] * halves.type.count))
 
 
+def high_product(builder: Any, first: Any, second: Any) -> Any:
+    """The high halves of 16-bit products. LLVM misses x86's instruction once it has widened a factor outside a loop."""
+    n_bytes = min(2 * first.type.count, _TWO_BYTES[1] if _TWO_BYTES else 0)
+    if name := {16: "x86.sse2.pmulh.w", 32: "x86.avx2.pmulh.w", 64: "x86.avx512.pmulh.w.512"}.get(n_bytes):
+        return _by_register(builder, name, n_bytes, _SHORT, first, second)
+    wide = ir.VectorType(_WORD, first.type.count)
+    products = builder.mul(builder.sext(first, wide), builder.sext(second, wide))
+    return builder.trunc(builder.ashr(products, wide([16] * wide.count)), first.type)
+
+
 def _as(builder: Any, vector: Any, lane: Any) -> Any:
     return builder.bitcast(vector, ir.VectorType(lane, vector.type.count * vector.type.element.width // lane.width))
 

@@ -325,6 +325,12 @@ def rint(typing: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def high_product(typing: Any, left: Any, right: Any) -> Any:
+    """``left * right >> 16`` for int16 lanes, without overflow."""
+    return left(left, right), lambda context, builder, _, values: dot_products.high_product(builder, *values)
+
+
+@intrinsic
 def dot_add(typing: Any, words: Any, array: Any, index: Any, sums: Any) -> Any:
     """Add to each of `sums` the dot product of a lane of `words` with the four bytes of `array` at `index`.
 
@@ -359,6 +365,17 @@ def longest_run(typing: Any, array: Any, safe: Any) -> Any:
 def any_true(typing: Any, mask: Any) -> Any:
     """Whether any lane is true."""
     return types.boolean(mask), lambda c, builder, _, v: _call(builder, "vector.reduce.or", *v, result=cgutils.bool_t)
+
+
+@intrinsic
+def seldom(typing: Any, condition: Any) -> Any:
+    """`condition`, with a hint that it is usually false, so that the code it guards is kept out of the way."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(cgutils.bool_t, [cgutils.bool_t] * 2)
+        return builder.call(builder.module.declare_intrinsic("llvm.expect.i1", (), kind), [*values, cgutils.false_bit])
+
+    return types.boolean(types.boolean), lower
 
 
 @intrinsic

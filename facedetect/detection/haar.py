@@ -67,7 +67,7 @@ def feature_values(table: np.ndarray, origin: int, compiled: np.ndarray, row: in
     """One compiled feature on as many windows as the vector `lanes` holds, whose corners follow on from `origin`."""
     values = _rectangle_sums(table, origin, compiled, row, _A, lanes)
     values += _rectangle_sums(table, origin, compiled, row, _B, lanes) * compiled[row, _B_WEIGHT]
-    if compiled[row, _C_WEIGHT]:
+    if simd.seldom(compiled[row, _C_WEIGHT] != 0):
         values += _rectangle_sums(table, origin, compiled, row, _C, lanes) * compiled[row, _C_WEIGHT]
     return values
 
@@ -82,7 +82,7 @@ def window_contrast(table: np.ndarray, origin: int, compiled_contrast: np.ndarra
 @inline
 def contrast_unit(contrast: Any, power: int) -> Any:
     """The contrast, or for a `power` of 2 its square, scaled to about the same size."""
-    return simd.minimum(_high_product(contrast, contrast), 8191) << 2 if power == 2 else contrast
+    return simd.minimum(simd.high_product(contrast, contrast), 8191) << 2 if power == 2 else contrast
 
 
 @inline
@@ -90,10 +90,5 @@ def exceeds(table: np.ndarray, origin: int, compiled: np.ndarray, row: int, cont
     """Where a feature's value > threshold x its `contrast_unit` / 65,536; or for a power of 0, value > threshold."""
     limits = (contrast & 0) + threshold
     if compiled[row, POWER]:
-        limits = _high_product(contrast_unit(contrast, compiled[row, POWER]), limits)
+        limits = simd.high_product(contrast_unit(contrast, compiled[row, POWER]), limits)
     return feature_values(table, origin, compiled, row, contrast) > limits
-
-
-@inline
-def _high_product(a: Any, b: Any) -> Any:
-    return simd.astype((simd.astype(a, np.int32) * simd.astype(b, np.int32)) >> 16, np.int16)

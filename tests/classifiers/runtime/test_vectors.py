@@ -46,3 +46,19 @@ def test_gathering_converting_and_real_arithmetic():
     source, indices = np.arange(-50, 50, dtype=np.int16), np.array([5, 99, 0, 5, 60, 61, 7, 1])
     compute(source, indices, out := np.empty(8, np.float32))
     assert (out == np.sqrt(abs(source[indices])) / 3 + np.arange(8, dtype=np.float32)).all()
+
+
+@pytest.mark.parametrize("lanes", [4, 8, 16, 32])
+def test_the_high_product_is_exact_at_every_width(lanes):
+    @numba.njit
+    def compute(a, b, out):
+        for at in range(0, len(out), lanes):
+            if simd.seldom(at != 32):
+                simd.store(out, at, simd.high_product(simd.load(a, at, lanes), simd.load(b, at, lanes)))
+
+    a, b = np.random.default_rng(0).integers(-32768, 32768, (2, 96), np.int16)
+    a[:3], b[:3] = (-32768, -32768, 32767), (-32768, 32767, 32767)
+    expected = a.astype(int) * b >> 16
+    expected[32 : 32 + lanes] = 0
+    compute(a, b, out := np.zeros(96, np.int16))
+    assert (out == expected).all()

@@ -45,30 +45,33 @@ def draw_patch(
     step = size * shrink / object_size
     across = -step if mirrored else step
     left, top = (box[0] + box[2] / 2) * shrink - across * side / 2, (box[1] + box[3] / 2) * shrink - step * side / 2
-    grey = layout[octave, 0]
+    grey, blue, red = layout[octave, 0], layout[octave, min(1, layout.shape[1] - 1)], layout[octave, -1]
+    rows = np.empty((side, 3), np.uint32)
+    _list_rows(top, step, grey, rows)
     for first in range(0, side, _DRAWN):
         x = min(first, side - _DRAWN)  # the last vector overlaps the one before
         columns = _columns(left + x * across, across, grey[2])
         for y in range(side):
-            row = _row(pixels, grey, columns, top + (y + 0.5) * step)
-            simd.store(patch, (y + 1) * pitch + x + 1, simd.astype(row, np.uint8))
+            simd.store(patch, (y + 1) * pitch + x + 1, simd.astype(_row(pixels, grey, columns, rows, y), np.uint8))
+    _list_rows(top / CELL, step, red, rows[: side // CELL])
     for first in range(0, side // CELL, _DRAWN):
-        x, blue, red = (
-            min(first, side // CELL - _DRAWN),
-            layout[octave, min(1, layout.shape[1] - 1)],
-            layout[octave, -1],
-        )
-        columns, pairs = (
-            _columns(left / CELL + x * across, across, min(blue[2], red[2])),
-            simd.full(0, np.uint16, _DRAWN),
-        )
+        x = min(first, side // CELL - _DRAWN)
+        columns = _columns(left / CELL + x * across, across, red[2])
+        pairs = simd.full(NO_COLOUR << 8 | NO_COLOUR, np.uint16, _DRAWN)
         for y in range(len(patch) - pitch):
             if layout.shape[1] > 1:
-                down = top / CELL + (y + 0.5) * step
-                pairs = _row(pixels, blue, columns, down) | _row(pixels, red, columns, down) << 8
-            else:
-                pairs |= NO_COLOUR << 8 | NO_COLOUR
+                pairs = _row(pixels, blue, columns, rows, y) | _row(pixels, red, columns, rows, y) << 8
             simd.store(patch, (pitch + y) * pitch + CELL * x, simd.reinterpret(pairs, np.uint8))
+
+
+@inline
+def _list_rows(top: float, step: float, place: np.ndarray, rows: np.ndarray) -> None:
+    """For bilinear interpolation: where each row's two source rows start in their plane, and the second's 16ths."""
+    for y in range(len(rows)):
+        centre = top + (y + 0.5) * step
+        sixteenths = int(min(centre - 0.5, place[1] - 1) * 16 + 0.5) if centre > 0.5 else 0
+        rows[y, 0], rows[y, 1] = (sixteenths >> 4) * place[2], (sixteenths + 15 >> 4) * place[2]
+        rows[y, 2] = sixteenths & 15
 
 
 @inline
@@ -82,15 +85,17 @@ def _columns(left: float, step: float, width: int) -> tuple[int, Any, Any]:
 
 
 @inline
-def _row(pixels: np.ndarray, place: np.ndarray, columns: tuple[int, Any, Any], y: float) -> Any:
+def _row(pixels: np.ndarray, place: np.ndarray, columns: tuple[int, Any, Any], rows: np.ndarray, y: int) -> Any:
     first, choices, across = columns
-    sixteenths = int(min(y - 0.5, place[1] - 1) * 16 + 0.5) if y > 0.5 else 0
-    at, down = place[0] + (sixteenths >> 4) * place[2] + first, sixteenths & 15
-    upper = simd.reinterpret(simd.choose_bytes(simd.load(pixels, at, 16), choices), np.uint16)
-    lower = simd.reinterpret(simd.choose_bytes(simd.load(pixels, at + place[2] * (down > 0), 16), choices), np.uint16)
-    lefts = (upper & 255) * (16 - down) + (lower & 255) * down
-    rights = (upper >> 8) * (16 - down) + (lower >> 8) * down
-    return (lefts * (16 - across) + rights * across + 128) >> 8
+    upper = simd.reinterpret(
+        simd.choose_bytes(simd.load(pixels, place[0] + first + rows[y, 0], 16), choices), np.uint16
+    )
+    lower = simd.reinterpret(
+        simd.choose_bytes(simd.load(pixels, place[0] + first + rows[y, 1], 16), choices), np.uint16
+    )
+    upper = (upper & 255) * (16 - across) + (upper >> 8) * across
+    lower = (lower & 255) * (16 - across) + (lower >> 8) * across
+    return ((upper << 4) + (lower - upper) * rows[y, 2] + 128) >> 8
 
 
 @kernel
