@@ -5,7 +5,7 @@ import re
 import threading
 from typing import Any
 
-import av
+import av.filter
 
 _LOG_LEVEL = threading.Lock()  # which is one for the whole process
 
