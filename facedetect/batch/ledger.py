@@ -74,6 +74,7 @@ class OutputFolder:
             if not self.hides and _ends_hidden(ledger):
                 raise _refusal(path, self.path)
             ledger.write(json.dumps(line).encode() + b"\n")
+            ledger.flush()  # before the file appears
 
     def take_for_hiding(self, is_replaced: Callable[[str], bool]) -> list[Path]:
         """Make this a folder of hidden copies, or refuse it if outputs that show faces would stay in it.

@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 from facedetect.batch.job import Job
+from facedetect.batch.ledger import OutputFolder
 from facedetect.files import fingerprint
 from tests.media.helpers import portrait, start_command, wait_until, write_clip
 
@@ -185,3 +186,16 @@ def test_a_second_run_on_the_same_file_is_refused(cli, photo):
         first.communicate(b"photo.jpg\n")
     assert ran.status == 1 and "another run" in ran.err
     assert len(Path("r.jsonl").read_text().splitlines()) == 1
+
+
+def test_a_copy_is_on_record_before_it_appears(tmp_path, monkeypatch):
+    replace, owned = os.replace, []
+
+    def replace_and_ask_another_run(temporary, path):
+        replace(temporary, path)
+        owned.append(OutputFolder(tmp_path, 0, True, False).owns(path))
+
+    monkeypatch.setattr(os, "replace", replace_and_ask_another_run)
+    with OutputFolder(tmp_path, 0, True, False).writing(tmp_path / "a.jpg") as temporary:
+        temporary.write_bytes(b"a copy")
+    assert owned == [True]
