@@ -176,7 +176,8 @@ def open_live_video(
             raise TimeoutError from None
         raise InputError(f"{name}: not a video in a known format") from None
     with container:
-        n_pixels = max((stream.width * stream.height for stream in container.streams.video), default=0)
+        decoders = filter(None, (stream.codec_context for stream in container.streams.video))
+        n_pixels = max((decoder.width * decoder.height for decoder in decoders), default=0)
         yield Video(container, Source(io.BytesIO(), name), min(thread_count(None), 1 + n_pixels // _PIXELS_A_THREAD))
 
 

@@ -22,7 +22,8 @@ _EXPECTED = {  # the sound codecs that players expect in each container. FFmpeg 
     "flv": "aac mp3",
     "asf": "wmav1 wmav2 wmapro",
 }
-_ENCODERS = {"webm": "libopus", "mpeg": "mp2", "avi": "libmp3lame", "asf": "wmav2"}  # the others get AAC
+# The MP3 encoder in PyAV 19.2 fails at the end of every track.
+_ENCODERS = {"webm": "libopus", "mpeg": "mp2", "avi": "mp2", "asf": "wmav2"}  # the others get AAC
 _RATE = 48000
 _BITS_A_CHANNEL = 96000  # a second
 _LONGEST_LEAD_IN = 0.15  # seconds that a decoder needs to settle, and that are not played

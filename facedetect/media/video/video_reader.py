@@ -293,7 +293,8 @@ def _is_film(stream: Any) -> bool:
     """False for a still picture, the thumbnails of chapters, a layer of another track, or a track never sent."""
     flags = av.stream.Disposition
     extra = flags.timed_thumbnails | flags.still_image | flags.dependent
-    return not stream.disposition & extra and bool(stream.codec_context and stream.width) and stream.frames != 1
+    decoder = stream.codec_context
+    return not stream.disposition & extra and bool(decoder and decoder.width) and stream.frames != 1
 
 
 def sample_bits(frame: Any) -> int:
