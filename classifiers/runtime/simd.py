@@ -66,10 +66,10 @@ def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vecto
 
 def _call(builder: Any, name: str, *operands: Any, result: Any = None) -> Any:
     """Call one of LLVM's own functions, whose name ends in the type of its first operand."""
-    vector = operands[0].type
-    signature = ir.FunctionType(result or vector, [operand.type for operand in operands])
-    full_name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, full_name), operands)
+    first = operands[0].type
+    signature = ir.FunctionType(result or first, [operand.type for operand in operands])
+    ending = f"v{first.count}{first.element.intrinsic_name}" if isinstance(first, ir.VectorType) else first
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{ending}"), operands)
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, pointee: Any) -> Any:
@@ -370,12 +370,7 @@ def any_true(typing: Any, mask: Any) -> Any:
 @intrinsic
 def seldom(typing: Any, condition: Any) -> Any:
     """`condition`, with a hint that it is usually false, so that the code it guards is kept out of the way."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind = ir.FunctionType(cgutils.bool_t, [cgutils.bool_t] * 2)
-        return builder.call(builder.module.declare_intrinsic("llvm.expect.i1", (), kind), [*values, cgutils.false_bit])
-
-    return types.boolean(types.boolean), lower
+    return types.boolean(types.boolean), lambda c, builder, _, v: _call(builder, "expect", *v, cgutils.false_bit)
 
 
 @intrinsic

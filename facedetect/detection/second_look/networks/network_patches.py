@@ -53,7 +53,7 @@ def draw_patch(
         columns = _columns(left + x * across, across, grey[2])
         for y in range(side):
             simd.store(patch, (y + 1) * pitch + x + 1, simd.astype(_row(pixels, grey, columns, rows, y), np.uint8))
-    _list_rows(top / CELL, step, red, rows[: side // CELL])
+    _list_rows(top / CELL, step, red, rows[: side // CELL])  # blue has the same shape
     for first in range(0, side // CELL, _DRAWN):
         x = min(first, side // CELL - _DRAWN)
         columns = _columns(left / CELL + x * across, across, red[2])
@@ -86,16 +86,17 @@ def _columns(left: float, step: float, width: int) -> tuple[int, Any, Any]:
 
 @inline
 def _row(pixels: np.ndarray, place: np.ndarray, columns: tuple[int, Any, Any], rows: np.ndarray, y: int) -> Any:
-    first, choices, across = columns
-    upper = simd.reinterpret(
-        simd.choose_bytes(simd.load(pixels, place[0] + first + rows[y, 0], 16), choices), np.uint16
-    )
-    lower = simd.reinterpret(
-        simd.choose_bytes(simd.load(pixels, place[0] + first + rows[y, 1], 16), choices), np.uint16
-    )
-    upper = (upper & 255) * (16 - across) + (upper >> 8) * across
-    lower = (lower & 255) * (16 - across) + (lower >> 8) * across
+    upper = _mixed_across(pixels, place[0] + rows[y, 0], columns)
+    lower = _mixed_across(pixels, place[0] + rows[y, 1], columns)
     return ((upper << 4) + (lower - upper) * rows[y, 2] + 128) >> 8
+
+
+@inline
+def _mixed_across(pixels: np.ndarray, row_start: int, columns: tuple[int, Any, Any]) -> Any:
+    """One source row at these columns, in 16ths."""
+    first, choices, across = columns
+    pairs = simd.reinterpret(simd.choose_bytes(simd.load(pixels, row_start + first, 16), choices), np.uint16)
+    return (pairs & 255) * (16 - across) + (pairs >> 8) * across
 
 
 @kernel
