@@ -45,7 +45,15 @@ class User:
 
     def start(self, *arguments):
         self.cli(*arguments, "--fill", "-o", "out", "--report", "pages/check.html")
+        self.visit()
+
+    def visit(self):
         self.tab.goto(Path("pages/check.html").absolute().as_uri())
+        self.tab.wait_for_selector("#summary:not(:empty)")
+
+    def reload(self):
+        self.tab.reload()
+        self.tab.wait_for_selector("#summary:not(:empty)")
 
     def start_with(self, *records):
         Path("start.json").write_text(json.dumps(records))
@@ -85,7 +93,7 @@ class User:
         records, words = self.save()
         ran = self.cli(*words)
         assert ran.status == 0, ran.err
-        self.tab.reload()
+        self.reload()
         assert self.saving == "All corrections are applied"
         return records
 
@@ -120,14 +128,14 @@ def test_no_correction_is_lost_over_reloads_and_rounds(user, photo):
     user.press("c")
     _, first_command = user.save()
     assert user.saving.startswith("1 corrected file not applied yet: run the command with faces-")
-    user.tab.reload()
+    user.reload()
     assert user.tab.inner_text("#title") == "in/c.png (2 of 3)" and user.tab.text_content("#summary").endswith(
         "1 checked"
     )
     user.drag((100, 100), (130, 140))
     assert user.saving == "2 corrected files not applied yet: save, then run the command"
     user.cli(*first_command)  # the older file, by mistake
-    user.tab.reload()
+    user.reload()
     assert user.saving.startswith("1 corrected file not applied yet")
     user.apply()
     assert is_hidden(Image.open("out/b.png"), (20, 10, 40, 40)) and is_hidden(
@@ -156,7 +164,7 @@ def test_no_correction_is_lost_over_reloads_and_rounds(user, photo):
     _, words = user.save()
     Image.new("RGB", (240, 160), "red").save("out/c.png")  # retouched, so the run leaves it and fails
     assert user.cli(*words).status == 1
-    user.tab.reload()
+    user.reload()
     assert user.saving.startswith("1 corrected file not applied yet")
 
 
@@ -184,7 +192,7 @@ def test_mouse_and_keyboard_change_only_what_is_meant(user, photo):
 def test_two_tabs_share_their_corrections(user, photo):
     user.start_with({"image": photo("in/a.png"), "faces": [face(FACE), face(PATCH, 0.3)]})
     other = User(user.tab.context.new_page(), user.cli)
-    other.tab.goto(user.tab.url)
+    other.visit()
     for who in user, other:
         who.open("a.png")
     other.press("w")
@@ -192,6 +200,16 @@ def test_two_tabs_share_their_corrections(user, photo):
     user.press("n")
     (record,), _ = user.save()
     assert boxes(record) == [FACE, (110, 70, 20, 20)]
+
+
+def test_every_reload_finds_the_corrections(user, photo):
+    """Chromium gives an empty store, now and then, to a page that asks for it too soon."""
+    user.start_with({"image": photo("in/a.png"), "faces": []})
+    user.open("a.png")
+    user.press("n")
+    for _ in range(40):
+        user.reload()
+        assert user.saving.startswith("1 corrected file not applied yet")
 
 
 def test_a_browser_that_keeps_nothing_says_so(user, photo):

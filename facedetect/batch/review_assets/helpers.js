@@ -36,6 +36,15 @@ function clock(seconds) {
 const memory = {
   prefix: `facedetect ${location.pathname} `,
   hasFailed: false,
+  // Wait for this before all else. Chromium may get a page's request for localStorage before it has registered the
+  // page, and then silently gives it an empty store that saves nothing. It answers IndexedDB only after registering.
+  async open() {
+    try {
+      await indexedDB.databases();
+    } catch {
+      // Whether localStorage is switched off too shows when it is read.
+    }
+  },
   read(name) {
     try {
       return JSON.parse(localStorage.getItem(this.prefix + name));

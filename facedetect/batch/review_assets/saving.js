@@ -5,7 +5,7 @@
 "use strict";
 
 const fileName = () => `faces-${hash(inputs.map(input => `${input.name} ${input.signature}`).join())}.json`;
-let lastDownload = memory.read("last download");
+let lastDownload = null;
 
 function quoted(word) {
   if (run.isWindows) return /^[\w\\-]+$/.test(word) ? word : `'${word.replace(/['\u2018-\u201b]/g, "$&$&")}'`;
@@ -55,7 +55,6 @@ function drawSaving() {
 
 for (const button of document.querySelectorAll(".save")) button.onclick = save;
 $("shell").textContent = run.isWindows ? "PowerShell" : "a terminal";
-$("downloads").value = memory.read("downloads") ?? (run.isWindows ? "~\\Downloads" : "~/Downloads");
 $("downloads").oninput = () => {
   memory.write("downloads", $("downloads").value);
   $("command").textContent = nextCommand();
