@@ -16,6 +16,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+import setuptools
 from PIL import Image
 
 from classifiers.runtime import processor
@@ -48,6 +49,17 @@ def test_every_file_of_the_packages_would_be_installed():
         files = {path for path in (ROOT / package).rglob("*.*") if "__pycache__" not in path.parts}
         data = {path for pattern in patterns for path in (ROOT / package).glob(pattern)}
         assert {path for path in files if path.suffix != ".py"} == data
+
+
+def test_the_search_for_packages_finds_them_all_and_follows_no_link(tmp_path):
+    """Wine, for one, leaves a link to the root of the file system in build/, where pip would search for ever."""
+    settings = dict(PROJECT["tool"]["setuptools"]["packages"]["find"])
+    find = setuptools.find_namespace_packages if settings.pop("namespaces", True) else setuptools.find_packages
+    (tmp_path / "build").mkdir()
+    (tmp_path / "build" / "link").symlink_to(ROOT / "classifiers")
+    assert find(tmp_path) == []
+    folders = {path.parent for name in ("classifiers", "facedetect") for path in (ROOT / name).rglob("*.py")}
+    assert set(find(ROOT, **settings)) == {".".join(folder.relative_to(ROOT).parts) for folder in folders}
 
 
 def test_without_libgl_every_command_works(inputs):
@@ -106,7 +118,8 @@ def installs():
     with tempfile.TemporaryDirectory() as name:
         root = Path(name)
         root.chmod(0o755)
-        source = shutil.copytree(ROOT, root / "source", ignore=shutil.ignore_patterns(".git", ".venv", "__pycache__"))
+        ignored = shutil.ignore_patterns(".git", ".venv", "build", "__pycache__")
+        source = shutil.copytree(ROOT, root / "source", symlinks=True, ignore=ignored)
         git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
         for step in ["init", "-q"], ["add", "-A"], ["commit", "-qm", "Test"], ["clean", "-qxdf"]:
             subprocess.run([*git, *step], cwd=source, check=True)
