@@ -54,6 +54,8 @@ class Pyramid:
     """
 
     def __init__(self, planes: Planes) -> None:
+        if len({plane.shape for plane in planes.colour}) > 1:
+            raise ValueError("the planes of colour must have one shape")
         grey = planes.grey if min(planes.size) >= 2 else np.pad(planes.grey, (0, 1), "edge")
         arrays = [grey, *(plane for plane in planes.colour if min(planes.colour[0].shape) >= 2)]
         self.layout, size = _lay_out(*(array.shape for array in arrays))

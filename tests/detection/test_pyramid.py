@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from facedetect.detection.pyramid import Pyramid
+from facedetect.planes import Planes
 from tests.detection import naive
 
 
@@ -21,3 +22,9 @@ def test_each_octave_is_half_the_one_before(shape, n_octaves):
 def test_a_sliver_has_no_plane_under_two_pixels(shape):
     planes = Pyramid(naive.planes(np.random.default_rng(0), *shape))[0]
     assert min(planes.size) >= 2 and not planes.colour
+
+
+def test_colour_planes_of_two_shapes_are_refused():
+    grey, blue, red = (np.zeros(shape, np.uint8) for shape in [(16, 16), (8, 8), (8, 4)])
+    with pytest.raises(ValueError, match="one shape"):
+        Pyramid(Planes(grey, (blue, red)))
