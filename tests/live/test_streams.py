@@ -170,9 +170,10 @@ def streamed(format_name, codec, n_frames):
     """A clip as it is written to a pipe, without a length or an index."""
     chunks = []
     sink = type("Sink", (), {"write": lambda _, data: chunks.append(bytes(data))})()
-    with av.open(sink, "w", format_name, options={"movflags": "frag_keyframe+empty_moov"}) as output:
+    options = {"movflags": "frag_keyframe+empty_moov"} if format_name == "mp4" else {}
+    with av.open(sink, "w", format_name, options=options) as output:
         stream = output.add_stream(codec, 25, {"g": "5"}, width=240, height=160)
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         for _ in range(n_frames):
             output.mux(stream.encode(av.VideoFrame.from_image(portrait())))
         output.mux(stream.encode())

@@ -51,7 +51,7 @@ def clapper(path, codec="aac", rate=48000, layout="mono", start=0.0, sound_from=
     with av.open(str(path), "w", options=options) as output:
         pictures = output.add_stream(picture_codec, 25, width=32, height=32, bit_rate=200_000)
         sound = output.add_stream(codec, rate, {"strict": "experimental"}, layout=layout)
-        sound.bit_rate = 64000 if codec == "wmav2" else 0
+        sound.codec_context.bit_rate = 64000 if codec == "wmav2" else 0
         for index in range(round(25 * seconds)):
             frame = av.VideoFrame.from_image(Image.new("RGB", (32, 32), (255 * (index >= 25 * seconds - 10),) * 3))
             frame.pts, frame.time_base = index + round(25 * start), Fraction(1, 25)
@@ -205,9 +205,9 @@ def test_the_picture_keeps_its_shape(suffix, aspect):
     copy(write_clip("in.mp4", [Image.new("RGB", (96, 128))] * 3, prepare=prepare, audio="aac"), f"out{suffix}")
     with av.open(f"out{suffix}") as container:
         stream = container.streams.video[0]
-        shape = float(stream.sample_aspect_ratio or 1) * stream.width / stream.height
+        shape = float(stream.sample_aspect_ratio or 1) * stream.codec_context.width / stream.codec_context.height
         assert shape == pytest.approx(aspect * 96 / 128, rel=0.01)
-        assert stream.width == 96 or suffix in (".mpg", ".webm")  # which get square pixels
+        assert stream.codec_context.width == 96 or suffix in (".mpg", ".webm")  # which get square pixels
     copy(f"out{suffix}", "again.mkv").check()
 
 
