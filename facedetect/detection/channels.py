@@ -71,13 +71,6 @@ def colour_channels(pixels: np.ndarray, start: int, pitch: int, blue: Any, red: 
 
 
 @inline
-def clear_colour(colour: np.ndarray) -> None:
-    """Make planes of Cb and Cr, whose rows are a multiple of 16 long, those of a grey picture."""
-    for at in range(0, colour.size, 16):
-        simd.store(colour, at, simd.full(NO_COLOUR, np.uint8, 16))
-
-
-@inline
 def _centred(difference: Any) -> Any:
     return simd.minimum(simd.maximum(simd.astype(difference, np.int16) - NO_COLOUR // 2, 0), CELL_MAX)
 

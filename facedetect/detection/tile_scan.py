@@ -10,9 +10,10 @@ import numpy as np
 
 from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline, kernel
+from facedetect.planes import NO_COLOUR
 
 from .cascade import run_stages
-from .channels import CELL, LANES, N_GREY_CHANNELS, clear_colour
+from .channels import CELL, LANES, N_GREY_CHANNELS
 from .haar import window_contrast
 from .integral import integrate, shapes_needed
 from .pyramid import plane_at
@@ -65,7 +66,7 @@ def scan_tile(
     pixels, colour = np.empty(shapes[0], np.uint8), np.empty(shapes[1], np.uint8)
     resize_region(plane_at(pyramid, places[0]), level_width / 1, level_height / 1, left - 1.0, top - 1.0, pixels)
     if n_channels > N_GREY_CHANNELS and len(places) == 1:
-        clear_colour(colour)
+        colour.fill(NO_COLOUR)
     for plane in range(min(n_channels - N_GREY_CHANNELS, len(places) - 1)):
         source = plane_at(pyramid, places[1 + plane])
         resize_region(source, level_width / CELL, level_height / CELL, left / CELL, top / CELL, colour[plane])

@@ -22,12 +22,10 @@ class Model(Protocol):
     @property
     def colour(self) -> bool:
         """Whether it looks at colour. If not, the colour planes need not be decoded."""
-        ...
 
     @property
     def label(self) -> str:
         """The name of what it finds."""
-        ...
 
     @property
     def has_landmarks(self) -> bool: ...
@@ -35,11 +33,9 @@ class Model(Protocol):
     @property
     def least_size(self) -> float:
         """The size in pixels under which it finds nothing, whatever the `min_size`."""
-        ...
 
     def find(self, planes: Planes, query: Query) -> np.ndarray:
         """An array of `facedetect.boxes.DETECTION` records: best first, neither rounded nor clipped."""
-        ...
 
 
 def load_model(path: str | os.PathLike[str] | None) -> Model:

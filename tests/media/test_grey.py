@@ -52,8 +52,9 @@ def test_grey_matches_opencv():
     assert np.array_equal(to_grey(pixels, bgr=True), cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY))
 
 
-def test_any_layout_is_read_by_one_compiled_kernel():
+def test_any_layout_is_read_by_one_compiled_kernel(monkeypatch):
     importlib.import_module("numba")  # without it, cached code is loaded and no signature is recorded
+    monkeypatch.setattr(_weigh, "_by_kinds", {})  # an earlier test may have loaded it so
     pixels = RANDOM.integers(1, 256, (400, 300, 4), np.uint8)
     frozen = pixels.copy()
     frozen.flags.writeable = False

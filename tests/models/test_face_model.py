@@ -136,7 +136,8 @@ def test_the_work_for_a_photo_stays_under_its_ceiling(shared, monkeypatch):
     model, work, run = load_model(None), Counter(), Refiner.run
 
     def counted(refiner, pyramid, found):
-        work["multiply-adds"] += len(found.boxes) * refiner.network.architecture.multiply_adds
+        for layer in refiner.network.architecture.layers:
+            work["multiply-adds"] += len(found.boxes) * len(layer.origins) * len(layer.taps) * layer.channels
         return run(refiner, pyramid, found)
 
     monkeypatch.setattr(Refiner, "run", counted)

@@ -121,11 +121,6 @@ class Architecture:
         hidden = self._add_layer(origin, ends, (1, 1, n_units))
         self._add_layer(origin, hidden.offsets.ravel(), (1, 1, math.ceil(n_outputs / CHANNEL_STEP) * CHANNEL_STEP))
 
-    @property
-    def multiply_adds(self) -> int:
-        """For one image."""
-        return sum(len(layer.origins) * len(layer.taps) * layer.channels for layer in self.layers)
-
     def repeated(self, offsets: np.ndarray, n_images: int = MOST_IMAGES) -> np.ndarray:
         """These offsets in the workspace of each image in turn."""
         return (self.size * np.arange(n_images)[:, None] + offsets).astype(np.uint32).ravel()

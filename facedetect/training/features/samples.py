@@ -7,9 +7,9 @@ import numpy as np
 from classifiers.runtime import simd
 from classifiers.runtime.kernel import inline, kernel
 from classifiers.runtime.threads import thread_ranges
-from facedetect.detection.cascade import Stages, Window, run_stages
+from facedetect.detection.cascade import STAGE_SIZE, Stages, Window, run_stages
 from facedetect.detection.channels import LANES
-from facedetect.detection.haar import POWER, compile_features, contrast_unit, exceeds, feature_values, window_contrast
+from facedetect.detection.haar import POWER, compile_features, contrast_unit, feature_values, window_contrast
 from facedetect.detection.second_look.patches import block_shape, block_strides, fill_block, patch_shape
 
 N_BINS = 64
@@ -42,10 +42,9 @@ class Samples:
         return sums[: len(self)], alive[: len(self)] != 0
 
     def goes_right(self, feature: np.ndarray, threshold: int) -> np.ndarray:
-        """Which samples one stump sends to its right leaf."""
-        right = np.empty(len(self._tables) * LANES, np.uint8)
-        self._each_block(_goes_right, self._contrast, self._compile(feature[None]), int(threshold), right)
-        return right[: len(self)].view(bool)
+        """Which samples one stump sends to its right leaf: those that pass a stage of it alone."""
+        features, thresholds, leaves = (np.array([x] * STAGE_SIZE, np.int16) for x in (feature, threshold, (0, 1)))
+        return self.run(Stages(features, thresholds, leaves, stage_thresholds=np.ones(1, np.int16)))[1]
 
     def values(self, features: np.ndarray) -> np.ndarray:
         """Feature values on the scale of stump thresholds, as float32 (n_features, n_samples)."""
@@ -105,23 +104,6 @@ def _run(
         totals, passed = run_stages(tables, origin, stumps, 0, len(stumps), contrast, zero, zero == 0)
         simd.store(sums, block * LANES, totals)
         simd.store(alive, block * LANES, simd.astype(passed, np.int16))
-
-
-@kernel
-def _goes_right(
-    tables: np.ndarray,
-    start: int,
-    stop: int,
-    contrast_corners: np.ndarray,
-    compiled: np.ndarray,
-    threshold: int,
-    out: np.ndarray,
-) -> None:
-    for block in range(start, stop):
-        origin = block * tables[0].size
-        contrast = _contrast(tables, origin, contrast_corners)
-        right = exceeds(tables, origin, compiled, 0, contrast, threshold)
-        simd.store(out, block * LANES, simd.astype(right, np.uint8))
 
 
 @inline
