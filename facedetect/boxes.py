@@ -22,6 +22,7 @@ class Query(NamedTuple):
     max_size: int | None = None
     threads: int | None = None
     fast: bool = False
+    thorough: bool = False  # hiding's own: unless it is `fast`, doubtful candidates are given up later
 
 
 def detections(boxes: Any, scores: Any, landmarks: Any = np.nan) -> np.ndarray:

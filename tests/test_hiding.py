@@ -11,11 +11,13 @@ from PIL import Image, ImageOps
 import facedetect
 from facedetect import Detector, Face
 from facedetect.boxes import Query, detections, overlaps
+from facedetect.detection.grouping import Candidates
+from facedetect.detection.model import CascadeModel
 from facedetect.face import faces_to_hide
 from facedetect.planes import Planes
 from facedetect.search.hiding import HidingSearch
 from facedetect.training.readers import read_annotations
-from tests.media.helpers import TO_STORED, detail, portrait, read_clip, write_clip
+from tests.media.helpers import FACE, TO_STORED, detail, overlap, portrait, read_clip, write_clip
 
 pytestmark = pytest.mark.usefixtures("scratch")
 
@@ -137,13 +139,21 @@ def test_few_faces_are_missed_and_few_patches_stray_in_real_photos(shared, turn)
     assert np.mean(missed) <= MOST_MISSED and n_strays / len(labelled) <= MOST_STRAYS
 
 
+@pytest.mark.parametrize("rival", [(64, 0, 150, 150), (100, 38, 16, 16)], ids=["a loose window", "one on an eye"])
+def test_a_face_is_hidden_though_the_scan_far_prefers_another_window_there(rival, monkeypatch):
+    hits = Candidates.of(np.array([rival, FACE]), np.array([100.0, 1]), np.zeros(2))
+    monkeypatch.setattr(CascadeModel, "hits", lambda *_: hits)
+    assert left_showing(PHOTO, features()) == 0
+    assert any(overlap(face.box, FACE) > 0.5 and face.score > 0.9 for face in facedetect.detect(PHOTO, for_hiding=True))
+
+
 class Capricious:
     """A model whose detections are unrelated from one scan to the next, as if each setting reshuffled them."""
 
     least_size = 10
 
     def find(self, planes, query):
-        threshold, min_size, max_size, _, fast = query
+        threshold, min_size, max_size, _, fast, _ = query
         rng = np.random.default_rng([*planes.grey[0, :8], min_size, max_size or 0, fast])
         sides = rng.uniform(min_size, max_size or 70, (25, 1)) * rng.uniform(0.8, 1.2, (25, 2))
         scores = rng.random(25) ** 4 * rng.choice([0.45, 1])

@@ -23,6 +23,7 @@ from .sliding_window import Scanner
 
 MOST_ENLARGEMENT = 2
 """Objects smaller than the window's are found by enlarging the image, at most this much."""
+_MORE_LENIENT = 1.4
 
 
 @dataclass(frozen=True)
@@ -54,9 +55,10 @@ class CascadeModel:
         """As `facedetect.models.Model.find`."""
         if not planes.grey.size:
             return detections([], [])
-        threshold, min_size, max_size, threads, fast = query
+        threshold, min_size, max_size, threads, fast, thorough = query
         smallest, largest = self._smallest(planes, min_size, max_size, fast), max_size or math.inf
-        found = (self._hasty if fast else self).evidence(Pyramid(planes), smallest, largest, threads)
+        model = self._hasty if fast else self._thorough if thorough else self
+        found = model.evidence(Pyramid(planes), smallest, largest, threads)
         log_odds = self.slope * np.log(found.evidence) + self.intercept + np.log(self.prior(found.boxes))
         scores = 0.5 + 0.5 * np.tanh(log_odds / 2)
         wanted, least = scores >= threshold, min_size if min_size and min_size > self.usual_size else None
@@ -113,6 +115,11 @@ class CascadeModel:
             views = tuple(replace(view, base=view.base + rise) for view, rise in zip(views, rises, strict=True))
         cascade, second_look = cascade.pruned(haste.pruning), self.second_look.hasty()
         return replace(self, cascade=cascade, views=views, second_look=second_look, leniency=self.leniency / 3)
+
+    @functools.cached_property
+    def _thorough(self) -> "CascadeModel":
+        """The model that a thorough search runs."""
+        return replace(self, second_look=self.second_look.thorough(), leniency=_MORE_LENIENT * self.leniency)
 
     @functools.cached_property
     def _scanner(self) -> Scanner:

@@ -140,6 +140,8 @@ def step_arrays(steps: Sequence[Step]) -> dict[str, Any]:
     for index, step in enumerate(steps):
         for prefix, part in (f"step{index}_", step.stages), (f"step{index}_regression_", step.regressor):
             arrays |= {prefix + name: getattr(part, name) for name in ("features", "thresholds", "leaves")}
+        if step.filters:
+            arrays[f"step{index}_least_sum"] = np.array(step.least_sum, float)
     return arrays
 
 
@@ -157,7 +159,8 @@ def read_steps(arrays: Mapping[str, np.ndarray], scan: Window) -> tuple[Step, ..
         vectors = checked_array(arrays, f"{prefix}regression_leaves", np.int16, None, N_OUTPUTS)
         regressor = Regressor(*_stumps(arrays, f"{prefix}regression_", window, len(vectors) - 1), vectors)
         require(row[4] > 0, "a step's weight must be positive")
-        steps.append(Step(window, stages, float(row[4]), regressor))
+        least_sum = checked_array(arrays, name, np.float64) if (name := f"{prefix}least_sum") in arrays else -np.inf
+        steps.append(Step(window, stages, float(row[4]), regressor, float(least_sum)))
     return tuple(steps)
 
 

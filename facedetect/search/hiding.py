@@ -44,8 +44,8 @@ class HidingSearch:
 
     def scan(self, planes: Planes, turn: int, smallest: int, largest: int | None, fast: bool = False) -> np.ndarray:
         """What the model finds between two sizes in one turn."""
-        threshold = min(self.query.threshold, self.turn_score)
-        return find_in_turn(self.model, planes, turn, Query(threshold, smallest, largest, self.query.threads, fast))
+        query = Query(min(self.query.threshold, self.turn_score), smallest, largest, self.query.threads, fast, True)
+        return find_in_turn(self.model, planes, turn, query)
 
     def _scans(self, planes: Planes) -> list[np.ndarray]:
         scan, least = functools.cache(functools.partial(self.scan, planes)), math.ceil(self.model.least_size)

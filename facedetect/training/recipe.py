@@ -54,6 +54,7 @@ class StepRecipe:
     stumps: int = setting(0, 0, _MAX_STUMPS, STAGE_SIZE)
     weight: float = setting(1.0, 0.01, 100)  # of the stumps' sum, against the logarithm of the scan's evidence
     regression_stumps: int = setting(0, 0, 4096)
+    filter_miss_rate: float = setting(0.0, 0, 0.5)  # if not 0, its stumps reject this share of the positives
 
     def __post_init__(self) -> None:
         check_fields(self, "a step's ")
@@ -178,6 +179,8 @@ class Recipe:
             raise InputError("the second look is by steps or by networks, not by both")
         if self.steps and not self.steps[-1].regression_stumps:
             raise InputError("the last step gives the box and the landmarks, so it needs regression_stumps")
+        if any(step.filter_miss_rate and (not step.stumps or step is self.steps[-1]) for step in self.steps):
+            raise InputError("a step with a filter_miss_rate needs stumps, and a step after it")
 
     @property
     def cropping(self) -> Cropping:

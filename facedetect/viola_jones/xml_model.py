@@ -49,7 +49,7 @@ class XmlModel:
 
     def find(self, planes: Planes, query: Query) -> np.ndarray:
         """As `facedetect.models.Model.find`. The size of a box is the mean of its width and height."""
-        threshold, min_size, max_size, threads, fast = query
+        threshold, min_size, max_size, threads, fast, _ = query
         sides = self.cascade.width, self.cascade.height
         smallest, largest = (
             tuple((size or 0) * 2 * side / sum(sides) for side in sides) for size in (min_size, max_size)

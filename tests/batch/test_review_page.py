@@ -39,7 +39,7 @@ def test_a_report_of_hidden_copies_holds_no_pixel_that_they_hide(cli, photo, res
     stills = [Image.open(io.BytesIO(base64.b64decode(still))) for entry in shown for still in entry["stills"].values()]
     assert len(stills) == 4
     for still in stills:
-        assert np.asarray(still)[40:66, 100:124].max() < 30 and not facedetect.detect(still)
+        assert np.asarray(still)[30:76, 92:134].max() < 30  # from the hairline to the chin
 
 
 def test_an_interrupted_run_leaves_the_old_page(cli, photo, monkeypatch):

@@ -27,7 +27,7 @@ RECIPE = Recipe(
     levels_per_octave=(2, 3),
     pruning=0.1,
     even_looks=True,
-    steps=(StepRecipe(20, (28, 30), regression_stumps=64), StepRecipe(28, (34, 36), 32, 2.0, 64)),
+    steps=(StepRecipe(20, (28, 30), 16, 0.5, 64, filter_miss_rate=0.02), StepRecipe(28, (34, 36), 32, 2.0, 64)),
 )
 
 
@@ -87,6 +87,11 @@ def test_a_run_stopped_after_each_step_gives_the_same_file(dataset, model_file, 
     assert (tmp_path / "a.npz").read_bytes() == (tmp_path / "b.npz").read_bytes() == model_file.read_bytes()
 
 
+def test_a_filter_is_saved_with_its_threshold_and_a_fast_search_keeps_it(model_file):
+    look = read_model(model_file).second_look
+    assert [step.filters for step in look.steps] == [step.filters for step in look.hasty().steps] == [True, False]
+
+
 def test_exact_outputs_give_back_the_labels_from_any_pose(dataset):
     targets = Targets(dataset.positives)
     examples = targets.candidates(300, np.random.default_rng(2))
@@ -110,7 +115,18 @@ def test_a_recipe_with_steps_reads_back(tmp_path):
     assert read_recipe(tmp_path / "recipe.toml") == RECIPE
 
 
-@pytest.mark.parametrize("step", ["stumps = 8", "window = [31, 30]", "window = 30", "window = [64, 30]", "size = 3"])
+@pytest.mark.parametrize(
+    "step",
+    [
+        "stumps = 8",
+        "window = [31, 30]",
+        "window = 30",
+        "window = [64, 30]",
+        "size = 3",
+        "regression_stumps = 8\nstumps = 8\nfilter_miss_rate = 0.1",
+        "filter_miss_rate = 0.1\n[[steps]]\nregression_stumps = 8",
+    ],
+)
 def test_a_step_that_cannot_work_is_refused(step, tmp_path):
     (tmp_path / "recipe.toml").write_text(f"[[steps]]\n{step}")
     with pytest.raises(InputError, match=r"recipe\.toml"):

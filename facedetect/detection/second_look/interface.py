@@ -7,7 +7,7 @@ from classifiers.runtime.threads import thread_map
 from facedetect.detection.grouping import Candidates, group_hits
 from facedetect.detection.pyramid import Pyramid
 
-_BATCH = 128  # candidates that a thread looks at together
+BATCH = 128  # candidates that a thread looks at together
 
 
 class Haste(NamedTuple):
@@ -30,14 +30,17 @@ class SecondLook(Protocol):
 
     def refine(self, pyramid: Pyramid, hits: Candidates, threads: int | None) -> Candidates:
         """The objects. If it `has_landmarks`, those are their details."""
-        ...
 
     def hasty(self) -> "SecondLook":
         """A form for a fast search."""
-        ...
+        return self
+
+    def thorough(self) -> "SecondLook":
+        """A form for a thorough search."""
+        return self
 
 
-class GroupingOnly:
+class GroupingOnly(SecondLook):
     """The `SecondLook` of a cascade that has no other."""
 
     colour = has_landmarks = False
@@ -46,13 +49,10 @@ class GroupingOnly:
     def refine(self, pyramid: Pyramid, hits: Candidates, threads: int | None) -> Candidates:
         return group_hits(hits)
 
-    def hasty(self) -> "GroupingOnly":
-        return self
-
 
 def in_batches(look: Callable[[Candidates], Candidates], found: Candidates, threads: int | None) -> Candidates:
     """``look(found)``, shared among threads."""
-    if len(found.rows) <= _BATCH:
+    if len(found.rows) <= BATCH:
         return look(found)
-    batches = [found.take(slice(at, at + _BATCH)) for at in range(0, len(found.rows), _BATCH)]
+    batches = [found.take(slice(at, at + BATCH)) for at in range(0, len(found.rows), BATCH)]
     return Candidates.joined(thread_map(look, batches, threads))

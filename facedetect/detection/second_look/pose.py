@@ -32,6 +32,11 @@ class Poses(NamedTuple):
         x, y, width, height = boxes.T[:4]
         return cls(x + width / 2 + 1j * (y + height / 2), (width + height) / 2 * np.exp(1j * tilts), np.ones(len(x)))
 
+    def squares(self) -> np.ndarray:
+        """Upright boxes of their sizes, as rows of x, y, width and height."""
+        size = abs(self.axis)
+        return np.column_stack([self.centre.real - size / 2, self.centre.imag - size / 2, size, size])
+
     def take(self, chosen: Any) -> "Poses":
         return Poses(self.centre[chosen], self.axis[chosen], self.side[chosen])
 

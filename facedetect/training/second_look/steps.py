@@ -64,6 +64,9 @@ def train_steps(
                 regressor = fit_regressor(patches, wanted, window, settings.regression_stumps, fitting, threads)
             stages = _boost(objects, _still_wrong(negatives, photos), window, settings.stumps, recipe, fitting, threads)
             step = Step(window, stages, settings.weight, regressor)
+            if settings.filter_miss_rate:
+                least_sum = np.quantile(objects.run(step, None, threads)[0], settings.filter_miss_rate)
+                step = dataclasses.replace(step, least_sum=float(least_sum))
             yield step
         if len(step.regressor) and not is_last:
             mover = dataclasses.replace(step, stages=Stages.empty())
@@ -146,9 +149,7 @@ def _false_alarms(
 
 def _still_wrong(negatives: Examples, photos: Sequence[Photo]) -> Examples:
     """Less those that the regressors have moved on to an object."""
-    centre, size = negatives.poses.centre, abs(negatives.poses.axis)
-    boxes = np.column_stack([centre.real - size / 2, centre.imag - size / 2, size, size])
-    edges = np.searchsorted(negatives.indices, np.arange(len(photos) + 1))
+    boxes, edges = negatives.poses.squares(), np.searchsorted(negatives.indices, np.arange(len(photos) + 1))
     parts = zip(photos, itertools.pairwise(edges), strict=True)
     wrong = np.flatnonzero(np.concatenate([away_from(boxes[a:b], photo.boxes) for photo, (a, b) in parts]))
     if len(wrong) < _LEAST_EXAMPLES:

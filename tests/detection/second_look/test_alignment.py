@@ -1,9 +1,12 @@
+import dataclasses
+
 import numpy as np
 import pytest
 
 from facedetect.detection.cascade import UNIT, Window
 from facedetect.detection.pyramid import Pyramid
 from facedetect.detection.resize import kernel_ready
+from facedetect.detection.second_look.patches import draw_poses
 from facedetect.detection.second_look.pose import Poses
 from facedetect.detection.second_look.stumps.alignment import Step, align
 from facedetect.detection.second_look.stumps.regression import N_OUTPUTS, OUTPUT_UNIT, Regressor
@@ -78,3 +81,24 @@ def test_hopeless_candidates_are_given_up_and_the_others_are_unaffected(evidence
     _, all_totals, all_shapes = align(*arguments, np.full(3, 100.0))
     assert kept.tolist() == [index for index in range(3) if evidence[index] > 0]
     assert np.allclose(totals, all_totals[kept]) and np.allclose(np.hstack(shapes), np.hstack(all_shapes)[kept])
+
+
+def test_a_filter_drops_low_sums_and_those_beside_a_far_better_candidate():
+    rng = np.random.default_rng(3)
+    first, last = (random_step(rng, Window(20, 24, 14, 16)) for _ in range(2))
+    first, pyramid = dataclasses.replace(first, regressor=Regressor.empty()), Pyramid(naive.planes(rng, 100, 100))
+    apart = Poses(10.0 * np.arange(10) + 50j, np.full(10, 9 + 0j), np.ones(10))
+    sums = first.look(pyramid, apart, 1)[0]
+    steps = dataclasses.replace(first, least_sum=np.median(sums)), last
+    kept = align(steps, pyramid, apart, np.zeros(10))[0]
+    assert 0 < len(kept) < 10 and kept.tolist() == np.flatnonzero(sums >= np.median(sums)).tolist()
+    together = apart.take([sums.argmax()] * 3)
+    assert align(steps, pyramid, together, np.array([9.0, 0, 10]))[0].tolist() == [0, 2]
+
+
+def test_batches_and_threads_change_no_answer():
+    rng = np.random.default_rng(4)
+    step, pyramid = random_step(rng, Window(20, 24, 14, 16)), Pyramid(naive.planes(rng, 100, 100))
+    poses = random_poses(rng, 300)
+    whole = step.run(draw_poses(pyramid, poses, step.window))
+    assert all(map(np.array_equal, step.look(pyramid, poses, 2), whole))

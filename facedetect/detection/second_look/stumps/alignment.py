@@ -3,10 +3,12 @@
 A scan's window meets a face off centre, off size and tilted, and has few pixels of it. Once the face is aligned, the
 eyes of every example fall on the same Haar features, and stumps tell it from clutter far better (Chen et al. 2014).
 Each step draws the candidates in their present poses, and runs boosted stumps, a regressor or both on those patches.
-The regressor corrects the pose or, in the last step, gives the box and the landmarks.
+The regressor corrects the pose or, in the last step, gives the box and the landmarks. Drawing takes most of the time,
+so the first steps may be filters: they draw small patches, and pass few candidates on.
 """
 
 import functools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,23 +17,21 @@ import numpy as np
 
 from classifiers.runtime import simd
 from classifiers.runtime.kernel import kernel
+from classifiers.runtime.threads import thread_map
 from facedetect.detection.cascade import UNIT, Stages, Window, run_stages
-from facedetect.detection.grouping import LEAST_STRENGTH, Candidates, group_hits
+from facedetect.detection.grouping import LEAST_STRENGTH, Candidates, Overlaps, group_hits
 from facedetect.detection.haar import window_contrast
 from facedetect.detection.pyramid import Pyramid
-from facedetect.detection.second_look.interface import Haste, in_batches
-from facedetect.detection.second_look.patches import (
-    block_shape,
-    block_strides,
-    draw_poses,
-    fill_block,
-)
+from facedetect.detection.second_look.interface import BATCH, Haste, SecondLook
+from facedetect.detection.second_look.patches import block_shape, block_strides, draw_poses, fill_block
 from facedetect.detection.second_look.pose import MIRRORED_LANDMARKS, Poses
 
 from .regression import N_OUTPUTS, OUTPUT_UNIT, Regressor, regress
 
 _SCAN_SHARE = 0.25  # of a box; the scan's own, a mean of many windows, tempers the regressors' worst misses
 _HOPELESS = -4  # log-evidence, were the later steps to judge as the earlier ones have
+# The scan's sums often favour a loose window over the face inside it. Where filters make them cheap, both go on.
+_PROPOSALS, _RIVALS = Overlaps(0.55, 0.55, math.inf), Overlaps(math.inf, math.inf, 0.6, lead=10.0)
 _CANDIDATE_LANES = 8  # few, as a photo's candidates are, which keeps their integral images in the first cache
 
 
@@ -41,6 +41,17 @@ class Step:
     stages: Stages  # whose stage thresholds reject nothing
     weight: float  # of their sum, in a candidate's log-evidence
     regressor: Regressor
+    least_sum: float = -math.inf  # weighted, that a candidate needs to go on
+
+    @property
+    def filters(self) -> bool:
+        return self.least_sum > -math.inf
+
+    def look(self, pyramid: Pyramid, poses: Poses, threads: int | None) -> tuple[np.ndarray, np.ndarray]:
+        """`run` on the patches of these poses, in batches that the threads share."""
+        batches = [poses.take(slice(at, at + BATCH)) for at in range(0, max(len(poses.side), 1), BATCH)]
+        results = thread_map(lambda batch: self.run(draw_poses(pyramid, batch, self.window)), batches, threads)
+        return np.concatenate([sums for sums, _ in results]), np.hstack([outputs for _, outputs in results])
 
     def run(self, patches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each patch's weighted sum, and the regressor's outputs as (N_OUTPUTS, n_patches)."""
@@ -59,9 +70,7 @@ class Step:
 
 
 @dataclass(frozen=True, eq=False)
-class Steps:
-    """A `SecondLook`."""
-
+class Steps(SecondLook):
     steps: tuple[Step, ...]
     has_landmarks = True
     haste = Haste(pruning=0.6, stumps=384)
@@ -71,27 +80,24 @@ class Steps:
         return self.steps[0].window.colour
 
     def refine(self, pyramid: Pyramid, hits: Candidates, threads: int | None) -> Candidates:
-        found = group_hits(hits)
+        found = group_hits(hits, _PROPOSALS if self.steps[0].filters else Overlaps())
         found = found.take(found.evidence > 1.5 * LEAST_STRENGTH)  # a lone hit of the least strength is not worth it
-        found = in_batches(functools.partial(self._aligned, pyramid), found, threads)
-        usable = abs(found.boxes).max(axis=1) < 4 * pyramid.layout[0, 0].max()  # a damaged model's box may be anywhere
-        return group_hits(found.take(usable))
+        poses = Poses.of_boxes(found.boxes, found.details[:, 0])
+        kept, log_evidence, (boxes, landmarks) = align(self.steps, pyramid, poses, np.log(found.evidence), threads)
+        boxes += _SCAN_SHARE * (found.boxes[kept] - boxes)
+        usable = abs(boxes).max(axis=1) < 4 * pyramid.layout[0, 0].max()  # a damaged model's box may be anywhere
+        return group_hits(Candidates.of(boxes, np.exp(log_evidence.clip(-300, 300)), landmarks).take(usable))
 
     def hasty(self) -> "Steps":
-        """The last step judges alone, with the weight of all that do."""
+        """After any filters, the last step judges alone, with the weight of all that do."""
         *earlier, last = self.steps
-        weight = sum(step.weight for step in self.steps if len(step.stages))
-        return Steps((*(step for step in earlier if not len(step.stages)), replace(last, weight=weight)))
-
-    def _aligned(self, pyramid: Pyramid, found: Candidates) -> Candidates:
-        poses = Poses.of_boxes(found.boxes, found.details[:, 0])
-        kept, log_evidence, (boxes, landmarks) = align(self.steps, pyramid, poses, np.log(found.evidence))
-        boxes += _SCAN_SHARE * (found.boxes[kept] - boxes)
-        return Candidates.of(boxes, np.exp(np.minimum(np.maximum(log_evidence, -300), 300)), landmarks)
+        weight = sum(step.weight for step in self.steps if len(step.stages) and not step.filters)
+        earlier = [step for step in earlier if step.filters or not len(step.stages)]
+        return Steps((*earlier, replace(last, weight=weight)))
 
 
 def align(
-    steps: Sequence[Step], pyramid: Pyramid, poses: Poses, evidence: np.ndarray
+    steps: Sequence[Step], pyramid: Pyramid, poses: Poses, evidence: np.ndarray, threads: int | None = None
 ) -> tuple[np.ndarray, np.ndarray, tuple[np.ndarray, np.ndarray]]:
     """Take candidates with this log-evidence through the steps, and give up those that prove hopeless on the way.
 
@@ -100,7 +106,7 @@ def align(
     indices, totals = np.arange(len(evidence)), np.zeros(len(evidence))
     judged, full_weight = 0.0, sum(step.weight for step in steps if len(step.stages))
     for step in steps:
-        sums, outputs = step.run(draw_poses(pyramid, poses, step.window))
+        sums, outputs = step.look(pyramid, poses, threads)
         totals += sums
         if step is steps[-1]:
             break
@@ -108,9 +114,19 @@ def align(
             poses = poses.moved(outputs)
         if len(step.stages):
             judged += step.weight
-            kept = (evidence[indices] + totals * (full_weight / judged) > _HOPELESS).nonzero()[0]
+            if step.filters:
+                kept = (sums >= step.least_sum).nonzero()[0]
+                kept = kept[_unrivalled(poses.take(kept), (evidence[indices] + totals)[kept])]
+            else:
+                kept = (evidence[indices] + totals * (full_weight / judged) > _HOPELESS).nonzero()[0]
             indices, totals, poses = indices[kept], totals[kept], poses.take(kept)
     return indices, evidence[indices] + totals, shapes(poses, outputs)
+
+
+def _unrivalled(poses: Poses, log_evidence: np.ndarray) -> np.ndarray:
+    """The indices of those that do not share their place with a far better one."""
+    rivals = Candidates.of(poses.squares(), np.exp(log_evidence.clip(-300, 300)), np.arange(len(log_evidence)))
+    return group_hits(rivals, _RIVALS).details[:, 0].round().astype(np.intp)
 
 
 def shapes(poses: Poses, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
