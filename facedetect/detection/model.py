@@ -23,7 +23,6 @@ from .sliding_window import Scanner
 
 MOST_ENLARGEMENT = 2
 """Objects smaller than the window's are found by enlarging the image, at most this much."""
-_MORE_LENIENT = 1.4
 
 
 @dataclass(frozen=True)
@@ -119,7 +118,7 @@ class CascadeModel:
     @functools.cached_property
     def _thorough(self) -> "CascadeModel":
         """The model that a thorough search runs."""
-        return replace(self, second_look=self.second_look.thorough(), leniency=_MORE_LENIENT * self.leniency)
+        return replace(self, second_look=self.second_look.thorough())
 
     @functools.cached_property
     def _scanner(self) -> Scanner:

@@ -24,7 +24,7 @@ from facedetect.search.rotations import QUARTER_TURNS, UPRIGHT, best_of_turns, f
 
 @dataclass(frozen=True)
 class HidingSearch:
-    """A `fast` query leaves out small faces, and `all_rotations` treats the turns alike."""
+    """A `fast` query leaves out small faces, and `all_rotations` scans every turn in full."""
 
     model: Model
     query: Query
@@ -43,8 +43,9 @@ class HidingSearch:
         return _without_doubles(best_first(found[wanted]))
 
     def scan(self, planes: Planes, turn: int, smallest: int, largest: int | None, fast: bool = False) -> np.ndarray:
-        """What the model finds between two sizes in one turn."""
-        query = Query(min(self.query.threshold, self.turn_score), smallest, largest, self.query.threads, fast, True)
+        """What the model finds between two sizes in one turn. Large upright faces matter most and cost least."""
+        threshold, thorough = min(self.query.threshold, self.turn_score), turn == UPRIGHT and largest is None
+        query = Query(threshold, smallest, largest, self.query.threads, fast, thorough)
         return find_in_turn(self.model, planes, turn, query)
 
     def _scans(self, planes: Planes) -> list[np.ndarray]:

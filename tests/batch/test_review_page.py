@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-import facedetect
 from facedetect import Face
 from facedetect.batch.review_page import ReviewPage, miss_risk
 from tests.media.helpers import portrait, write_clip
