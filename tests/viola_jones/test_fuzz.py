@@ -106,7 +106,7 @@ def arrays(request):
         arrays = dict(file)
     n_parts = len(arrays["ends"])
     arrays |= {name: arrays[name][: 4 * n_parts] for name in ("features", "thresholds", "leaves")}
-    for name in [name for name in arrays if name.startswith("step") and not name.startswith("steps")]:
+    for name in [name for name in arrays if name.startswith("step") and name != "steps" and arrays[name].ndim]:
         arrays[name] = arrays[name][: 4 + name.endswith("regression_leaves")]
     return arrays | {"floors": arrays["floors"][:n_parts], "ends": 4 * np.arange(1, n_parts + 1)}
 
