@@ -9,6 +9,7 @@ import ctypes
 import functools
 import importlib.machinery
 import importlib.util
+import operator
 import pickle
 import sys
 from collections.abc import Callable
@@ -22,6 +23,7 @@ from classifiers.runtime.fence import numba_folder
 
 _SCALARS = {bool: "bool", int: "int64", float: "float64", type(None): "none"}
 _UNPICKLE_ARGUMENTS = ctypes.c_char_p(b"ni")
+_of_array = operator.attrgetter("dtype", "ndim", "flags.num")
 _KEPT: list[Any] = []  # whatever machine code lives in or points to
 
 
@@ -34,15 +36,8 @@ class MachineCode(NamedTuple):
 
 def kinds(values: tuple[Any, ...]) -> tuple[Any, ...]:
     """A quick key: values of equal kinds have equal signatures."""
-    found = []
-    for value in values:
-        kind: Any = type(value)
-        if kind is np.ndarray:
-            kind = value.dtype, value.ndim, value.flags.num
-        elif kind is not int and isinstance(value, tuple):
-            kind = kind, kinds(value)
-        found.append(kind)
-    return tuple(found)
+    pairs = zip(values, map(type, values), strict=True)
+    return tuple([_of_array(v) if t is np.ndarray else (t, kinds(v)) if issubclass(t, tuple) else t for v, t in pairs])
 
 
 def signature(values: tuple[Any, ...]) -> str:

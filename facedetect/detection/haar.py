@@ -40,7 +40,7 @@ def compile_features(features: np.ndarray, strides: tuple[int, int, int], linear
     right, down = width * strides[2], height * strides[0]
     corners = np.stack([first, first + right, first + down, first + right + down], axis=-1)
     power = 1 + IS_TONE[channel[:, :1]] if linear else channel[:, :1] < N_GREY_CHANNELS
-    return np.hstack([corners.reshape(-1, 4 * N_RECTANGLES), weight[:, 1:], power], dtype=np.int32)
+    return np.hstack([corners.reshape(-1, 4 * N_RECTANGLES), weight[:, 1:], power]).astype(np.int32, order="C")
 
 
 def contrast_feature(n_columns: int, n_rows: int) -> np.ndarray:
@@ -55,11 +55,15 @@ def contrast_feature(n_columns: int, n_rows: int) -> np.ndarray:
 
 @inline
 def _rectangle_sums(table: np.ndarray, origin: int, compiled: np.ndarray, row: int, first: int, lanes: Any) -> Any:
-    top = simd.load(table, origin + compiled[row, first + 1], lanes)
-    top -= simd.load(table, origin + compiled[row, first], lanes)
-    bottom = simd.load(table, origin + compiled[row, first + 3], lanes)
-    bottom -= simd.load(table, origin + compiled[row, first + 2], lanes)
-    return bottom - top
+    at = np.intp(row) * compiled.shape[1] + first
+    return _along_edge(table, origin, compiled, at + 2, lanes) - _along_edge(table, origin, compiled, at, lanes)
+
+
+@inline
+def _along_edge(table: np.ndarray, origin: int, compiled: np.ndarray, at: int, lanes: Any) -> Any:
+    """A right corner's entries less the left's. Reads bound the scan's speed, so one read fetches both offsets."""
+    both = simd.lane(simd.reinterpret(simd.load(compiled, at, 2), np.int64), 0)
+    return simd.load(table, origin + (both >> 32), lanes) - simd.load(table, origin + (both & 0xFFFFFFFF), lanes)
 
 
 @inline

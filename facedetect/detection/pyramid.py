@@ -65,12 +65,9 @@ class Pyramid:
         _fill_octaves(self.pixels, self.layout)
         self.pixels.flags.writeable = False
 
-    def places(self, octave: int) -> np.ndarray:
-        """The `layout` of an octave, or of the last if there are not so many."""
-        return self.layout[min(octave, len(self.layout) - 1)]
-
     def __getitem__(self, octave: int) -> Planes:
-        grey, *colour = (plane_at.py_func(self.pixels, place) for place in self.places(octave))
+        """An octave, or the last if there are not so many."""
+        grey, *colour = (plane_at.py_func(self.pixels, at) for at in self.layout[min(octave, len(self.layout) - 1)])
         return Planes(grey, tuple(colour))
 
 

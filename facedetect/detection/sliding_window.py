@@ -17,18 +17,11 @@ from .cascade import UNIT, Cascade, Stages, Window
 from .channels import CELL, LANES
 from .grouping import DETAILS, EVIDENCE, LEAST_STRENGTH, Candidates
 from .pyramid import Level, Pyramid, plan_levels
-from .tile_scan import LEFT, LEVEL, SUM, TILE, TOP, VIEW, scan_tile, table_strides
+from .tile_scan import LEFT, LEVEL, SUM, TILE, TOP, VIEW, Tile, scan_tiles, table_strides
 
 _LEAST_SHOWN = 0.625  # of the largest object's width and height
 _MOST_DOUBLINGS = 2.5
-
-
-class Tile(NamedTuple):
-    level: int
-    left: int
-    top: int
-    n_columns: int
-    n_rows: int
+_LEAST_JOB = 8000  # cells
 
 
 class Scan(NamedTuple):
@@ -73,35 +66,36 @@ class Scanner:
         if len(cascade.branches) == 1:  # all of it is trunk, then, and may start on long vectors
             cascade = Cascade(cascade.window, cascade.stages, (Stages.empty(),))
         window, strides = self.window, table_strides(self.window.n_channels)
-        self._cells = window.n_columns, window.n_rows, window.row_step, window.n_channels, window.linear
-        self._program = cascade.stages.compile(strides, window.linear), cascade.ends, window.compile_contrast(strides)
+        stumps = cascade.stages.compile(strides, window.linear), cascade.ends, window.compile_contrast(strides)
+        self._program = window.n_columns, window.n_rows, window.row_step, window.n_channels, window.linear, *stumps
 
     def scan(self, pyramid: Pyramid, min_size: float, max_size: float, threads: int | None) -> Scan:
         """Search a picture for objects between these sizes. The order of the hits is repeatable."""
         _, height, width = pyramid.layout[0, 0].tolist()
-        blank, tiles = _plan(self.window, width, height, min_size, max_size)
-
-        def scan_one(tile: Tile) -> np.ndarray:
-            octave, width, height, scale, _ = blank.levels[tile.level]
-            doublings = min(max(math.log2(scale * self.window.object_size / self._usual_size), 0), _MOST_DOUBLINGS)
-            where = pyramid.pixels, pyramid.places(octave), width, height, *tile
-            return scan_tile(*where, round(UNIT * self._leniency * doublings), *self._cells, *self._program)
-
-        return Scan(np.concatenate([blank.hits, *thread_map(scan_one, tiles, threads)]), *blank[1:])
+        blank, jobs = _plan(self.window, width, height, min_size, max_size, self._leniency, self._usual_size)
+        hits = thread_map(lambda job: scan_tiles(pyramid.pixels, pyramid.layout, job, *self._program), jobs, threads)
+        return Scan(np.concatenate([blank.hits, *hits]), *blank[1:])
 
 
 @functools.lru_cache(256)
-def _plan(window: Window, width: int, height: int, min_size: float, max_size: float) -> tuple[Scan, list[Tile]]:
-    """A scan that has no hits yet, and its tiles."""
+def _plan(
+    window: Window, width: int, height: int, min_size: float, max_size: float, leniency: float, usual_size: float
+) -> tuple[Scan, list[np.ndarray]]:
+    """A scan that has no hits yet, and its tiles, in jobs that are worth handing to a thread."""
     fits = min(width / window.object_width, height / window.object_height) / _LEAST_SHOWN
     smallest, largest = min_size / window.object_size, min(max_size / window.object_size, fits)
     levels = plan_levels(width, height, smallest, largest, window.levels_per_octave) if largest >= smallest else []
-    tiles = []
+    jobs: list[list[Tile]] = []
     for index, level in enumerate(levels):
         across = _cut(level.width, window.width, window.object_width, window.overhang, LANES)
         down = _cut(level.height, window.height, window.object_height, window.overhang, window.row_step)
-        tiles += [Tile(index, x, y, columns, rows) for (y, rows), (x, columns) in itertools.product(down, across)]
-    return Scan(np.empty((0, 5), np.int32), levels, np.reshape([level[-2:] for level in levels], (-1, 2))), tiles
+        doublings = min(max(math.log2(level.scale_x * window.object_size / usual_size), 0), _MOST_DOUBLINGS)
+        for (y, rows), (x, columns) in itertools.product(down, across):
+            if not jobs or sum(tile.n_columns * tile.n_rows for tile in jobs[-1]) >= _LEAST_JOB:
+                jobs.append([])
+            jobs[-1].append(Tile(index, x, y, columns, rows, *level[:3], round(UNIT * leniency * doublings)))
+    blank = Scan(np.empty((0, 5), np.int32), levels, np.reshape([level[-2:] for level in levels], (-1, 2)))
+    return blank, [np.array(job, np.int64) for job in jobs]
 
 
 @functools.lru_cache(4096)

@@ -1,10 +1,10 @@
-"""The scan of one tile: resize, integrate, and run the cascade on every window.
+"""The scan of a tile: resize, integrate, and run the cascade on every window.
 
 Neighbouring windows read neighbouring entries of the integral images, so one stump runs on a whole vector of them.
 The first stumps run on long vectors. The survivors come in small clusters, and go on in short ones.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,22 +31,32 @@ _LONG_VECTOR_STUMPS = 48
 _SUMS, _ALIVE = 0, 2 * LANES
 
 
+class Tile(NamedTuple):
+    """The cells of a level at which some windows start."""
+
+    level: int
+    left: int
+    top: int
+    n_columns: int
+    n_rows: int
+    octave: int
+    level_width: int
+    level_height: int
+    head_start: int  # at which each window's sum begins
+
+
+_N_COLUMNS, _N_ROWS = map(Tile._fields.index, ("n_columns", "n_rows"))
+
+
 def table_strides(n_channels: int) -> tuple[int, int, int]:
     return n_channels * _PLANE, _PLANE, 1
 
 
 @kernel
-def scan_tile(
+def scan_tiles(
     pyramid: np.ndarray,
-    places: np.ndarray,
-    level_width: int,
-    level_height: int,
-    level: int,
-    left: int,
-    top: int,
-    n_columns: int,
-    n_rows: int,
-    head_start: int,
+    layout: np.ndarray,
+    tiles: np.ndarray,
     window_columns: int,
     window_rows: int,
     row_step: int,
@@ -56,31 +66,31 @@ def scan_tile(
     ends: np.ndarray,
     contrast_corners: np.ndarray,
 ) -> np.ndarray:
-    """The hits, as int32 rows, among the windows that start in these cells of a level.
+    """The hits, as int32 rows, in some tiles of the `Pyramid` that has these pixels and this layout."""
+    room = 0  # for every window to be a hit, which costs nothing until it is written to, and spares a test in the loop
+    for index in range(len(tiles)):
+        room += tiles[index, _N_COLUMNS] * ((tiles[index, _N_ROWS] - 1) // row_step + 1) * (len(ends) - 1)
+    hits, n_hits, scratch = np.empty((room, 5), np.int32), np.intp(0), np.empty(4 * LANES, np.int16)
+    for index in range(len(tiles)):
+        level, left, top, n_columns, n_rows, octave, width, height, head_start = tiles[index]
+        cell_rows, cell_columns = n_rows - 1 + window_rows, n_columns - 1 + window_columns
+        shapes, places = shapes_needed(cell_rows, cell_columns), layout[min(octave, len(layout) - 1)]
+        pixels, colour = np.empty(shapes[0], np.uint8), np.empty(shapes[1], np.uint8)
+        resize_region(plane_at(pyramid, places[0]), width / 1, height / 1, left - 1.0, top - 1.0, pixels)
+        if n_channels > N_GREY_CHANNELS and len(places) == 1:
+            colour.fill(NO_COLOUR)
+        for plane in range(min(n_channels - N_GREY_CHANNELS, len(places) - 1)):
+            source = plane_at(pyramid, places[1 + plane])
+            resize_region(source, width / CELL, height / CELL, left / CELL, top / CELL, colour[plane])
+        table = np.empty((cell_rows + 2, n_channels, _PLANE), np.int16)  # a spare row, for lanes past the last window
+        integrate(pixels, colour, cell_rows, cell_columns, linear, table)
 
-    `pyramid` and `places` are the pixels of a `Pyramid` and the layout of the level's octave. Every window's sum
-    begins at `head_start`.
-    """
-    cell_rows, cell_columns = n_rows - 1 + window_rows, n_columns - 1 + window_columns
-    shapes = shapes_needed(cell_rows, cell_columns)
-    pixels, colour = np.empty(shapes[0], np.uint8), np.empty(shapes[1], np.uint8)
-    resize_region(plane_at(pyramid, places[0]), level_width / 1, level_height / 1, left - 1.0, top - 1.0, pixels)
-    if n_channels > N_GREY_CHANNELS and len(places) == 1:
-        colour.fill(NO_COLOUR)
-    for plane in range(min(n_channels - N_GREY_CHANNELS, len(places) - 1)):
-        source = plane_at(pyramid, places[1 + plane])
-        resize_region(source, level_width / CELL, level_height / CELL, left / CELL, top / CELL, colour[plane])
-    table = np.empty((cell_rows + 2, n_channels, _PLANE), np.int16)  # a spare row, for lanes past the last window
-    integrate(pixels, colour, cell_rows, cell_columns, linear, table)
-
-    # Room for every window to be a hit costs nothing until it is written to, and spares a test in the loop.
-    hits = np.empty((n_columns * ((n_rows - 1) // row_step + 1) * (len(ends) - 1), 5), np.int32)
-    scratch = np.empty(4 * LANES, np.int16)
-    n_hits = _slide(table, n_columns, n_rows, row_step, head_start, stumps, ends, contrast_corners, scratch, hits)
-    for hit in range(n_hits):
-        hits[hit, LEVEL] = level
-        hits[hit, LEFT] = left + CELL * hits[hit, LEFT]
-        hits[hit, TOP] = top + CELL * hits[hit, TOP]
+        new = hits[n_hits:]
+        n_new = _slide(table, n_columns, n_rows, row_step, head_start, stumps, ends, contrast_corners, scratch, new)
+        for hit in range(n_new):
+            new[hit, LEVEL], new[hit, LEFT] = level, left + CELL * new[hit, LEFT]
+            new[hit, TOP] = top + CELL * new[hit, TOP]
+        n_hits += n_new
     return hits[:n_hits].copy()
 
 

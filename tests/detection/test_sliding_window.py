@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
-from facedetect.detection.cascade import Window
+from facedetect.detection.cascade import Cascade, Stages, Window
 from facedetect.detection.pyramid import Pyramid, plan_levels
 from facedetect.detection.sliding_window import Scanner
 from facedetect.planes import Planes
@@ -71,11 +71,15 @@ def test_the_vector_scan_finds_what_a_naive_one_does(shape, window, n_trunk, n_v
     assert set(map(tuple, scan.hits.tolist())) == expected
 
 
-def test_hits_do_not_depend_on_threads_or_on_how_the_array_is_stored():
+def test_hits_do_not_depend_on_threads_or_on_how_the_arrays_are_stored():
     rng = np.random.default_rng(3)
-    image, scanner = naive.texture(rng, 700, 900), Scanner(naive.random_cascade(rng, TALL, 8))
-    expected = scanner.scan(Pyramid(Planes(image)), 24, math.inf, threads=1).hits
+    image, cascade = naive.texture(rng, 700, 900), naive.random_cascade(rng, TALL, 8)
+    expected = Scanner(cascade).scan(Pyramid(Planes(image)), 24, math.inf, threads=1).hits
     assert len(expected)
+    trunk, *branches = (
+        Stages(*map(np.asfortranarray, vars(part).values())) for part in (cascade.trunk, *cascade.branches)
+    )
+    scanner = Scanner(Cascade(TALL, trunk, tuple(branches)))
     assert np.array_equal(
         scanner.scan(Pyramid(Planes(np.asfortranarray(image))), 24, math.inf, threads=3).hits, expected
     )
