@@ -133,9 +133,5 @@ class ConvolutionalNetwork(ProbabilisticClassifier):
         return super()._table(np.reshape(X, (len(X), -1)))
 
     def _images(self, X: np.ndarray) -> np.ndarray:
-        return (
-            ((X - self.centre_) / self.spread_)
-            .clip(-MOST_INPUT, MOST_INPUT)
-            .astype(np.float32)
-            .reshape(-1, *self._shape)
-        )
+        standardised = (X - self.centre_) / self.spread_
+        return standardised.clip(-MOST_INPUT, MOST_INPUT).astype(np.float32).reshape(-1, *self._shape)

@@ -116,10 +116,8 @@ class MLP(ProbabilisticClassifier):
             if max(self.loss_curve_) > 2 * max(first_loss, math.log(data.n_classes)):
                 raise ValueError(DIVERGED)
             if settled:
-                warn(
-                    ConvergenceWarning,
-                    "MLP does no better than guessing; scale the features or lower the learning rate",
-                )
+                advice = "scale the features or lower the learning rate"
+                warn(ConvergenceWarning, f"MLP does no better than guessing; {advice}")
         if not settled and self.tol is not None:
             warn(ConvergenceWarning, f"MLP's loss had not settled after {max_iter} epochs; raise max_iter")
 

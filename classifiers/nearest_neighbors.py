@@ -194,9 +194,6 @@ def _directions(X: Any) -> Any:
     X = without_duplicates(X)
     empty = squared_lengths(X) == 0
     values, places = X.data / np.repeat(row_lengths(X), np.diff(X.indptr)), X.indptr[:-1][empty]
-    parts = (
-        np.insert(values, places, 1),
-        np.insert(X.indices, places, X.shape[1]),
-        X.indptr + np.append(0, empty.cumsum()),
-    )
+    starts = X.indptr + np.append(0, empty.cumsum())
+    parts = np.insert(values, places, 1), np.insert(X.indices, places, X.shape[1]), starts
     return type(X)(parts, shape=(X.shape[0], X.shape[1] + 1))

@@ -46,9 +46,8 @@ def plot_decision_boundary(model: Any, X: Any, y: Any, *, ax: Any = None, resolu
     if points.shape[1] != 2:
         raise ValueError(f"a decision boundary is drawn for two features, and X has {points.shape[1]}")
     border = np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0) * 0.06, 1)
-    ticks = np.linspace(
-        points.min(axis=0) - border, points.max(axis=0) + border, check_count("resolution", resolution, 2)
-    )
+    resolution = check_count("resolution", resolution, 2)
+    ticks = np.linspace(points.min(axis=0) - border, points.max(axis=0) + border, resolution)
     across, up = np.meshgrid(*ticks.T)
     grid = np.column_stack((across.ravel(), up.ravel()))
     predicted = model.predict(grid).reshape(across.shape)

@@ -225,9 +225,8 @@ class Classifier(Parameters):
         y = validation.as_labels(y, n_samples)
         weights = validation.as_weights(sample_weight, n_samples)
         if self.class_weight is not None:
-            weights = validation.as_weights(
-                weights * validation.class_weights(self.class_weight, y, weights), n_samples
-            )
+            of_classes = validation.class_weights(self.class_weight, y, weights)
+            weights = validation.as_weights(weights * of_classes, n_samples)
         if (names := validation.column_names(X)) is not None:
             self.feature_names_in_ = names
         kept = weights > 0

@@ -95,9 +95,8 @@ def _pictures(args: argparse.Namespace) -> Pictures:
     crop = args.crop and Crop(margin, args.crop_size, "arcface" if args.arcface else args.align)
     thumbnail = args.thumbnail and Thumbnail(args.thumbnail)
     crop_suffix = args.crop_format and f".{args.crop_format}"
-    style = Style(
-        args.hide or "box", HIDING_MARGIN if args.margin is None else args.margin, args.shape or HIDING_SHAPES[0]
-    )
+    margin = HIDING_MARGIN if args.margin is None else args.margin
+    style = Style(args.hide or "box", margin, args.shape or HIDING_SHAPES[0])
     return Pictures(style, thumbnail, crop, crop_suffix, args.best_crop, args.quality)
 
 

@@ -46,10 +46,8 @@ def find_touching(tree: np.ndarray, left: float, top: float, right: float, botto
     while waiting < n_entries:
         first, waiting = (out[waiting] + 1) * _FAN, waiting + 1
         across = (simd.load(tree, first, _FAN) <= right) & (simd.load(tree, 2 * n_entries + first, _FAN) >= left)
-        down = (simd.load(tree, n_entries + first, _FAN) <= bottom) & (
-            simd.load(tree, 3 * n_entries + first, _FAN) >= top
-        )
-        touching = simd.bits(across & down)
+        tops, bottoms = simd.load(tree, n_entries + first, _FAN), simd.load(tree, 3 * n_entries + first, _FAN)
+        touching = simd.bits(across & (tops <= bottom) & (bottoms >= top))
         while touching:
             entry, touching = first + simd.lowest_bit(touching), touching & touching - 1
             if entry < first_leaf:

@@ -10,7 +10,7 @@ carries on from the trunk's sum, and a window that reaches the end of a branch i
 """
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -53,9 +53,7 @@ class Stages:
     def raised(self, first: float, last: float) -> "Stages":
         """With higher stage thresholds: the first and the last by this much, and those between in proportion."""
         stage_thresholds = self.stage_thresholds + np.rint(UNIT * np.linspace(first, last, len(self.stage_thresholds)))
-        return Stages(
-            self.features, self.thresholds, self.leaves, stage_thresholds.clip(-32768, 32767).astype(np.int16)
-        )
+        return replace(self, stage_thresholds=stage_thresholds.clip(-32768, 32767).astype(np.int16))
 
     def compile(self, strides: tuple[int, int, int], linear: bool) -> np.ndarray:
         """A row of int32 for each stump, for `run_stages` on tables of these strides."""

@@ -203,9 +203,8 @@ def _stumps(arrays: Mapping[str, np.ndarray], prefix: str, window: Window, count
     features = checked_array(arrays, f"{prefix}features", np.int16, count, N_RECTANGLES, 6)
     boxes = features[:, :, :WEIGHT].astype(int)
     far_corners = boxes[:, :, X : Y + 1] + boxes[:, :, WIDTH : HEIGHT + 1]
-    require(
-        (boxes >= 0).all() and (far_corners <= (window.n_columns, window.n_rows)).all(), "a feature leaves the window"
-    )
+    is_inside = (boxes >= 0).all() and (far_corners <= (window.n_columns, window.n_rows)).all()
+    require(is_inside, "a feature leaves the window")
     require((boxes[:, :, CHANNEL] < window.n_channels).all(), "a feature names an unknown channel")
     require((features[:, 0, WEIGHT] == 1).all(), "a feature's first rectangle must have weight 1")
     return features, checked_array(arrays, f"{prefix}thresholds", np.int16, count)

@@ -234,9 +234,8 @@ def format_recipe(recipe: Recipe) -> str:
         return f"[{', '.join(map(text, value))}]" if isinstance(value, tuple) else str(value)
 
     settings = {name: value for name, value in vars(recipe).items() if name not in (*_TABLES, *unused_settings(recipe))}
-    return lines(settings) + "".join(
-        f"\n[[{name}]]\n{lines(vars(t))}" for name in _TABLES for t in getattr(recipe, name)
-    )
+    tables = (f"\n[[{name}]]\n{lines(vars(table))}" for name in _TABLES for table in getattr(recipe, name))
+    return lines(settings) + "".join(tables)
 
 
 def unused_settings(recipe: Recipe) -> tuple[str, ...]:

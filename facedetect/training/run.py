@@ -114,9 +114,8 @@ def train_cascade(
     checkpoint = output.with_suffix(".xml.checkpoint" if plain.classic else ".checkpoint")
 
     log("reading the data")
-    parts = zip(
-        sort_datasets(one_or_more(dataset)), map(one_or_more, (annotations, positives, backgrounds)), strict=True
-    )
+    given_apart = map(one_or_more, (annotations, positives, backgrounds))
+    parts = zip(sort_datasets(one_or_more(dataset)), given_apart, strict=True)
     annotations, positives, backgrounds = ([*found, *named] for found, named in parts)
     sources = list_sources(annotations, positives, backgrounds, one_or_more(classes), plain.aspect, images=images)
     output.parent.mkdir(parents=True, exist_ok=True)

@@ -60,9 +60,8 @@ def add_steps(scheme: Soft, model: CascadeModel, targets: Targets, state: Checkp
         state = dataclasses.replace(state, steps=(*state.steps, step))
         pace = (time.monotonic() - start) / max(n_stumps(recipe.steps[n_resumed : len(state.steps)]), 1)
         seconds_left = pace * n_stumps(recipe.steps[len(state.steps) :])
-        context.reached(
-            state, Progress(len(state.steps), len(recipe.steps), 0, 0, seconds_left, "steps of the second look")
-        )
+        progress = Progress(len(state.steps), len(recipe.steps), 0, 0, seconds_left, "steps of the second look")
+        context.reached(state, progress)
     return fit_scores(dataclasses.replace(model, second_look=Steps(state.steps)), context.held_out, context.threads)
 
 

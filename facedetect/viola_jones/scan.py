@@ -145,11 +145,8 @@ def _scan_bands(grey: np.ndarray, bands: np.ndarray, cascade: _Compiled) -> np.n
     batch_table = _aligned_table((cascade.height + 1) * cascade.batch.row)
     slots = np.zeros(cascade.largest_tree * WINDOWS_AT_ONCE, np.float32)
     skips = np.empty(most_rows, np.int64)
-    batch = (
-        np.zeros(WINDOWS_AT_ONCE, np.int32),
-        np.zeros(WINDOWS_AT_ONCE, np.intp),
-        np.zeros(WINDOWS_AT_ONCE, np.float32),
-    )
+    count = WINDOWS_AT_ONCE
+    batch = np.zeros(count, np.int32), np.zeros(count, np.intp), np.zeros(count, np.float32)
     hits: list[float] = []
 
     for band in bands:

@@ -34,13 +34,8 @@ def compile_program(cascade: XmlCascade, layout: Layout, step: int, spacing: int
         tests = [cascade.code_sets.view(np.int32)]
     else:
         tests = [cascade.weights.view(np.int32), cascade.thresholds.view(np.int32), _put_shared_side_first(corners)]
-    columns = [
-        tree_sizes > 1,
-        slots * WINDOWS_AT_ONCE,
-        child_slots * WINDOWS_AT_ONCE,
-        cascade.leaves.view(np.int32),
-        corners,
-    ]
+    places = slots * WINDOWS_AT_ONCE, child_slots * WINDOWS_AT_ONCE
+    columns = [tree_sizes > 1, *places, cascade.leaves.view(np.int32), corners]
     return np.column_stack(columns + tests).astype(np.int32)[roots + tree_sizes - 1 - slots]
 
 

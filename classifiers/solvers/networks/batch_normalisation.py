@@ -45,9 +45,8 @@ def normalise(
             value = (simd.load(sums, pixel * width + channel, STEP) - mean) * scale + offset
             if len(shortcuts):
                 value += simd.astype(simd.load(units, shortcuts[pixel] + channel, STEP), np.float32)
-            simd.store(
-                units, places[pixel] + channel, simd.astype(simd.minimum(simd.maximum(value, 0), _TOP), np.int16)
-            )
+            value = simd.minimum(simd.maximum(value, 0), _TOP)
+            simd.store(units, places[pixel] + channel, simd.astype(value, np.int16))
 
 
 @kernel

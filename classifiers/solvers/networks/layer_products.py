@@ -64,11 +64,8 @@ class LayerProducts:
 
     def pass_back(self, errors: np.ndarray, step: float, weights: RoundedWeights, unit_errors: np.ndarray) -> None:
         """Add to each input's error the sum of weight times error over the units that see it."""
-        rows, origins, scales = (
-            self._rows[: len(errors)],
-            self._origins[: len(errors)],
-            self._scales(step * weights.step),
-        )
+        rows, origins = self._rows[: len(errors)], self._origins[: len(errors)]
+        scales = self._scales(step * weights.step)
         channels = np.arange(0, errors.shape[1], 2, dtype=np.uint32)
         for run, transposed in zip(self._runs, weights.backwards, strict=True):
             ending = -np.inf, np.inf, unit_errors.ravel()[self._layer.taps[run[0]] :], origins, origins

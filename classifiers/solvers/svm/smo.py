@@ -39,10 +39,8 @@ class Dual:
 
     def pulls(self) -> tuple[np.ndarray, np.ndarray]:
         """The residuals of the variables that can rise (others: -inf), and of those that can fall (others: inf)."""
-        return (
-            np.where(self.beta < self.high, self.residual, -np.inf),
-            np.where(self.beta > self.low, self.residual, np.inf),
-        )
+        can_rise, can_fall = self.beta < self.high, self.beta > self.low
+        return np.where(can_rise, self.residual, -np.inf), np.where(can_fall, self.residual, np.inf)
 
     def gap(self) -> float:
         rising, falling = self.pulls()

@@ -56,10 +56,8 @@ def fill_block(block: np.ndarray, patches: np.ndarray, first: int, linear: bool)
                 pixels[y, x] = patches[index, y, x]
         for y in range(n_rows - 1 if n_channels > N_GREY_CHANNELS else 0):
             for x in range(n_columns - 1):
-                colour[0, y, x], colour[1, y, x] = (
-                    patches[index, height + y, 2 * x],
-                    patches[index, height + y, 2 * x + 1],
-                )
+                colour[0, y, x] = patches[index, height + y, 2 * x]
+                colour[1, y, x] = patches[index, height + y, 2 * x + 1]
         integrate(pixels, colour, n_rows - 1, n_columns - 1, linear, plain)
         for y in range(n_rows):
             for channel in range(n_channels):

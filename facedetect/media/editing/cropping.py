@@ -148,9 +148,8 @@ def cut_aligned(
     Pillow's turning does not filter, so the region is first scaled to the final resolution.
     """
     half = complex(*size) / 2
-    corners = [
-        pose.centre + pose.across * step * corner for corner in (half, -half, half.conjugate(), -half.conjugate())
-    ]
+    offsets = half, -half, half.conjugate(), -half.conjugate()
+    corners = [pose.centre + pose.across * step * offset for offset in offsets]
     pad = _FILTER_REACH * max(step, 1)
     left, right = _span([corner.real / pixel_aspect for corner in corners], pad / pixel_aspect, picture.width)
     top, bottom = _span([corner.imag for corner in corners], pad, picture.height)

@@ -60,9 +60,8 @@ def false_alarms_sheet(result: Evaluation, threshold: float = THRESHOLD, name: s
     """The wrong boxes at `threshold`, surest first."""
     wrong = np.flatnonzero(~result.correct & (result.scores >= threshold))
     shown = wrong[:MOST_SNAPSHOTS]
-    snapshots = _snapshots(
-        result, result.boxes[shown], [f"score {x:.3f}" for x in result.scores[shown]], result.objects
-    )
+    captions = [f"score {score:.3f}" for score in result.scores[shown]]
+    snapshots = _snapshots(result, result.boxes[shown], captions, result.objects)
     title = f"{len(shown)} of {len(wrong):,} false alarms at threshold {threshold:g}, surest first."
     return contact_sheet(snapshots, f"{title} Orange: the box of {name or 'the model'}. Blue: labelled objects.")
 
@@ -131,10 +130,8 @@ def save_sheets(
 def _style(index: int, label: str, n_points: int) -> dict[str, Any]:
     """A dot marks where a model runs out of boxes, and shows a curve that is a single point."""
     style = {"color": series_colour(index), "linestyle": ("-", "--", ":", "-.")[index // 8 % 4], "marker": "o", "ms": 4}
-    return style | {
-        "label": plain_text(label.encode(errors="replace").decode()),
-        "markevery": [-1] if n_points else None,
-    }
+    label = plain_text(label.encode(errors="replace").decode())
+    return style | {"label": label, "markevery": [-1] if n_points else None}
 
 
 def _snapshots(result: Evaluation, rows: np.ndarray, captions: Sequence[str], others: np.ndarray) -> list[Snapshot]:

@@ -37,10 +37,8 @@ def fit_regressor(
     for stump in range(n_stumps):
         if stump % _BATCH == 0:
             drawn = np.sort(rng.permutation(len(patches))[:_SCREEN_SAMPLES])
-            screen, gains_of = (
-                Samples(patches[drawn], window, threads),
-                functools.partial(_gains, residuals[drawn], threads),
-            )
+            screen = Samples(patches[drawn], window, threads)
+            gains_of = functools.partial(_gains, residuals[drawn], threads)
             listed = shortlist(screen, gains_of, _CANDIDATES, 1, _SHORTLIST, rng)
             bins, ends = samples.bins(listed)
             gains = search_regression_stumps(bins, residuals, threads).gains

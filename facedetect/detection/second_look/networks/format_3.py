@@ -48,9 +48,8 @@ class Format3Refiner:
         if self.looks_again and self.has_landmarks:
             rolls = rolls_of(found.details.copy().view(complex).T)
         if len(rolled := np.flatnonzero((abs(rolls) > LEAST_ROLL) & (found.evidence > _LEAST_ODDS))):
-            poses = Poses.of_boxes(seen[rolled], rolls[rolled])._replace(
-                side=np.full(len(rolled), 1.0 - 2 * self.mirrored)
-            )
+            sides = np.full(len(rolled), 1.0 - 2 * self.mirrored)
+            poses = Poses.of_boxes(seen[rolled], rolls[rolled])._replace(side=sides)
             patches[rolled] = draw_poses(pyramid, poses, window)
         outputs = np.floor(self._program.run(inputs_of(patches, window))) / np.float32(SHORT_ONE)
         new = Candidates(read_outputs(outputs, seen, self.mirrored))

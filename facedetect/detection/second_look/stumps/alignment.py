@@ -55,10 +55,8 @@ class Step:
 
     def run(self, patches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each patch's weighted sum, and the regressor's outputs as (N_OUTPUTS, n_patches)."""
-        sums, outputs = (
-            np.empty(len(patches) + _CANDIDATE_LANES, np.int16),
-            np.empty((len(patches), N_OUTPUTS), np.int16),
-        )
+        sums = np.empty(len(patches) + _CANDIDATE_LANES, np.int16)
+        outputs = np.empty((len(patches), N_OUTPUTS), np.int16)
         _run(patches, np.empty(block_shape(self.window, _CANDIDATE_LANES), np.int16), *self._program, sums, outputs)
         return sums[: len(patches)] * (self.weight / UNIT), outputs.T / OUTPUT_UNIT
 
