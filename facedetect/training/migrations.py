@@ -15,9 +15,7 @@ from .data.dataset import Cropping
 from .recipe import NetworkRecipe, Recipe
 
 _ALWAYS_NAMED = 12  # the first fields of a recipe
-_SINCE_FORMAT_3 = (
-    "linear_tones surroundings photos good_overlap marks_only label replaces learning_rate filter_miss_rate"
-)
+_SINCE_FORMAT_3 = "linear_tones surroundings photos good_overlap marks_only label learning_rate filter_miss_rate"
 
 
 def recipe_as_begun(recipe: Recipe, given: Mapping[str, Any], begun_in: int) -> Recipe:

@@ -83,7 +83,6 @@ class NetworkRecipe:
     photos: int = setting(0, 0, 10**8)  # that are searched in each mining; 0 is all
     good_overlap: float = setting(0.65, 0.3, 1)  # from which its own box earns the full score
     marks_only: bool = False  # it gives the landmarks, and nothing else
-    replaces: bool = False  # the network before is left out of the model
     learning_rate: float = setting(0.003, 1e-5, 0.1)  # at its peak
 
     def __post_init__(self) -> None:
@@ -169,8 +168,6 @@ class Recipe:
         shapes = [None, *((one.window, one.convolutions, one.units, one.surroundings) for one in self.networks)]
         if any(network.fine_tunes and shapes[i] != shapes[i + 1] for i, network in enumerate(self.networks)):
             raise InputError("a network that fine_tunes needs the window, layers and surroundings of the one before")
-        if any(one.replaces and not one.fine_tunes for one in self.networks):
-            raise InputError("only a network that fine_tunes replaces the one before")
         if any(one.marks_only and (i == 0 or one is not self.networks[-1]) for i, one in enumerate(self.networks)):
             raise InputError("a network that marks_only must come last, after one that judges")
         if self.networks[1:] and self.networks[-1].marks_only and not any(self.networks[-2].landmark_weights):

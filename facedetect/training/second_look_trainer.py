@@ -10,13 +10,13 @@ from classifiers.runtime.threads import thread_map
 from facedetect.detection.cascade import STAGE_SIZE, Cascade
 from facedetect.detection.model import CascadeModel
 from facedetect.detection.pyramid import Pyramid
-from facedetect.detection.second_look.networks.chain import AnyRefiner, Networks
+from facedetect.detection.second_look.networks.chain import Networks
 from facedetect.detection.second_look.stumps.alignment import Steps
 
 from .checkpoint import Checkpoint
 from .context import Context, Progress
 from .data.dataset import Photo, planes_of
-from .recipe import NetworkRecipe, Recipe, StepRecipe
+from .recipe import StepRecipe
 from .scheme import Scheme
 from .second_look.network_mining import candidates_for_next
 from .second_look.network_training import TooFewMistakesError, calibrated, learn
@@ -38,13 +38,14 @@ def add_networks(scheme: Soft, alone: CascadeModel, state: Checkpoint, context: 
     model = _generous_model(scheme, state.cascade, alone, context)
     try:
         for index in range(len({refiner.network for refiner in state.refiners}), len(recipe.networks)):
-            proposer = dataclasses.replace(model, second_look=Networks(tuple(_in_use(state, recipe)), marked))
+            proposer = dataclasses.replace(model.thorough, second_look=Networks(state.refiners, marked))
             state = _add_network(proposer, index, state, context)
     except TooFewMistakesError:
         if recipe.networks_on_trial:
             return alone
         raise
-    refiners = tuple(dataclasses.replace(one, threshold=own.threshold) for one, own in _in_use(state, recipe).items())
+    settings = dict(zip(dict.fromkeys(one.network for one in state.refiners), recipe.networks, strict=True))
+    refiners = tuple(dataclasses.replace(one, threshold=settings[one.network].threshold) for one in state.refiners)
     model = dataclasses.replace(model, second_look=Networks(refiners, marked, recipe.sure, recipe.leniency))
     model = fit_scores(model, held_out, threads)
     return alone if recipe.networks_on_trial and not passes(model, alone, held_out, threads) else model
@@ -67,14 +68,6 @@ def add_steps(scheme: Soft, model: CascadeModel, targets: Targets, state: Checkp
 
 def n_stumps(steps: Sequence[StepRecipe]) -> int:
     return sum(step.stumps + step.regression_stumps for step in steps)
-
-
-def _in_use(state: Checkpoint, recipe: Recipe) -> dict[AnyRefiner, NetworkRecipe]:
-    """The refiners so far that no later network replaces, each with its settings."""
-    networks = list(dict.fromkeys(refiner.network for refiner in state.refiners))
-    replaced = {index - 1 for index, settings in enumerate(recipe.networks) if settings.replaces}
-    indices = {refiner: networks.index(refiner.network) for refiner in state.refiners}
-    return {refiner: recipe.networks[index] for refiner, index in indices.items() if index not in replaced}
 
 
 def _add_network(model: CascadeModel, index: int, state: Checkpoint, context: Context) -> Checkpoint:

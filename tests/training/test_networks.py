@@ -1,6 +1,7 @@
 """Colour and the networks of the second look, trained on drawings whose boxes and landmarks are known exactly."""
 
 import dataclasses
+import math
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from PIL import Image, ImageDraw
 
 import facedetect
 from facedetect.boxes import Query, overlaps, sizes
+from facedetect.detection.cascade import Window
 from facedetect.detection.pyramid import Pyramid
 from facedetect.detection.second_look.interface import GroupingOnly
 from facedetect.detection.second_look.networks.chain import Networks
@@ -112,20 +114,6 @@ def test_a_network_that_fine_tunes_needs_few_patches(dataset, tmp_path):
     check_red_faces_are_found_and_marked(tmp_path / "model.npz")
 
 
-def test_a_network_that_replaces_another_is_all_that_is_left_of_the_two(dataset, tmp_path):
-    first = dataclasses.replace(NETWORK, minings=1)
-    second = dataclasses.replace(first, patches=4096, fine_tunes=True, replaces=True, least_chance=0.01)
-    recipe, checkpoint = dataclasses.replace(RECIPE, networks=(first, second)), tmp_path / "run.checkpoint"
-    for name in "unbroken.npz", "resumed.npz":
-        save_model(model := trainer.train(dataset, recipe, checkpoint), tmp_path / name)
-        assert [(one.threshold, one.looks_again) for one in model.second_look.refiners] == [
-            (-4.595, False),
-            (-4.595, True),
-        ]
-    assert (tmp_path / "unbroken.npz").read_bytes() == (tmp_path / "resumed.npz").read_bytes()
-    check_red_faces_are_found_and_marked(tmp_path / "resumed.npz")
-
-
 def test_a_chain_that_sees_the_surroundings_and_marks_last_reads_back(dataset, tmp_path):
     judge = dataclasses.replace(NETWORK, minings=1, twice=False, surroundings=True)
     layers = (16, 2, 1), (16, 3, 2, 1), "residual"
@@ -221,6 +209,22 @@ def test_an_object_in_front_leaves_most_of_the_one_behind(monkeypatch):
     assert abs(grey[:, 1:-1:2, 1:-1:2].astype(int) - colour[..., 1]).mean() < 2
 
 
+def test_a_frame_spares_the_object_and_is_the_same_in_its_surroundings(monkeypatch):
+    monkeypatch.setattr(appearance, "_FRAMED_SHARE", 1)
+    boxes, widths = np.tile([0.25, 0, math.log(0.5), 0], (60, 1)), []
+    for window in Window(96, 96, 32, 32, colour=True), Window(48, 48, 16, 16, colour=True):
+        patches = np.full((60, *patch_shape(window)), 100, np.uint8)
+        appearance.frame_some(patches, window, boxes, np.random.default_rng(0))
+        is_photo, (left, right, top, bottom) = (
+            grey_of(patches, window) == 100,
+            np.array([6, 8, 4, 8]) * window.width // 12,
+        )
+        assert is_photo[:, 1 + top : 1 + bottom, 1 + left : 1 + right].all()
+        assert np.mean(colour_of(patches, window)[:, 0, 0] == 128) > 0.95  # a page has no colour
+        widths.append(is_photo[:, 1 + window.height // 2, 1:-1].mean(axis=1))
+    assert widths[0] == pytest.approx(widths[1], abs=0.04) and np.median(widths[0]) < 0.5
+
+
 def test_a_sure_candidate_is_spared_the_second_run(dataset, model_file, tmp_path):
     model, planes = read_model(model_file), planes_of(dataset.photos[0])
 
@@ -237,6 +241,22 @@ def test_a_fast_search_makes_no_second_run_even_without_a_mirror(model_file, tmp
     plain = tuple(dataclasses.replace(one, mirrored=False) for one in model.second_look.refiners)
     save_model(dataclasses.replace(model, second_look=Networks(plain)), tmp_path / "model.npz")
     assert len(read_model(tmp_path / "model.npz").second_look.hasty().refiners) == len(plain) - 1 == 1
+
+
+def test_a_thorough_search_is_more_lenient_towards_large_candidates(dataset, model_file):
+    model, pyramid = read_model(model_file), Pyramid(planes_of(dataset.photos[0]))
+    look = dataclasses.replace(model.second_look, leniency=1.0, keeps_nested=True)
+    model = dataclasses.replace(model, leniency=1.0, second_look=look)
+    usual, thorough = (one.hits(pyramid, model.usual_size, np.inf, 1) for one in (model, model.thorough))
+    assert {*map(tuple, usual.boxes)} < {*map(tuple, thorough.boxes)}
+
+    first = look.refiners[0]
+    large = usual.take([sizes(usual.boxes).argmax()])
+    strict = dataclasses.replace(first, weight=0.0, trust=0.0, bias=0.0, threshold=0.1)
+    look = dataclasses.replace(look, refiners=(strict,))
+    doublings = np.log2(sizes(first.run(pyramid, large).boxes).clip(24, 96)[0] / 24)
+    look = dataclasses.replace(look, leniency=0.07 / doublings)
+    assert [len(one.refine(pyramid, large, 1).rows) for one in (look, look.thorough())] == [0, 1]
 
 
 def test_the_scan_starts_above_the_least_size_by_its_reach(dataset, model_file, tmp_path):
@@ -284,7 +304,7 @@ def test_the_targets_lie_where_the_drawn_patch_shows_them(monkeypatch, view):
     )
     mined = network_mining.cut_examples(Pyramid(Planes(pixels)), seen, kinds, truth, False, windows, Shelf(None))
     examples, rng, patches = network_examples.NetworkExamples(mined, settings, Recipe()), np.random.default_rng(0), []
-    for name in "cover_some", "crowd_some", "cut_some":
+    for name in "cover_some", "crowd_some", "cut_some", "frame_some":
         monkeypatch.setattr(network_examples, name, lambda *_: None)
     monkeypatch.setattr(network_examples, "network_inputs", lambda drawn, _: patches.append(drawn) or drawn)
     examples.draw(draws := examples.plan(np.zeros(40, int), rng), rng)
@@ -330,7 +350,6 @@ def test_a_recipe_with_networks_reads_back(tmp_path):
         "convolutions = [[16, 40, 1]]",
         "object_size = 3",
         "fine_tunes = true",
-        "replaces = true",
         "landmark_weights = 1",
         "marks_only = true",
         "convolutions = [[16, 3, 1, 1]]",

@@ -1,7 +1,7 @@
 """Keeping a face's looks from deciding whether it is found.
 
 Public face sets are mostly of light, bare faces. So the darkest faces are drawn twice as often, and the second look
-sees some that are shaded over the skin, the jaw or the eyes, masked, or partly covered.
+sees some that are shaded over the skin, the jaw or the eyes, masked, partly covered, or framed by a plain page.
 """
 
 import functools
@@ -19,7 +19,7 @@ _DARK_SHARE = 0.2
 # Each part's ellipse in the box's half-widths and half-heights: centre y, half-width, half-height; and how often.
 _SKIN, _JAW, _EYES = (0.05, 0.95, 0.95, 0.12), (0.75, 0.85, 0.45, 0.04), (-0.2, 0.85, 0.2, 0.04)
 _MASK = 0.65, 0.8, 0.55, 0.05
-_COVERED_SHARE, _CROWDED_SHARE = 0.1, 0.08
+_COVERED_SHARE, _CROWDED_SHARE, _FRAMED_SHARE = 0.1, 0.08, 0.05
 _HEAD = -0.1, 1.0, 1.25
 
 
@@ -75,6 +75,17 @@ def crowd_some(
         patches[both[at]] = patches[both[at]] * (1 - share) + front * share
 
 
+def frame_some(patches: np.ndarray, window: Window, boxes: np.ndarray, rng: np.random.Generator) -> None:
+    """Make some a thumbnail on a plain page. A box is its centre and the logarithms of its sides, in object sizes."""
+    for index in np.flatnonzero(rng.random(len(patches)) < _FRAMED_SHARE):
+        reach = np.exp(boxes[index, 2:]) / 2 + rng.exponential(0.25, (2, 2))
+        low, high = (window.object_size * (boxes[index, :2] + side)[:, None] for side in (-reach[0], reach[1]))
+        places = np.arange(window.width + 2) - window.width / 2 - 0.5
+        across, down = (np.minimum(places - low, high - places) + 0.5).clip(0, 1)
+        share, page = _in_colour_too(window, np.outer(down, across)), np.clip(rng.uniform(-200, 380), 0, 255)
+        patches[index] = patches[index] * share + _flat(window, page, NO_COLOUR, NO_COLOUR) * (1 - share) + 0.5
+
+
 def _moved(patch: np.ndarray, window: Window, right: int, down: int) -> np.ndarray:
     """A copy that is moved by so many cells, with zeros where it has left."""
     moved = np.zeros_like(patch)
@@ -93,8 +104,12 @@ def _ellipse(window: Window, centre: float, half_width: float, half_height: floa
     """How much of each entry of a patch it covers."""
     u = (np.arange(window.width + 2) - window.width / 2 - 0.5) / (window.object_width / 2)
     v = (np.arange(window.height + 2)[:, None] - window.height / 2 - 0.5) / (window.object_height / 2)
+    return _in_colour_too(window, (2.5 - 2 * np.hypot(u / half_width, (v - centre) / half_height)).clip(0, 1))
+
+
+def _in_colour_too(window: Window, grey: np.ndarray) -> np.ndarray:
     shares = np.zeros(patch_shape(window), np.float32)
-    grey_of(shares, window)[:] = grey = (2.5 - 2 * np.hypot(u / half_width, (v - centre) / half_height)).clip(0, 1)
+    grey_of(shares, window)[:] = grey
     if window.colour:
         colour_of(shares, window)[:] = grey[1:-1:2, 1:-1:2, None]
     return shares

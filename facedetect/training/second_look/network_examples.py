@@ -12,7 +12,7 @@ from facedetect.detection.second_look.patches import patch_shape
 from facedetect.detection.second_look.pose import LEAST_PIXELS, MIRRORED_LANDMARKS
 from facedetect.detection.second_look.warp import ANGLE, CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y
 from facedetect.training.recipe import NetworkRecipe, Recipe
-from facedetect.training.sampling.appearance import cover_some, crowd_some, mask_some, shade_some
+from facedetect.training.sampling.appearance import cover_some, crowd_some, frame_some, mask_some, shade_some
 from facedetect.training.sampling.distortion import BLUR, distort, random_distortions
 from facedetect.training.sampling.positives import cut_some
 
@@ -20,6 +20,7 @@ from .network_mining import LABELLED, NEGATIVE, Mined
 
 _CANDIDATE_JITTER = 0.03
 _MOST_SHIFT, _MOST_GROWTH, _GROWTH_A_SHIFT = 0.33, 0.5, 1.5
+_BLURRED_SHARE, _MOST_BLUR = 0.14, 0.11  # the latter is a standard deviation, in object sizes
 _CENTRED = 0.13  # the most offset at which an object is still plainly the one that a patch is about
 _CLEAR_SIZE = 20  # nothing would be left of a smaller object if it were blurred or covered too
 _SHARP_SIZE = 24  # landmarks of smaller objects count for less
@@ -63,7 +64,8 @@ class NetworkExamples:
         zoom_x, zoom_y = stretch / size * rng.choice([1, -1 if self._recipe.mirror else 1], count), 1 / stretch / size
 
         light = random_distortions(count, rng, self._recipe.colour)
-        light[:, BLUR] += (rng.random(count) < 0.12) * rng.uniform(0, 2.5, count)
+        deviations = settings.object_size * rng.uniform(0, _MOST_BLUR, count)
+        light[:, BLUR] += (rng.random(count) < _BLURRED_SHARE) * deviations**2
         light[~self._is_clear[indices], BLUR] = 0
         light[:, ANGLE], distortions = angle, []
         for window, boxes in zip(self._windows, self._boxes[indices].swapaxes(0, 1), strict=True):
@@ -96,8 +98,10 @@ class NetworkExamples:
             clear = patches[is_clear]
             if view == 0:  # in the surroundings the object has too few pixels for these to show
                 self._obscure(clear, draws.take(is_clear), rng)
-            cut_some(clear, window, np.random.default_rng(cut_seed))  # the same cuts in every window
+            alike = np.random.default_rng(cut_seed)  # the same cuts and frames in every window
+            cut_some(clear, window, alike)
             patches[is_clear] = clear
+            frame_some(patches, window, draws.boxes, alike)
             inputs.append((network_inputs(patches, window) - np.float32(BYTE_ZERO)) / np.float32(BYTE_ONE))
         return inputs
 

@@ -55,7 +55,7 @@ class Networks(SecondLook):
 
     def thorough(self) -> "Networks":
         """The scan's sums may favour a loose window, or one on an eye, far over that of a face that is hard to see."""
-        return replace(self, keeps_nested=True)
+        return replace(self, keeps_nested=True, leniency=2 * self.leniency)
 
     def _grouped(self, found: Candidates, overlaps: Overlaps) -> Candidates:
         return group_hits(found, overlaps._replace(nested=math.inf) if self.keeps_nested else overlaps)
