@@ -18,7 +18,7 @@ from facedetect.planes import Planes
 from .cascade import Cascade
 from .grouping import Candidates
 from .pyramid import Pyramid
-from .second_look.interface import GroupingOnly, SecondLook
+from .second_look.interface import THOROUGH_LENIENCY, GroupingOnly, SecondLook
 from .sliding_window import Scanner
 
 MOST_ENLARGEMENT = 2
@@ -56,7 +56,7 @@ class CascadeModel:
             return detections([], [])
         threshold, min_size, max_size, threads, fast, thorough = query
         smallest, largest = self._smallest(planes, min_size, max_size, fast), max_size or math.inf
-        model = self._hasty if fast else self.thorough if thorough else self
+        model = self._hasty if fast else self._thorough if thorough else self
         found = model.evidence(Pyramid(planes), smallest, largest, threads)
         log_odds = self.slope * np.log(found.evidence) + self.intercept + np.log(self.prior(found.boxes))
         scores = 0.5 + 0.5 * np.tanh(log_odds / 2)
@@ -116,9 +116,9 @@ class CascadeModel:
         return replace(self, cascade=cascade, views=views, second_look=second_look, leniency=self.leniency / 3)
 
     @functools.cached_property
-    def thorough(self) -> "CascadeModel":
+    def _thorough(self) -> "CascadeModel":
         """The model that a thorough search runs."""
-        return replace(self, second_look=self.second_look.thorough(), leniency=2 * self.leniency)
+        return replace(self, second_look=self.second_look.thorough(), leniency=THOROUGH_LENIENCY * self.leniency)
 
     @functools.cached_property
     def _scanner(self) -> Scanner:

@@ -243,20 +243,17 @@ def test_a_fast_search_makes_no_second_run_even_without_a_mirror(model_file, tmp
     assert len(read_model(tmp_path / "model.npz").second_look.hasty().refiners) == len(plain) - 1 == 1
 
 
-def test_a_thorough_search_is_more_lenient_towards_large_candidates(dataset, model_file):
-    model, pyramid = read_model(model_file), Pyramid(planes_of(dataset.photos[0]))
-    look = dataclasses.replace(model.second_look, leniency=1.0, keeps_nested=True)
-    model = dataclasses.replace(model, leniency=1.0, second_look=look)
-    usual, thorough = (one.hits(pyramid, model.usual_size, np.inf, 1) for one in (model, model.thorough))
-    assert {*map(tuple, usual.boxes)} < {*map(tuple, thorough.boxes)}
+def test_a_thorough_search_is_three_times_as_lenient(dataset, model_file):
+    model, planes = read_model(model_file), planes_of(dataset.photos[0])
+    strict = tuple(dataclasses.replace(one, threshold=-2.0) for one in model.second_look.refiners)
 
-    first = look.refiners[0]
-    large = usual.take([sizes(usual.boxes).argmax()])
-    strict = dataclasses.replace(first, weight=0.0, trust=0.0, bias=0.0, threshold=0.1)
-    look = dataclasses.replace(look, refiners=(strict,))
-    doublings = np.log2(sizes(first.run(pyramid, large).boxes).clip(24, 96)[0] / 24)
-    look = dataclasses.replace(look, leniency=0.07 / doublings)
-    assert [len(one.refine(pyramid, large, 1).rows) for one in (look, look.thorough())] == [0, 1]
+    def found(scan, networks, thorough=False):
+        look = dataclasses.replace(model.second_look, refiners=strict, leniency=networks, keeps_nested=True)
+        lenient = dataclasses.replace(model, second_look=look, leniency=scan)
+        return lenient.find(planes, Query(0, thorough=thorough))["score"].tolist()
+
+    assert found(1, 4, thorough=True) == found(3, 12)
+    assert found(3, 12) not in (found(1, 12), found(3, 4))
 
 
 def test_the_scan_starts_above_the_least_size_by_its_reach(dataset, model_file, tmp_path):

@@ -8,6 +8,7 @@ from facedetect.detection.grouping import Candidates, group_hits
 from facedetect.detection.pyramid import Pyramid
 
 BATCH = 128  # candidates that a thread looks at together
+THOROUGH_LENIENCY = 3  # times a model's own
 
 
 class Haste(NamedTuple):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from facedetect.detection.grouping import Candidates, Overlaps, group_hits
 from facedetect.detection.pyramid import Pyramid
-from facedetect.detection.second_look.interface import Haste, SecondLook, in_batches
+from facedetect.detection.second_look.interface import THOROUGH_LENIENCY, Haste, SecondLook, in_batches
 
 from .format_3 import Format3Refiner
 from .refiner import MOST_LOG_ODDS, Refiner
@@ -25,7 +25,7 @@ class Networks(SecondLook):
 
     @property
     def haste(self) -> Haste:
-        return Haste(size=self.refiners[0].fast_size, pruning=0.6)
+        return self.refiners[0].haste
 
     @property
     def colour(self) -> bool:
@@ -55,7 +55,7 @@ class Networks(SecondLook):
 
     def thorough(self) -> "Networks":
         """The scan's sums may favour a loose window, or one on an eye, far over that of a face that is hard to see."""
-        return replace(self, keeps_nested=True, leniency=2 * self.leniency)
+        return replace(self, keeps_nested=True, leniency=THOROUGH_LENIENCY * self.leniency)
 
     def _grouped(self, found: Candidates, overlaps: Overlaps) -> Candidates:
         return group_hits(found, overlaps._replace(nested=math.inf) if self.keeps_nested else overlaps)

@@ -12,6 +12,7 @@ from classifiers.solvers.networks.network import SHORT_ONE, Network, Program, in
 from facedetect.detection.cascade import Window
 from facedetect.detection.grouping import Candidates, Overlaps
 from facedetect.detection.pyramid import Pyramid
+from facedetect.detection.second_look.interface import Haste
 from facedetect.detection.second_look.patches import colour_of, draw_poses, grey_of, patch_shape
 from facedetect.detection.second_look.pose import Poses, rolls_of
 from facedetect.planes import NO_COLOUR
@@ -35,7 +36,7 @@ class Format3Refiner:
     mirrored: bool
     has_landmarks: bool
 
-    marks_only, fast_size, fast_rise = False, 2.0, 3.2
+    marks_only, haste, fast_rise = False, Haste(size=2.0, pruning=0.6), 3.2
     overlaps, last_overlaps = Overlaps(nested=0.8, lead=100.0), Overlaps(nested=0.75)
 
     def refine(self, pyramid: Pyramid, found: Candidates, leniency: float = 0.0) -> Candidates:

@@ -22,6 +22,7 @@ from facedetect.detection.cascade import Window
 from facedetect.detection.channels import CELL
 from facedetect.detection.grouping import DETAILS, EVIDENCE, Candidates, Overlaps
 from facedetect.detection.pyramid import Pyramid
+from facedetect.detection.second_look.interface import Haste
 from facedetect.detection.second_look.patches import draw_poses
 from facedetect.detection.second_look.pose import MIRRORED_LANDMARKS, Poses, rolls_of
 
@@ -52,7 +53,7 @@ class Refiner:
     marks_only: bool = False  # it gives landmarks to those over the threshold, and changes nothing else
     looks_again: bool = False  # it is the second run of its network
 
-    fast_size, fast_rise = 1.75, 2.0  # a fast search starts from so many usual sizes, with thresholds this much higher
+    haste, fast_rise = Haste(size=1.75, pruning=0.3), 2.0  # in a fast search its threshold is this much higher
     # Unless it is far behind, the weaker of two nested boxes may be the true one.
     overlaps = Overlaps(same_place=0.55, same_object=0.55, nested=0.8, lead=100.0)
     last_overlaps = Overlaps(same_place=0.55, same_object=0.35, nested=0.75, lead=1000.0)
