@@ -1,7 +1,8 @@
 """The search for faces to hide, in which a miss costs far more than a false alarm.
 
 The upright picture is scanned in full, for large faces and for small ones. So is any other quarter turn in which a fast
-scan shows a face. That looks for large faces, and for small ones only if no turn has a large one.
+scan shows a face. That looks for large faces, and for small ones only if no turn has a large one. Large faces matter
+most and cost least, so their scan is thorough in the turns that show one, or else upright.
 
 A harder search never uncovers a face. The scans are the same whatever the settings, which only choose among the scans
 and among their detections, and a detection gives way only to one whose mask covers it.
@@ -20,6 +21,8 @@ from facedetect.detection.resize import halve
 from facedetect.models import Model
 from facedetect.planes import Planes
 from facedetect.search.rotations import QUARTER_TURNS, UPRIGHT, best_of_turns, find_in_turn
+
+Band = tuple[int, int | None]  # the least and the greatest size of a scan
 
 
 @dataclass(frozen=True)
@@ -42,10 +45,9 @@ class HidingSearch:
         wanted = (found["score"] >= threshold) & within_sizes(found["box"], least, max_size)
         return _without_doubles(best_first(found[wanted]))
 
-    def scan(self, planes: Planes, turn: int, smallest: int, largest: int | None, fast: bool = False) -> np.ndarray:
-        """What the model finds between two sizes in one turn. Large upright faces matter most and cost least."""
-        threshold, thorough = min(self.query.threshold, self.turn_score), turn == UPRIGHT and largest is None
-        query = Query(threshold, smallest, largest, self.query.threads, fast, thorough)
+    def scan(self, planes: Planes, turn: int, band: Band, fast: bool = False, thorough: bool = False) -> np.ndarray:
+        """What the model finds between two sizes in one turn."""
+        query = Query(min(self.query.threshold, self.turn_score), *band, self.query.threads, fast, thorough)
         return find_in_turn(self.model, planes, turn, query)
 
     def _scans(self, planes: Planes) -> list[np.ndarray]:
@@ -53,18 +55,26 @@ class HidingSearch:
         small, large = max(self.small_size, least), max(self.large_size, least)
         smaller = () if self.query.fast else ((small, large), (least, small))
         smallest = self.query.min_size or small
-        bands = [(large, None), *((low, high) for low, high in smaller if max(low, smallest) < high)]
-        turns = set(QUARTER_TURNS if self.all_rotations else ())
-        for low, high in bands[:2]:
-            if not turns:
-                parts = [scan(UPRIGHT, low, high), *self._glances(planes, low, high, small)]
-                turns = set(best_of_turns([found[found["score"] >= self.turn_score] for found in parts])[1].tolist())
-        return [scan(turn, *band) for turn in QUARTER_TURNS if turn in {UPRIGHT, *turns} for band in bands]
+        large_band, bands = (large, None), [(low, high) for low, high in smaller if max(low, smallest) < high]
+
+        def turns_with_faces(band: Band, thorough: bool) -> set[int]:
+            parts = [scan(UPRIGHT, band, thorough=thorough), *self._glances(planes, *band, small)]
+            return set(best_of_turns([found[found["score"] >= self.turn_score] for found in parts])[1].tolist())
+
+        with_large = turns_with_faces(large_band, thorough=True)
+        turns = set(QUARTER_TURNS) if self.all_rotations else with_large
+        if bands and not turns:
+            turns = turns_with_faces(bands[0], thorough=False)
+        return [
+            scan(turn, band, thorough=band == large_band and turn in (with_large or {UPRIGHT}))
+            for turn in sorted({UPRIGHT, *turns}, key=QUARTER_TURNS.index)
+            for band in (large_band, *bands)
+        ]
 
     def _glances(self, planes: Planes, smallest: int, largest: int | None, small: int) -> list[np.ndarray]:
         """A fast scan of each turn but the upright: at half the size, if that leaves faces `small` or larger."""
         if smallest < 2 * small:
-            return [self.scan(planes, turn, smallest, largest, fast=True) for turn in QUARTER_TURNS[1:]]
+            return [self.scan(planes, turn, (smallest, largest), fast=True) for turn in QUARTER_TURNS[1:]]
         halves = self._glances(planes.map(halve), smallest // 2, largest and largest // 2, small)
         return [mapped(found, lambda points: 2 * points) for found in halves]
 

@@ -35,7 +35,7 @@ from facedetect.media.video.video_reader import open_video
 from facedetect.models import load_model
 from facedetect.planes import Planes
 from facedetect.search.cuts import sketch
-from facedetect.search.hiding import HidingSearch
+from facedetect.search.hiding import Band, HidingSearch
 from facedetect.search.recordings import Searched, track_recording
 from facedetect.search.tracking import detections_of
 
@@ -204,8 +204,8 @@ class ThriftySearch(HidingSearch):
     scans: dict = dataclasses.field(default_factory=dict)
     seconds: list[float] = dataclasses.field(default_factory=list)
 
-    def scan(self, planes: Planes, turn: int, smallest: int, largest: int | None, fast: bool = False) -> np.ndarray:
-        if (key := (turn, smallest, largest, fast)) not in self.scans:
+    def scan(self, planes: Planes, turn: int, band: Band, fast: bool = False, thorough: bool = False) -> np.ndarray:
+        if (key := (turn, band, fast, thorough)) not in self.scans:
             start = time.process_time()
             self.scans[key] = super().scan(planes, *key), time.process_time() - start
         self.seconds.append(self.scans[key][1])
