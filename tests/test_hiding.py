@@ -69,6 +69,20 @@ def test_a_turned_picture_with_only_a_small_face_is_searched_in_that_turn(orient
     assert (x, y, x + width, y + height) == turned.getbbox()
 
 
+@pytest.mark.parametrize("orientation", [1, 3, 6, 8])
+def test_a_doubtful_face_beside_a_clear_one_is_found_whichever_way_up(orientation):
+    def find(planes, query):
+        is_upright = planes.grey[0, 0] and not query.max_size
+        boxes = [(0, 0, 40, 40), (60, 40, 40, 40)][: bool(is_upright) * (1 + query.thorough)]
+        return detections(boxes, [0.9, 0.2][: len(boxes)])
+
+    picture = Image.new("L", (120, 90))
+    picture.paste(255, (0, 0, 40, 40))
+    turned = picture if orientation == 1 else picture.transpose(TO_STORED[orientation])
+    search = HidingSearch(SimpleNamespace(least_size=10, find=find), Query(0.1))
+    assert search.find([Planes(np.asarray(turned))])["score"].tolist() == pytest.approx([0.9, 0.2])
+
+
 def test_a_detector_that_is_switched_to_hiding_takes_its_threshold_unless_one_was_given():
     hiding = Detector().replace(for_hiding=True)
     assert hiding.threshold == Detector(for_hiding=True).threshold < hiding.replace(for_hiding=False).threshold == 0.5
