@@ -60,7 +60,8 @@ def compiling_on_every_core(threads: int | None) -> Iterator[None]:
     def start_helpers() -> None:
         n_helpers = min(thread_count(threads) - 1, len(_SHARES)) if leave_mark("writable") else 0
         for first in range(n_helpers):
-            _start(stack, _SHARES[first::n_helpers])
+            with contextlib.suppress(OSError):  # they only save time, and an emulated Python cannot start itself
+                _start(stack, _SHARES[first::n_helpers])
 
     with contextlib.ExitStack() as stack:
         before_compiling.append(start_helpers)

@@ -86,3 +86,11 @@ def test_with_compiling_turned_off_one_line_says_so(photo):
     process = start_command(photo(), env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, text=True)
     (line,) = process.communicate()[1].splitlines()
     assert process.returncode == 1 and "NUMBA_DISABLE_JIT" in line
+
+
+def test_a_search_goes_on_when_its_helpers_cannot_start(tmp_path, monkeypatch):
+    monkeypatch.setattr(compiling, "_THIS_MODULE", [tmp_path / "no python"])
+    monkeypatch.setattr(compiling, "thread_count", lambda threads: 2)
+    with compiling.compiling_on_every_core(2):
+        compiling.before_compiling[-1]()
+        assert len(compiling.Detector().detect(compiling._SAMPLE)) == 1
