@@ -55,27 +55,29 @@ class HidingSearch:
         small, large = max(self.small_size, least), max(self.large_size, least)
         smaller = () if self.query.fast else ((small, large), (least, small))
         smallest = self.query.min_size or small
-        large_band, bands = (large, None), [(low, high) for low, high in smaller if max(low, smallest) < high]
+        large_band, small_bands = (large, None), [(low, high) for low, high in smaller if max(low, smallest) < high]
 
         def turns_with_faces(band: Band, thorough: bool) -> set[int]:
-            parts = [scan(UPRIGHT, band, thorough=thorough), *self._glances(planes, *band, small)]
+            parts = [scan(UPRIGHT, band, thorough=thorough), *self._glances(planes, band, small)]
             return set(best_of_turns([found[found["score"] >= self.turn_score] for found in parts])[1].tolist())
 
         with_large = turns_with_faces(large_band, thorough=True)
         turns = set(QUARTER_TURNS) if self.all_rotations else with_large
-        if bands and not turns:
-            turns = turns_with_faces(bands[0], thorough=False)
-        return [
-            scan(turn, band, thorough=band == large_band and turn in (with_large or {UPRIGHT}))
-            for turn in sorted({UPRIGHT, *turns}, key=QUARTER_TURNS.index)
-            for band in (large_band, *bands)
-        ]
+        if small_bands and not turns:
+            turns = turns_with_faces(small_bands[0], thorough=False)
+        thorough_turns, scans = with_large or {UPRIGHT}, []
+        for turn in QUARTER_TURNS:
+            if turn == UPRIGHT or turn in turns:
+                scans.append(scan(turn, large_band, thorough=turn in thorough_turns))
+                scans += [scan(turn, band, thorough=False) for band in small_bands]
+        return scans
 
-    def _glances(self, planes: Planes, smallest: int, largest: int | None, small: int) -> list[np.ndarray]:
+    def _glances(self, planes: Planes, band: Band, small: int) -> list[np.ndarray]:
         """A fast scan of each turn but the upright: at half the size, if that leaves faces `small` or larger."""
+        smallest, largest = band
         if smallest < 2 * small:
-            return [self.scan(planes, turn, (smallest, largest), fast=True) for turn in QUARTER_TURNS[1:]]
-        halves = self._glances(planes.map(halve), smallest // 2, largest and largest // 2, small)
+            return [self.scan(planes, turn, band, fast=True) for turn in QUARTER_TURNS[1:]]
+        halves = self._glances(planes.map(halve), (smallest // 2, largest and largest // 2), small)
         return [mapped(found, lambda points: 2 * points) for found in halves]
 
     def _scans_of_seam(self, planes: Planes) -> Iterator[np.ndarray]:

@@ -114,6 +114,18 @@ def test_a_network_that_fine_tunes_needs_few_patches(dataset, tmp_path):
     check_red_faces_are_found_and_marked(tmp_path / "model.npz")
 
 
+def test_every_run_of_a_network_has_its_threshold_and_a_finished_checkpoint_gives_the_same_model(dataset, tmp_path):
+    first = dataclasses.replace(NETWORK, minings=1, least_chance=0.001)
+    second = dataclasses.replace(first, patches=4096, fine_tunes=True, least_chance=0.01)
+    recipe, checkpoint = dataclasses.replace(RECIPE, networks=(first, second)), tmp_path / "run.checkpoint"
+    for name in "unbroken.npz", "resumed.npz":
+        save_model(model := trainer.train(dataset, recipe, checkpoint), tmp_path / name)
+        runs = [(one.threshold, one.looks_again) for one in model.second_look.refiners]
+        assert runs == [(-6.907, False), (-6.907, True), (-4.595, False), (-4.595, True)]
+    assert (tmp_path / "unbroken.npz").read_bytes() == (tmp_path / "resumed.npz").read_bytes()
+    check_red_faces_are_found_and_marked(tmp_path / "resumed.npz")
+
+
 def test_a_chain_that_sees_the_surroundings_and_marks_last_reads_back(dataset, tmp_path):
     judge = dataclasses.replace(NETWORK, minings=1, twice=False, surroundings=True)
     layers = (16, 2, 1), (16, 3, 2, 1), "residual"
