@@ -35,6 +35,12 @@ def shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_WORD, len(order)), order))
 
 
+def resized(builder: Any, vector: Any, count: int) -> Any:
+    """The first `count` lanes, or all and then undefined ones."""
+    blank = vector.type(ir.Undefined)
+    return shuffle(builder, vector, blank, [min(lane, vector.type.count) for lane in range(count)])
+
+
 def joined(builder: Any, parts: list[Any]) -> Any:
     """A power of two of equal vectors, end to end."""
     if len(parts) == 1:

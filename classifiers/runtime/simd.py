@@ -19,7 +19,7 @@ from numba.extending import intrinsic as numba_intrinsic
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from classifiers.runtime import dot_products
-from classifiers.runtime.dot_products import joined, shuffle
+from classifiers.runtime.dot_products import joined, resized, shuffle
 from classifiers.runtime.processor import FEATURES
 from classifiers.runtime.processor import REGISTER_BYTES as REGISTER_BYTES
 
@@ -43,7 +43,8 @@ class Vector(types.Type):
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.lanes))
+        room = 1 << (vector.lanes - 1).bit_length()  # LLVM keeps only a power of two of lanes in registers
+        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), room))
 
 
 def _lane_type(dtype: Any) -> Any:
@@ -61,7 +62,7 @@ def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vecto
         return value
     blank = ir.Constant(context.get_value_type(wanted), ir.Undefined)
     first = builder.insert_element(blank, context.cast(builder, value, given, wanted.dtype), _INDEX(0))
-    return shuffle(builder, first, blank, [0] * wanted.lanes)
+    return shuffle(builder, first, blank, [0] * blank.type.count)
 
 
 def _call(builder: Any, name: str, *operands: Any, result: Any = None) -> Any:
@@ -175,8 +176,9 @@ def load(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     vector = Vector(array.dtype, _count(lanes))
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointee = context.get_value_type(vector)
-        return builder.load(_address(context, builder, array, values[0], values[1], pointee), align=1)
+        room = context.get_value_type(vector)
+        place = _address(context, builder, array, values[0], values[1], ir.VectorType(room.element, vector.lanes))
+        return resized(builder, builder.load(place, align=1), room.count)
 
     return vector(array, types.intp, lanes), lower
 
@@ -186,7 +188,8 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     """Write every lane, from `index` on."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, array, values[0], values[1], values[2].type), align=1)
+        lanes = resized(builder, values[2], vector.lanes)
+        builder.store(lanes, _address(context, builder, array, values[0], values[1], lanes.type), align=1)
 
     return (types.none(array, types.intp, vector), lower) if array.dtype == vector.dtype else None
 
@@ -255,7 +258,7 @@ def _chosen_bytes(builder: Any, block: Any, choices: Any) -> Any:
 def weave_pairs(typing: Any, first: Any, second: Any, third: Any) -> Any:
     """Two lanes of each of three equal vectors in turn, then the next two of each, and so on."""
     count = first.lanes
-    order = [i % 6 // 2 * count + i // 6 * 2 + i % 2 for i in range(3 * count)]
+    order = [i % 6 // 2 * count + i // 6 * 2 + i % 2 for i in range(3 * count)] + [0] * count
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return shuffle(builder, joined(builder, list(values[:2])), joined(builder, [values[2]] * 2), order)
@@ -342,8 +345,10 @@ def dot_add(typing: Any, words: Any, array: Any, index: Any, sums: Any) -> Any:
         word = builder.load(_address(context, builder, array, values[1], values[2], values[0].type.element), align=1)
         copies = _as_vector(context, builder, word, words.dtype, words)
         if words.kind == "f":
-            return _call(builder, "fmuladd", values[0], copies, values[3])
-        return dot_products.dot_add(builder, array.dtype.bitwidth, copies, values[0], values[3])
+            total = _call(builder, "fmuladd", values[0], copies, values[3])
+        else:
+            total = dot_products.dot_add(builder, array.dtype.bitwidth, copies, values[0], values[3])
+        return resized(builder, resized(builder, total, sums.lanes), total.type.count)  # spare lanes cost nothing then
 
     return sums(words, array, types.intp, sums), lower
 

@@ -21,7 +21,7 @@ from classifiers.solvers.networks.muon import orthogonalised
 from classifiers.solvers.networks.network import BYTE_ONE, BYTE_ZERO, CEILING, SHORT_ONE, Network
 
 PLANS = [  # each branch's image and convolutions, and the number of images
-    ([((9, 12, 3), [(16, 2, 1), (48, 3, 2)])], 5),
+    ([((9, 12, 3), [(16, 2, 1), (80, 3, 2)])], 5),
     ([((7, 7, 1), [(32, 3, 1, 1), "residual", (16, 2, 2), (64, 1, 1)])], 13),
     ([((2, 3, 6), [])], 64),
     ([((8, 8, 6), [(16, 2, 1), (48, 3, 2, 1), "residual", "residual"]), ((5, 5, 6), [(16, 3, 1), (32, 3, 1, 2)])], 22),

@@ -25,6 +25,7 @@ from .layers import CHANNEL_STEP
 BYTE_RUN = 8
 """AVX2 adds the products of this many words of bytes in 16 bits, so their weights must not be too large together."""
 _WIDE = REGISTER_BYTES // 2  # two registers of sums
+_WIDEST = _WIDE + CHANNEL_STEP  # a register that is left over joins the last two, since alone it would be slow
 _ROWS, _CACHED_ROWS = 6, 48
 
 
@@ -62,13 +63,15 @@ def multiply(
     Unless `addends` is empty, ``out[addends[i] + j]`` is added. The result is then clipped to `low` and `high`.
     """
     width = b.shape[1]
-    wide_end = width // _WIDE * _WIDE
+    wide_end = max(width - width % _WIDE * 3, 0)
     ending = scales, low, high, out, places, addends
     for first in range(0, len(rows), _CACHED_ROWS):
         some = first, min(first + _CACHED_ROWS, len(rows))
         for j in range(0, wide_end, _WIDE):
             _strip(a, rows, some, columns, b, j, simd.load(start, j, _WIDE), ending)
-        if wide_end < width:
+        if wide_end + CHANNEL_STEP < width:
+            _strip(a, rows, some, columns, b, wide_end, simd.load(start, wide_end, _WIDEST), ending)
+        elif wide_end < width:
             _strip(a, rows, some, columns, b, wide_end, simd.load(start, wide_end, CHANNEL_STEP), ending)
 
 

@@ -62,3 +62,12 @@ def test_the_high_product_is_exact_at_every_width(lanes):
     expected[32 : 32 + lanes] = 0
     compute(a, b, out := np.zeros(96, np.int16))
     assert (out == expected).all()
+
+
+def test_three_registers_of_lanes_touch_nothing_past_their_end():
+    @numba.njit(boundscheck=True)
+    def scaled(source, out):
+        simd.store(out, 1, simd.astype(simd.load(source, 0, 48) * 3 + 1, np.int16))
+
+    scaled(source := np.arange(48, dtype=np.int32), out := np.full(70, -1, np.int16))
+    assert out.tolist() == [-1, *(3 * source + 1), *[-1] * 21]
