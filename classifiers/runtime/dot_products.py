@@ -42,7 +42,8 @@ def resized(builder: Any, vector: Any, count: int) -> Any:
 
 
 def joined(builder: Any, parts: list[Any]) -> Any:
-    """A power of two of equal vectors, end to end."""
+    """Equal vectors end to end, and then undefined ones up to a power of two."""
+    parts = parts + [parts[0].type(ir.Undefined)] * ((1 << (len(parts) - 1).bit_length()) - len(parts))
     if len(parts) == 1:
         return parts[0]
     first, second = joined(builder, parts[: len(parts) // 2]), joined(builder, parts[len(parts) // 2 :])

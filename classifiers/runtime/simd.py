@@ -8,6 +8,7 @@ of copies; comparisons give vectors of booleans. A count of lanes is a constant,
 own indexing they check nothing unless NUMBA_BOUNDSCHECK=1; then any byte outside the array raises IndexError.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -343,12 +344,15 @@ def dot_add(typing: Any, words: Any, array: Any, index: Any, sums: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         word = builder.load(_address(context, builder, array, values[1], values[2], values[0].type.element), align=1)
-        copies = _as_vector(context, builder, word, words.dtype, words)
-        if words.kind == "f":
-            total = _call(builder, "fmuladd", values[0], copies, values[3])
-        else:
-            total = dot_products.dot_add(builder, array.dtype.bitwidth, copies, values[0], values[3])
-        return resized(builder, resized(builder, total, sums.lanes), total.type.count)  # spare lanes cost nothing then
+        part, parts = Vector(words.dtype, math.gcd(words.lanes, values[0].type.count)), []
+        copies = _as_vector(context, builder, word, part.dtype, part)
+        for first in range(0, words.lanes, part.lanes):  # LLVM knows the instructions only in a power of two of lanes
+            pair = [shuffle(builder, v, v, list(range(first, first + part.lanes))) for v in (values[0], values[3])]
+            if words.kind == "f":
+                parts.append(_call(builder, "fmuladd", copies, *pair))
+            else:
+                parts.append(dot_products.dot_add(builder, array.dtype.bitwidth, copies, *pair))
+        return joined(builder, parts)
 
     return sums(words, array, types.intp, sums), lower
 
