@@ -139,11 +139,6 @@ class Cascade:
         branches = tuple(branch.raised(height, 0) for branch in self.branches)
         return Cascade(self.window, self.trunk.raised(0.3 * height, height), branches)
 
-    def lowered(self, first: float, last: float) -> "Cascade":
-        """With lower stage thresholds: by `first` up to where each branch starts, and by `last` where it ends."""
-        branches = tuple(branch.raised(-first, -last) for branch in self.branches)
-        return Cascade(self.window, self.trunk.raised(-first, -first), branches)
-
     def last_thresholds(self) -> np.ndarray:
         """The least sum of a hit of each view."""
         return np.array([(self.trunk + branch).stage_thresholds[-1] / UNIT for branch in self.branches])

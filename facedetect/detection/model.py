@@ -18,7 +18,7 @@ from facedetect.planes import Planes
 from .cascade import Cascade
 from .grouping import Candidates
 from .pyramid import Pyramid
-from .second_look.interface import THOROUGH_LENIENCY, GroupingOnly, SecondLook
+from .second_look.interface import THOROUGH_LENIENCY, GroupingOnly, SecondLook, size_prior
 from .sliding_window import Scanner
 
 MOST_ENLARGEMENT = 2
@@ -56,7 +56,7 @@ class CascadeModel:
             return detections([], [])
         threshold, min_size, max_size, threads, fast, thorough = query
         smallest, largest = self._smallest(planes, min_size, max_size, fast), max_size or math.inf
-        model = self._hasty if fast else self._thorough if thorough else self
+        model = self._hasty if fast else self.thorough if thorough else self
         found = model.evidence(Pyramid(planes), smallest, largest, threads)
         log_odds = self.slope * np.log(found.evidence) + self.intercept + np.log(self.prior(found.boxes))
         scores = 0.5 + 0.5 * np.tanh(log_odds / 2)
@@ -67,8 +67,9 @@ class CascadeModel:
         return best_first(detections(found.boxes, scores, landmarks)[wanted])
 
     def evidence(self, pyramid: Pyramid, min_size: float, max_size: float, threads: int | None) -> Candidates:
-        """What the second look leaves of the scan's hits."""
-        return self.second_look.refine(pyramid, self.hits(pyramid, min_size, max_size, threads), threads)
+        """What the second look leaves of the scan's hits. It has more patience with small ones if they are wanted."""
+        small_size = self.small_size * min(min_size / self.usual_size, 1)
+        return self.second_look.refine(pyramid, self.hits(pyramid, min_size, max_size, threads), threads, small_size)
 
     def hits(self, pyramid: Pyramid, min_size: float, max_size: float, threads: int | None) -> Candidates:
         """The windows that the scan accepts, with their strengths as evidence and their views' tilts as details."""
@@ -76,8 +77,7 @@ class CascadeModel:
         return self._scanner.scan(pyramid, smallest, max_size, threads).candidates(self.cascade.window, self._scales)
 
     def prior(self, boxes: np.ndarray) -> np.ndarray:
-        """At half the size a picture has four times the windows, and so the false alarms, but no more objects."""
-        return np.minimum(sizes(boxes) / self.small_size, 1) ** 2 if self.small_size else np.ones(len(boxes))
+        return size_prior.py_func(sizes(boxes), self.small_size)
 
     @property
     def colour(self) -> bool:
@@ -116,7 +116,7 @@ class CascadeModel:
         return replace(self, cascade=cascade, views=views, second_look=second_look, leniency=self.leniency / 3)
 
     @functools.cached_property
-    def _thorough(self) -> "CascadeModel":
+    def thorough(self) -> "CascadeModel":
         """The model that a thorough search runs."""
         return replace(self, second_look=self.second_look.thorough(), leniency=THOROUGH_LENIENCY * self.leniency)
 

@@ -26,7 +26,6 @@ from .second_look.trial import passes
 from .soft_cascade.calibration import PIXELS_PER_OBJECT, fit_scores
 
 _PROPOSER_SHARE = 0.1
-_MINED_LENIENCY = 2  # times the model's own, since a thorough search will bring the networks weaker candidates
 _LEAST_PROPOSALS, _COUNTED_PHOTOS = 20, 200  # that a network wants in a photo, and in how many they are counted
 
 Soft = Scheme[Cascade, CascadeModel]
@@ -39,9 +38,8 @@ def add_networks(scheme: Soft, alone: CascadeModel, state: Checkpoint, context: 
     model = _generous_model(scheme, state.cascade, alone, context)
     try:
         for index in range(len({refiner.network for refiner in state.refiners}), len(recipe.networks)):
-            so_far = Networks(state.refiners, marked)
-            proposer = dataclasses.replace(model, second_look=so_far, leniency=_MINED_LENIENCY * model.leniency)
-            state = _add_network(proposer, index, state, context)
+            so_far = dataclasses.replace(model, second_look=Networks(state.refiners, marked))
+            state = _add_network(so_far.thorough, index, state, context)  # which brings the weakest candidates
     except TooFewMistakesError:
         if recipe.networks_on_trial:
             return alone

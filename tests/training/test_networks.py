@@ -24,7 +24,7 @@ from facedetect.training.choices import choose_recipe
 from facedetect.training.data.dataset import Dataset, Photo, load_sources, planes_of
 from facedetect.training.data.listing import list_sources
 from facedetect.training.data.shelf import Shelf
-from facedetect.training.recipe import NetworkRecipe, Recipe, StepRecipe, format_recipe, read_recipe
+from facedetect.training.recipe import NetworkRecipe, Recipe, StepRecipe, format_recipe, read_settings
 from facedetect.training.sampling import appearance
 from facedetect.training.second_look import network_examples, network_mining, network_training, trial
 from facedetect.training.second_look.network_loss import loss_gradient
@@ -237,6 +237,25 @@ def test_a_frame_spares_the_object_and_is_the_same_in_its_surroundings(monkeypat
     assert widths[0] == pytest.approx(widths[1], abs=0.04) and np.median(widths[0]) < 0.5
 
 
+def test_a_pale_object_keeps_its_grey_and_its_coloured_surroundings(monkeypatch):
+    monkeypatch.setattr(appearance, "_PALE_SHARE", 1)
+    window = Window(48, 48, 12, 12, colour=True)
+    patches = np.full((60, *patch_shape(window)), 190, np.uint8)
+    appearance.pale_some(patches, window, np.zeros((60, 4)), np.random.default_rng(0))
+    colour = colour_of(patches, window).astype(int)
+    assert (grey_of(patches, window) == 190).all() and (abs(colour[:, 10:14, 10:14] - 128) < 20).all()
+    assert np.mean(colour[:, 0, 0] == 190) > 0.95
+
+
+def test_networks_learn_from_the_candidates_of_a_thorough_search(dataset, monkeypatch):
+    seen, mine = [], network_training.mine_examples
+    monkeypatch.setattr(network_training, "mine_examples", lambda *given: seen.append(given[0]) or mine(*given))
+    quick = dataclasses.replace(NETWORK, patches=4096, minings=1)
+    model = trainer.train(dataset, dataclasses.replace(RECIPE, leniency=0.25, networks=(quick,)))
+    assert [(one.leniency, one.second_look.keeps_nested) for one in seen] == [(0.75, True)]
+    assert (model.leniency, model.second_look.keeps_nested) == (0.25, False)
+
+
 def test_a_sure_candidate_is_spared_the_second_run(dataset, model_file, tmp_path):
     model, planes = read_model(model_file), planes_of(dataset.photos[0])
 
@@ -347,7 +366,7 @@ def test_colour_and_a_network_are_chosen_only_where_they_can_serve(sources, scen
 
 def test_a_recipe_with_networks_reads_back(tmp_path):
     (tmp_path / "recipe.toml").write_text(format_recipe(RECIPE))
-    assert read_recipe(tmp_path / "recipe.toml") == RECIPE
+    assert Recipe(**read_settings(tmp_path / "recipe.toml")) == RECIPE
 
 
 @pytest.mark.parametrize(
@@ -368,4 +387,4 @@ def test_a_recipe_with_networks_reads_back(tmp_path):
 def test_a_network_that_cannot_work_is_refused(line, tmp_path):
     (tmp_path / "recipe.toml").write_text(f"[[networks]]\n{line}")
     with pytest.raises(InputError, match=r"recipe\.toml"):
-        read_recipe(tmp_path / "recipe.toml")
+        Recipe(**read_settings(tmp_path / "recipe.toml"))

@@ -1,8 +1,11 @@
 """What a model asks of its second look, which turns the scan's hits into objects."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
+from classifiers.runtime.kernel import inline
 from classifiers.runtime.threads import thread_map
 from facedetect.detection.grouping import Candidates, group_hits
 from facedetect.detection.pyramid import Pyramid
@@ -29,8 +32,8 @@ class SecondLook(Protocol):
     @property
     def haste(self) -> Haste: ...
 
-    def refine(self, pyramid: Pyramid, hits: Candidates, threads: int | None) -> Candidates:
-        """The objects. If it `has_landmarks`, those are their details."""
+    def refine(self, pyramid: Pyramid, hits: Candidates, threads: int | None, small_size: float = 0) -> Candidates:
+        """The objects, with any landmarks as details. It may give up sooner on those under `small_size`."""
 
     def hasty(self) -> "SecondLook":
         """A form for a fast search."""
@@ -47,8 +50,14 @@ class GroupingOnly(SecondLook):
     colour = has_landmarks = False
     haste = Haste()
 
-    def refine(self, pyramid: Pyramid, hits: Candidates, threads: int | None) -> Candidates:
+    def refine(self, pyramid: Pyramid, hits: Candidates, threads: int | None, small_size: float = 0) -> Candidates:
         return group_hits(hits)
+
+
+@inline
+def size_prior(size: Any, small_size: float) -> Any:
+    """At half the size a picture has four times the windows, and so the false alarms, but no more objects."""
+    return (size / np.maximum(size, small_size)) ** 2
 
 
 def in_batches(look: Callable[[Candidates], Candidates], found: Candidates, threads: int | None) -> Candidates:

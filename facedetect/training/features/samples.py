@@ -82,11 +82,6 @@ def _fill_tables(tables: np.ndarray, start: int, stop: int, patches: np.ndarray,
         fill_block(tables[block], patches, block * LANES, linear)
 
 
-@inline
-def _contrast(tables: np.ndarray, origin: int, contrast_corners: np.ndarray) -> Any:
-    return window_contrast(tables, origin, contrast_corners, simd.full(0, np.int16, LANES))
-
-
 @kernel
 def _run(
     tables: np.ndarray,
@@ -100,7 +95,7 @@ def _run(
     zero = simd.full(0, np.int16, LANES)
     for block in range(start, stop):
         origin = block * tables[0].size
-        contrast = _contrast(tables, origin, contrast_corners)
+        contrast = window_contrast(tables, origin, contrast_corners, zero)
         totals, passed = run_stages(tables, origin, stumps, 0, len(stumps), contrast, zero, zero == 0)
         simd.store(sums, block * LANES, totals)
         simd.store(alive, block * LANES, simd.astype(passed, np.int16))
@@ -109,7 +104,7 @@ def _run(
 @inline
 def _per_contrast(tables: np.ndarray, origin: int, contrast_corners: np.ndarray) -> Any:
     """What scales a value of power 1, and one of power 2."""
-    contrast = _contrast(tables, origin, contrast_corners)
+    contrast = window_contrast(tables, origin, contrast_corners, simd.full(0, np.int16, LANES))
     return 65536 / simd.astype(contrast, np.float32), 65536 / simd.astype(contrast_unit(contrast, 2), np.float32)
 
 

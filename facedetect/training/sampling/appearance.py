@@ -1,7 +1,8 @@
 """Keeping a face's looks from deciding whether it is found.
 
 Public face sets are mostly of light, bare faces. So the darkest faces are drawn twice as often, and the second look
-sees some that are shaded over the skin, the jaw or the eyes, masked, partly covered, or framed by a plain page.
+sees some that are shaded over the skin, the jaw or the eyes, masked, partly covered, without colour in a
+colour photo, or framed by a plain page.
 """
 
 import functools
@@ -19,7 +20,7 @@ _DARK_SHARE = 0.2
 # Each part's ellipse in the box's half-widths and half-heights: centre y, half-width, half-height; and how often.
 _SKIN, _JAW, _EYES = (0.05, 0.95, 0.95, 0.12), (0.75, 0.85, 0.45, 0.04), (-0.2, 0.85, 0.2, 0.04)
 _MASK = 0.65, 0.8, 0.55, 0.05
-_COVERED_SHARE, _CROWDED_SHARE, _FRAMED_SHARE = 0.1, 0.08, 0.05
+_COVERED_SHARE, _CROWDED_SHARE, _FRAMED_SHARE, _PALE_SHARE = 0.1, 0.08, 0.05, 0.05
 _HEAD = -0.1, 1.0, 1.25
 
 
@@ -47,8 +48,8 @@ def shade_some(patches: np.ndarray, window: Window, rng: np.random.Generator, on
 def mask_some(patches: np.ndarray, window: Window, rng: np.random.Generator) -> None:
     """Give a few faces a plain mask over the nose and mouth."""
     for index in np.flatnonzero(rng.random(len(patches)) < _MASK[-1]):
-        cloth, share = _flat(window, rng.uniform(10, 250), *rng.normal(NO_COLOUR, 10, 2)), _ellipse(window, *_MASK[:-1])
-        patches[index] = patches[index] * (1 - share) + cloth * share
+        cloth = _flat(window, rng.uniform(10, 250), *rng.normal(NO_COLOUR, 10, 2))
+        _blend(patches[index], cloth, _ellipse(window, *_MASK[:-1]))
 
 
 def cover_some(patches: np.ndarray, window: Window, rng: np.random.Generator) -> None:
@@ -72,18 +73,35 @@ def crowd_some(
         step = distance * window.object_size / CELL * np.exp(1j * rng.uniform(-0.3, np.pi + 0.3))
         layers = fronts[rng.integers(len(fronts))], _ellipse(window, *_HEAD)
         front, share = (_moved(layer, window, round(step.real), round(1.2 * step.imag)) for layer in layers)
-        patches[both[at]] = patches[both[at]] * (1 - share) + front * share
+        _blend(patches[both[at]], front, share)
 
 
 def frame_some(patches: np.ndarray, window: Window, boxes: np.ndarray, rng: np.random.Generator) -> None:
     """Make some a thumbnail on a plain page. A box is its centre and the logarithms of its sides, in object sizes."""
     for index in np.flatnonzero(rng.random(len(patches)) < _FRAMED_SHARE):
-        reach = np.exp(boxes[index, 2:]) / 2 + rng.exponential(0.25, (2, 2))
-        low, high = (window.object_size * (boxes[index, :2] + side)[:, None] for side in (-reach[0], reach[1]))
-        places = np.arange(window.width + 2) - window.width / 2 - 0.5
-        across, down = (np.minimum(places - low, high - places) + 0.5).clip(0, 1)
-        share, page = _in_colour_too(window, np.outer(down, across)), np.clip(rng.uniform(-200, 380), 0, 255)
-        patches[index] = patches[index] * share + _flat(window, page, NO_COLOUR, NO_COLOUR) * (1 - share) + 0.5
+        outside, page = 1 - _thumbnail(window, boxes[index], rng), np.clip(rng.uniform(-200, 380), 0, 255)
+        _blend(patches[index], _flat(window, page, NO_COLOUR, NO_COLOUR), outside)
+
+
+def pale_some(patches: np.ndarray, window: Window, boxes: np.ndarray, rng: np.random.Generator) -> None:
+    """Make some a black-and-white print, or a statue, in coloured surroundings. The boxes are as in `frame_some`."""
+    for index in np.flatnonzero(rng.random(len(patches)) < _PALE_SHARE * window.colour):
+        plain = patches[index].copy()
+        colour_of(plain, window)[:] = rng.normal(NO_COLOUR, 4, 2)
+        _blend(patches[index], plain, _thumbnail(window, boxes[index], rng))
+
+
+def _blend(patch: np.ndarray, layer: np.ndarray, share: np.ndarray) -> None:
+    patch[:] = patch * (1 - share) + layer * share + 0.5
+
+
+def _thumbnail(window: Window, box: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """How much of each entry of a patch lies within random margins round the box."""
+    reach = np.exp(box[2:]) / 2 + rng.exponential(0.25, (2, 2))
+    low, high = (window.object_size * (box[:2] + side)[:, None] for side in (-reach[0], reach[1]))
+    places = np.arange(window.width + 2) - window.width / 2 - 0.5
+    across, down = (np.minimum(places - low, high - places) + 0.5).clip(0, 1)
+    return _in_colour_too(window, np.outer(down, across))
 
 
 def _moved(patch: np.ndarray, window: Window, right: int, down: int) -> np.ndarray:

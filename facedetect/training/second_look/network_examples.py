@@ -12,7 +12,7 @@ from facedetect.detection.second_look.patches import patch_shape
 from facedetect.detection.second_look.pose import LEAST_PIXELS, MIRRORED_LANDMARKS
 from facedetect.detection.second_look.warp import ANGLE, CENTRE_X, CENTRE_Y, ZOOM_X, ZOOM_Y
 from facedetect.training.recipe import NetworkRecipe, Recipe
-from facedetect.training.sampling.appearance import cover_some, crowd_some, frame_some, mask_some, shade_some
+from facedetect.training.sampling.appearance import cover_some, crowd_some, frame_some, mask_some, pale_some, shade_some
 from facedetect.training.sampling.distortion import BLUR, distort, random_distortions
 from facedetect.training.sampling.positives import cut_some
 
@@ -48,7 +48,7 @@ class NetworkExamples:
         sharpness = np.minimum(mined.sizes / min(_SHARP_SIZE, LEAST_PIXELS * settings.object_size), 1)
         trust = np.where(mined.is_best | (not recipe.best_landmarks), *settings.landmark_weights)
         self._landmark_weights = np.where(np.isnan(mined.landmarks[:, 0]), 0, sharpness * trust)
-        self.frequency = np.ones(len(self.kinds))
+        self.frequency = np.where(self.kinds == NEGATIVE, np.sqrt(mined.sizes), 1)  # large mistakes are few and glaring
         if settings.marks_only:  # an example that counts for little had better come seldom
             self.frequency, self._landmark_weights = self._landmark_weights * sharpness + 1e-9, self.frequency
 
@@ -101,6 +101,8 @@ class NetworkExamples:
             alike = np.random.default_rng(cut_seed)  # the same cuts and frames in every window
             cut_some(clear, window, alike)
             patches[is_clear] = clear
+            if self._recipe.even_looks:
+                pale_some(patches, window, draws.boxes, alike)
             frame_some(patches, window, draws.boxes, alike)
             inputs.append((network_inputs(patches, window) - np.float32(BYTE_ZERO)) / np.float32(BYTE_ONE))
         return inputs

@@ -16,7 +16,6 @@ from classifiers.solvers.networks.layers import MOST_IMAGES
 from classifiers.solvers.networks.network import Network
 from facedetect.detection.model import CascadeModel
 from facedetect.detection.pyramid import Pyramid
-from facedetect.detection.second_look.networks.chain import Networks
 from facedetect.detection.second_look.networks.refiner import SCORE, Refiner
 from facedetect.errors import InputError
 from facedetect.training.data.dataset import Dataset
@@ -108,7 +107,8 @@ def calibrated(
             (trust, weight), bias = fit_log_odds(measure, model, _NEAR_ENOUGH, held_out, threads)
             refiner = dataclasses.replace(refiner, trust=max(trust, 0.0), weight=max(weight, 0.05), bias=bias)
         yield refiner
-        model = dataclasses.replace(model, second_look=Networks((*networks_of(model).refiners, refiner)))
+        chain = networks_of(model)
+        model = dataclasses.replace(model, second_look=dataclasses.replace(chain, refiners=(*chain.refiners, refiner)))
 
 
 def _clues(model: CascadeModel, refiner: Refiner, pyramid: Pyramid, *sizes: float) -> tuple[np.ndarray, np.ndarray]:

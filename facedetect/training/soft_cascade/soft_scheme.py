@@ -94,8 +94,8 @@ class SoftScheme:
     def finish(self, cascade: Cascade, held_out: Dataset) -> CascadeModel:
         branched = len(cascade.branches) == len(self._recipe.views)  # not if the trunk alone made no more mistakes
         # These serve detection alone. Training mines without them, and so meets more of the cascade's mistakes.
-        cascade = dataclasses.replace(cascade.pruned(self._recipe.pruning), window=self._detecting)
-        cascade = cascade.lowered(0, self._recipe.slack)
+        pruned, slack = cascade.pruned(self._recipe.pruning), self._recipe.slack
+        cascade = Cascade(self._detecting, pruned.trunk, tuple(branch.raised(0, -slack) for branch in pruned.branches))
         views = self._recipe.views if branched else (View(),)
         return calibrate(cascade, views, self._recipe, held_out, self._threads)
 

@@ -33,9 +33,9 @@ def answering(*outputs, **settings):
     return dataclasses.replace(refiner, **settings)
 
 
-def judged(refiner, evidence=1.0, landmarks=0.0, leniency=0.0):
+def judged(refiner, evidence=1.0, landmarks=0.0, **settings):
     found = Candidates.of(BOX, np.array([evidence]), np.full((1, 10), landmarks))
-    return refiner.refine(Pyramid(naive.planes(np.random.default_rng(0), 90, 70)), found, leniency)
+    return refiner.refine(Pyramid(naive.planes(np.random.default_rng(0), 90, 70)), found, **settings)
 
 
 def drawn(pyramid, boxes, window, mirrored=False):
@@ -121,6 +121,13 @@ def test_a_large_candidate_passes_more_easily(size, least_output):
     sides = [GAIN * np.log(size / 40)] * 2
     refiners = (answering(least_output + change, 0, 0, *sides, threshold=-2) for change in (0.05, -0.05))
     assert [len(judged(refiner, leniency=0.5).boxes) for refiner in refiners] == [1, 0]
+
+
+@pytest.mark.parametrize(("size", "prior"), [(9, 1 / 16), (18, 1 / 4), (36, 1), (90, 1)])
+def test_a_small_candidate_must_pass_with_its_prior(size, prior):
+    sides = [GAIN * np.log(size / 40)] * 2
+    refiners = (answering(change - 2 - np.log(prior), 0, 0, *sides, threshold=-2) for change in (0.05, -0.05))
+    assert [len(judged(refiner, small_size=36).boxes) for refiner in refiners] == [1, 0]
 
 
 @pytest.mark.parametrize("wild", [6e4, -6e4])

@@ -31,12 +31,14 @@ class Networks(SecondLook):
     def colour(self) -> bool:
         return any(refiner.windows[0].colour for refiner in self.refiners)
 
-    def refine(self, pyramid: Pyramid, hits: Candidates, threads: int | None, finished: bool = True) -> Candidates:
+    def refine(
+        self, pyramid: Pyramid, hits: Candidates, threads: int | None, small_size: float = 0, finished: bool = True
+    ) -> Candidates:
         """Unless the chain is `finished`, the candidates are left as one more network would get them."""
         found = self._grouped(hits, _PROPOSALS)
         judges = [refiner for refiner in self.refiners if not refiner.marks_only]
         for refiner in self.refiners:
-            look = functools.partial(refiner.refine, pyramid, leniency=self.leniency)
+            look = functools.partial(refiner.refine, pyramid, leniency=self.leniency, small_size=small_size)
             if refiner.looks_again and not refiner.marks_only:
                 is_sure = found.evidence > math.exp(self.sure)
                 found = Candidates.joined([found.take(is_sure), in_batches(look, found.take(~is_sure), threads)])

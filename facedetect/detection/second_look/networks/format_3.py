@@ -39,7 +39,7 @@ class Format3Refiner:
     marks_only, haste, fast_rise = False, Haste(size=2.0, pruning=0.6), 3.2
     overlaps, last_overlaps = Overlaps(nested=0.8, lead=100.0), Overlaps(nested=0.75)
 
-    def refine(self, pyramid: Pyramid, found: Candidates, leniency: float = 0.0) -> Candidates:
+    def refine(self, pyramid: Pyramid, found: Candidates, leniency: float = 0.0, small_size: float = 0.0) -> Candidates:
         """As `Refiner.refine`. When it looks again, it sees a rolled face drawn upright by its landmarks."""
         (window,), seen = self.windows, np.ascontiguousarray(found.boxes)
         patches, rolls = np.full((len(seen), *patch_shape(window)), NO_COLOUR, np.uint8), np.zeros(len(seen))
@@ -60,7 +60,7 @@ class Format3Refiner:
             if len(rolled):
                 points = (upright[rolled].view(complex) - poses.centre[:, None]) * np.exp(1j * rolls[rolled, None])
                 new.boxes[rolled], new.details[rolled] = seen[rolled], (poses.centre[:, None] + points).view(float)
-        return Candidates(judge(new.rows, found.rows, self.trust, self.weight, self.bias, self.threshold, 0.0))
+        return Candidates(judge(new.rows, found.rows, (self.trust, self.weight, self.bias, self.threshold, 0.0, 0.0)))
 
     @functools.cached_property
     def _program(self) -> Program:

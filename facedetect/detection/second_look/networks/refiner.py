@@ -6,6 +6,7 @@ Its first output says how good its own box is, and is added to what is known:
 
 A candidate whose log-odds fall under the threshold goes no further, so a small network spares a large one most work.
 Large candidates are few, so the threshold falls by the leniency for each doubling of their size.
+Small ones are doubted in the end, so they must pass it with their prior.
 """
 
 import functools
@@ -22,7 +23,7 @@ from facedetect.detection.cascade import Window
 from facedetect.detection.channels import CELL
 from facedetect.detection.grouping import DETAILS, EVIDENCE, Candidates, Overlaps
 from facedetect.detection.pyramid import Pyramid
-from facedetect.detection.second_look.interface import Haste
+from facedetect.detection.second_look.interface import Haste, size_prior
 from facedetect.detection.second_look.patches import draw_poses
 from facedetect.detection.second_look.pose import MIRRORED_LANDMARKS, Poses, rolls_of
 
@@ -58,12 +59,12 @@ class Refiner:
     overlaps = Overlaps(same_place=0.55, same_object=0.55, nested=0.8, lead=100.0)
     last_overlaps = Overlaps(same_place=0.55, same_object=0.35, nested=0.75, lead=1000.0)
 
-    def refine(self, pyramid: Pyramid, found: Candidates, leniency: float = 0.0) -> Candidates:
+    def refine(self, pyramid: Pyramid, found: Candidates, leniency: float = 0.0, small_size: float = 0.0) -> Candidates:
         """The candidates that pass, with their new odds as evidence, new boxes, and landmarks as details."""
         if self.marks_only:
             return self._marked(pyramid, found)
-        weights = self.trust, self.weight, self.bias, self.threshold, leniency
-        return Candidates(judge(self.run(pyramid, found).rows, found.rows, *map(float, weights)))
+        weights = self.trust, self.weight, self.bias, self.threshold, leniency, small_size
+        return Candidates(judge(self.run(pyramid, found).rows, found.rows, tuple(map(float, weights))))
 
     def run(self, pyramid: Pyramid, found: Candidates) -> Candidates:
         """For each candidate the network's own box and landmarks, with its score in the place of the evidence."""
@@ -152,15 +153,14 @@ def read_outputs(outputs: np.ndarray, seen: np.ndarray, mirrored: bool) -> np.nd
 
 
 @kernel
-def judge(
-    rows: np.ndarray, before: np.ndarray, trust: float, weight: float, bias: float, threshold: float, leniency: float
-) -> np.ndarray:
+def judge(rows: np.ndarray, before: np.ndarray, settings: tuple[float, ...]) -> np.ndarray:
     """Those of a network's `rows` that pass, with their odds in the place of its scores."""
-    n_kept = 0
+    (trust, weight, bias, threshold, leniency, small_size), n_kept = settings, 0
     for i in range(len(rows)):
         log_odds = min(trust * math.log(before[i, EVIDENCE]) + weight * rows[i, EVIDENCE] + bias, MOST_LOG_ODDS)
-        size = min(max((rows[i, 2] + rows[i, 3]) / 2, _LENIENT_FROM), _LENIENT_TO)
-        if log_odds > threshold - leniency * math.log2(size / _LENIENT_FROM):
+        size = (rows[i, 2] + rows[i, 3]) / 2
+        doublings = math.log2(min(max(size, _LENIENT_FROM), _LENIENT_TO) / _LENIENT_FROM)
+        if log_odds + math.log(size_prior(size, small_size)) > threshold - leniency * doublings:
             for column in range(rows.shape[1]):
                 rows[n_kept, column] = rows[i, column]
             rows[n_kept, EVIDENCE], n_kept = math.exp(log_odds), n_kept + 1

@@ -77,7 +77,7 @@ class Steps(SecondLook):
     def colour(self) -> bool:
         return self.steps[0].window.colour
 
-    def refine(self, pyramid: Pyramid, hits: Candidates, threads: int | None) -> Candidates:
+    def refine(self, pyramid: Pyramid, hits: Candidates, threads: int | None, small_size: float = 0) -> Candidates:
         found = group_hits(hits, _PROPOSALS if self.steps[0].filters else Overlaps())
         found = found.take(found.evidence > 1.5 * LEAST_STRENGTH)  # a lone hit of the least strength is not worth it
         poses = Poses.of_boxes(found.boxes, found.details[:, 0])
