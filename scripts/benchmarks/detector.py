@@ -139,8 +139,10 @@ def _plot(charts: Mapping[str, Points], path: Path) -> None:
     for ax, (photo_set, points) in zip(figure.subplots(1, len(charts), squeeze=False)[0], charts.items(), strict=True):
         for name, point in points.items():
             colour = _COLOURS[name.split()[0]]
-            on_left = name.startswith("facedetect") and "stumps" not in name and "min-size" not in name
+            on_left = name.startswith("facedetect")
             place = {"xytext": (-6, 3), "ha": "right"} if on_left else {"xytext": (5, -9 if "YuNet" not in name else 4)}
+            if "--model" in name or "--min-size" in name:
+                place = {"xytext": (0, 7) if "--model" in name else (0, -14), "ha": "center"}
             ax.plot(*point, "o", color=colour)
             ax.annotate(
                 name.replace("facedetect --", "--"), point, textcoords="offset points", color=colour, size=9, **place

@@ -69,9 +69,9 @@ def multiply(
         some = first, min(first + _CACHED_ROWS, len(rows))
         for j in range(0, wide_end, _WIDE):
             _strip(a, rows, some, columns, b, j, simd.load(start, j, _WIDE), ending)
-        if wide_end + CHANNEL_STEP < width:
+        if _WIDE > CHANNEL_STEP and wide_end + CHANNEL_STEP < width:
             _strip(a, rows, some, columns, b, wide_end, simd.load(start, wide_end, _WIDEST), ending)
-        elif wide_end < width:
+        elif _WIDE > CHANNEL_STEP and wide_end < width:
             _strip(a, rows, some, columns, b, wide_end, simd.load(start, wide_end, CHANNEL_STEP), ending)
 
 
