@@ -2,7 +2,8 @@
 
 Numba widens small integers to 64 bits and so cannot be trusted to vectorise 16-bit loops. These vectors never
 widen: integer lanes wrap round. They take the usual operators, with a scalar on either side standing for a vector
-of copies; comparisons give vectors of booleans. A count of lanes is a constant, or a vector of so many.
+of copies; comparisons give vectors of booleans. A count of lanes is a constant, or a vector of so many. Unless it is a
+power of two, use only `load`, `store`, lane-wise arithmetic, `dot_add`, `weave_pairs` and `pad_triples`.
 
 `load`, `store` and `gather` count elements from the start of an array's memory, whatever its shape. Like Numba's
 own indexing they check nothing unless NUMBA_BOUNDSCHECK=1; then any byte outside the array raises IndexError.

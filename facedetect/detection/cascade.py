@@ -139,6 +139,10 @@ class Cascade:
         branches = tuple(branch.raised(height, 0) for branch in self.branches)
         return Cascade(self.window, self.trunk.raised(0.3 * height, height), branches)
 
+    def slackened(self, slack: float) -> "Cascade":
+        """With lower stage thresholds in each branch: not at all where it starts, and by `slack` where it ends."""
+        return replace(self, branches=tuple(branch.raised(0, -slack) for branch in self.branches))
+
     def last_thresholds(self) -> np.ndarray:
         """The least sum of a hit of each view."""
         return np.array([(self.trunk + branch).stage_thresholds[-1] / UNIT for branch in self.branches])

@@ -193,6 +193,11 @@ _ALSO_CLASSIC = "seed object_size mirror samples features mining_passes views as
 _TABLES: dict[str, Any] = {"views": View, "steps": StepRecipe, "networks": NetworkRecipe}
 
 
+def read_recipe(path: str | os.PathLike[str]) -> Recipe:
+    """The recipe in a TOML file. Settings that it leaves out keep their defaults."""
+    return Recipe(**read_settings(path))
+
+
 def read_settings(path: str | os.PathLike[str]) -> dict[str, Any]:
     """The settings that a TOML file names."""
     try:

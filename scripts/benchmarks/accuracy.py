@@ -20,7 +20,7 @@ from facedetect.defaults import THRESHOLD
 from facedetect.training.data.dataset import Dataset, Photo
 from facedetect.training.data.listing import ListedImage, list_sources
 from facedetect.training.evaluation.wider_subsets import find_subsets, subset_precisions
-from facedetect.training.recipe import Recipe, read_settings
+from facedetect.training.recipe import read_recipe
 
 _PARTS = "folds robustness blind_spots calibration sizes wider groups small held_out children pets landmarks mosaics"
 _RECIPE = Path(__file__).resolve().parents[2] / "data" / "face.toml"
@@ -274,7 +274,7 @@ class _Study:
         """The split depends on the photos' order alone, so none need be decoded."""
         sets = [*sorted(self._data.glob("train/*")), *sorted(self._data.glob("scenes/*"))]
         recipe, sources = (
-            Recipe(**read_settings(_RECIPE)),
+            read_recipe(_RECIPE),
             {source.name: source for source in list_sources(sets, [], [])},
         )
         listed = Dataset([], [Photo(np.empty(0), np.empty(0), name) for name in sources])

@@ -5,7 +5,7 @@ from PIL import Image
 from facedetect.annotations.annotation import Annotation
 from facedetect.errors import InputError
 from facedetect.training.readers import list_images, read_annotations
-from facedetect.training.recipe import Recipe, read_settings
+from facedetect.training.recipe import Recipe, read_recipe
 from tests.training.dataset_writers import load_dataset
 
 CLEAN = "image,x,y,width,height,ignore\nsub/é a.jpg,1.5,2,30,40,0\nsub/é a.jpg,5,6,7,8,1\nempty.jpg,,,,,\n"
@@ -94,7 +94,7 @@ def test_folders_leave_out_what_is_not_a_photo(tmp_path):
 
 def test_a_recipe_overrides_only_what_it_names(tmp_path):
     (tmp_path / "r.toml").write_bytes(b"\xef\xbb\xbfstumps = 64\r\n[[views]]\r\nturn = [0.1, inf]\r\n")
-    recipe = Recipe(**read_settings(tmp_path / "r.toml"))
+    recipe = read_recipe(tmp_path / "r.toml")
     assert (recipe.stumps, recipe.samples, recipe.views[0].turn) == (64, Recipe().samples, (0.1, np.inf))
 
 
@@ -105,4 +105,4 @@ def test_a_recipe_overrides_only_what_it_names(tmp_path):
 def test_a_bad_recipe_is_refused(tmp_path, text):
     (tmp_path / "r.toml").write_text(text)
     with pytest.raises(InputError, match=r"r\.toml"):
-        Recipe(**read_settings(tmp_path / "r.toml"))
+        read_recipe(tmp_path / "r.toml")

@@ -24,7 +24,7 @@ from facedetect.training.choices import choose_recipe
 from facedetect.training.data.dataset import Dataset, Photo, load_sources, planes_of
 from facedetect.training.data.listing import list_sources
 from facedetect.training.data.shelf import Shelf
-from facedetect.training.recipe import NetworkRecipe, Recipe, StepRecipe, format_recipe, read_settings
+from facedetect.training.recipe import NetworkRecipe, Recipe, StepRecipe, format_recipe, read_recipe
 from facedetect.training.sampling import appearance
 from facedetect.training.second_look import network_examples, network_mining, network_training, trial
 from facedetect.training.second_look.network_loss import loss_gradient
@@ -366,7 +366,7 @@ def test_colour_and_a_network_are_chosen_only_where_they_can_serve(sources, scen
 
 def test_a_recipe_with_networks_reads_back(tmp_path):
     (tmp_path / "recipe.toml").write_text(format_recipe(RECIPE))
-    assert Recipe(**read_settings(tmp_path / "recipe.toml")) == RECIPE
+    assert read_recipe(tmp_path / "recipe.toml") == RECIPE
 
 
 @pytest.mark.parametrize(
@@ -387,4 +387,4 @@ def test_a_recipe_with_networks_reads_back(tmp_path):
 def test_a_network_that_cannot_work_is_refused(line, tmp_path):
     (tmp_path / "recipe.toml").write_text(f"[[networks]]\n{line}")
     with pytest.raises(InputError, match=r"recipe\.toml"):
-        Recipe(**read_settings(tmp_path / "recipe.toml"))
+        read_recipe(tmp_path / "recipe.toml")

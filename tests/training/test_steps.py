@@ -11,7 +11,7 @@ from facedetect.detection.second_look.stumps.alignment import shapes
 from facedetect.errors import InputError
 from facedetect.face import LANDMARK_COLUMNS
 from facedetect.models.file_format import read_model, save_model
-from facedetect.training.recipe import Recipe, StepRecipe, View, format_recipe, read_settings
+from facedetect.training.recipe import Recipe, StepRecipe, View, format_recipe, read_recipe
 from facedetect.training.sampling.appearance import favour_dark
 from facedetect.training.second_look.targets import Targets
 from facedetect.training.trainer import train
@@ -112,7 +112,7 @@ def test_the_darkest_faces_come_twice(dataset):
 
 def test_a_recipe_with_steps_reads_back(tmp_path):
     (tmp_path / "recipe.toml").write_text(format_recipe(RECIPE))
-    assert Recipe(**read_settings(tmp_path / "recipe.toml")) == RECIPE
+    assert read_recipe(tmp_path / "recipe.toml") == RECIPE
 
 
 @pytest.mark.parametrize(
@@ -130,4 +130,4 @@ def test_a_recipe_with_steps_reads_back(tmp_path):
 def test_a_step_that_cannot_work_is_refused(step, tmp_path):
     (tmp_path / "recipe.toml").write_text(f"[[steps]]\n{step}")
     with pytest.raises(InputError, match=r"recipe\.toml"):
-        Recipe(**read_settings(tmp_path / "recipe.toml"))
+        read_recipe(tmp_path / "recipe.toml")

@@ -63,16 +63,17 @@ def multiply(
     Unless `addends` is empty, ``out[addends[i] + j]`` is added. The result is then clipped to `low` and `high`.
     """
     width = b.shape[1]
-    wide_end = max(width - width % _WIDE * 3, 0)
-    ending = scales, low, high, out, places, addends
+    last_width = min(_WIDEST, width) if width % _WIDE else 0  # of the one strip that is not `_WIDE`
+    wide_end, ending = width - last_width, (scales, low, high, out, places, addends)
     for first in range(0, len(rows), _CACHED_ROWS):
         some = first, min(first + _CACHED_ROWS, len(rows))
         for j in range(0, wide_end, _WIDE):
             _strip(a, rows, some, columns, b, j, simd.load(start, j, _WIDE), ending)
-        if _WIDE > CHANNEL_STEP and wide_end + CHANNEL_STEP < width:
-            _strip(a, rows, some, columns, b, wide_end, simd.load(start, wide_end, _WIDEST), ending)
-        elif _WIDE > CHANNEL_STEP and wide_end < width:
-            _strip(a, rows, some, columns, b, wide_end, simd.load(start, wide_end, CHANNEL_STEP), ending)
+        if _WIDE > CHANNEL_STEP:  # a constant, so other processors compile none of this
+            if last_width == _WIDEST:
+                _strip(a, rows, some, columns, b, wide_end, simd.load(start, wide_end, _WIDEST), ending)
+            elif last_width:
+                _strip(a, rows, some, columns, b, wide_end, simd.load(start, wide_end, CHANNEL_STEP), ending)
 
 
 @inline

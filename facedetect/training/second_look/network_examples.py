@@ -50,7 +50,8 @@ class NetworkExamples:
         self._landmark_weights = np.where(np.isnan(mined.landmarks[:, 0]), 0, sharpness * trust)
         self.frequency = np.where(self.kinds == NEGATIVE, np.sqrt(mined.sizes), 1)  # large mistakes are few and glaring
         if settings.marks_only:  # an example that counts for little had better come seldom
-            self.frequency, self._landmark_weights = self._landmark_weights * sharpness + 1e-9, self.frequency
+            self.frequency = self._landmark_weights * sharpness + 1e-9
+            self._landmark_weights = np.ones(len(self.kinds))
 
     def plan(self, indices: np.ndarray, rng: np.random.Generator) -> Draws:
         """A labelled object lies as far from its box as a candidate may."""

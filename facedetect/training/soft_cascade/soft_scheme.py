@@ -94,8 +94,8 @@ class SoftScheme:
     def finish(self, cascade: Cascade, held_out: Dataset) -> CascadeModel:
         branched = len(cascade.branches) == len(self._recipe.views)  # not if the trunk alone made no more mistakes
         # These serve detection alone. Training mines without them, and so meets more of the cascade's mistakes.
-        pruned, slack = cascade.pruned(self._recipe.pruning), self._recipe.slack
-        cascade = Cascade(self._detecting, pruned.trunk, tuple(branch.raised(0, -slack) for branch in pruned.branches))
+        cascade = cascade.pruned(self._recipe.pruning).slackened(self._recipe.slack)
+        cascade = dataclasses.replace(cascade, window=self._detecting)
         views = self._recipe.views if branched else (View(),)
         return calibrate(cascade, views, self._recipe, held_out, self._threads)
 
