@@ -5,9 +5,13 @@ the same here as in a scan. A patch is a window's pixels with a border of one, w
 If the window has colour, a row follows for each row of cells, with Cb and Cr for each cell in turn.
 """
 
+import math
+from typing import Any
+
 import numpy as np
 
-from classifiers.runtime.kernel import kernel
+from classifiers.runtime import simd
+from classifiers.runtime.kernel import inline, kernel
 from facedetect.detection.cascade import Window
 from facedetect.detection.channels import CELL, LANES, N_GREY_CHANNELS
 from facedetect.detection.integral import integrate, shapes_needed
@@ -15,7 +19,7 @@ from facedetect.detection.pyramid import Pyramid, plane_at
 from facedetect.planes import NO_COLOUR
 
 from .pose import Poses
-from .warp import CENTRE_X, CENTRE_Y, warp
+from .warp import CENTRE_X, CENTRE_Y, WARP_LANES, warp
 
 
 def patch_shape(window: Window) -> tuple[int, int]:
@@ -67,29 +71,45 @@ def fill_block(block: np.ndarray, patches: np.ndarray, first: int, linear: bool)
 
 def draw_poses(pyramid: Pyramid, poses: Poses, window: Window) -> np.ndarray:
     """A patch for each pose, with its object upright and of the window's size."""
-    patches = np.full((len(poses.side), *patch_shape(window)), NO_COLOUR, np.uint8)
+    shape = len(poses.side), *patch_shape(window)
+    room = np.empty(math.prod(shape) + CELL * WARP_LANES, np.uint8)
     octaves, placements = poses.placements(window.object_size, len(pyramid.layout))
-    _draw(pyramid.pixels, pyramid.layout, 0, octaves, placements, grey_of(patches, window)[..., None])
-    if window.colour and pyramid.layout.shape[1] > 1:
-        placements[:, [CENTRE_X, CENTRE_Y]] /= 2
-        _draw(pyramid.pixels, pyramid.layout, 1, octaves, placements, colour_of(patches, window))
-    return patches
+    _draw(pyramid.pixels, pyramid.layout, octaves, placements, window.height + 2, *shape[1:], room)
+    return room[: math.prod(shape)].reshape(shape)
 
 
 @kernel
 def _draw(
     pixels: np.ndarray,
     layout: np.ndarray,
-    first_plane: int,
     octaves: np.ndarray,
     placements: np.ndarray,
+    height: int,
+    n_rows: int,
+    pitch: int,
     out: np.ndarray,
 ) -> None:
-    count, height, width, n_planes = out.shape
-    for index in range(count):
-        for plane in range(n_planes):
-            source = plane_at(pixels, layout[octaves[index], first_plane + plane])
-            image = warp(source, placements[index], height, width)
-            for y in range(height):
-                for x in range(width):
-                    out[index, y, x, plane] = np.int32(image[y, x] + np.float32(0.5))
+    """Rows are written in order, because each one's last vector runs on into the next. Uses up `placements`."""
+    for index in range(len(octaves)):
+        places, placement, start = layout[octaves[index]], placements[index], index * n_rows * pitch
+        grey = warp(plane_at(pixels, places[0]), placement, height, pitch)
+        for y in range(height):
+            for x in range(0, pitch, WARP_LANES):
+                simd.store(out, start + y * pitch + x, simd.astype(_rounded(grey, y, x), np.uint8))
+        if len(places) > 1:
+            placement[CENTRE_X], placement[CENTRE_Y] = placement[CENTRE_X] / 2, placement[CENTRE_Y] / 2
+            blue = warp(plane_at(pixels, places[1]), placement, n_rows - height, pitch // CELL - 1)
+            red = warp(plane_at(pixels, places[2]), placement, n_rows - height, pitch // CELL - 1)
+        else:
+            blue = red = np.full(grey.shape, NO_COLOUR, np.float32)
+        for y in range(n_rows - height):
+            row = start + (height + y) * pitch
+            for x in range(0, pitch // CELL - 1, WARP_LANES):
+                pairs = simd.astype(_rounded(blue, y, x) | _rounded(red, y, x) << 8, np.uint16)
+                simd.store(out, row + CELL * x, simd.reinterpret(pairs, np.uint8))
+            out[row + pitch - 2] = out[row + pitch - 1] = NO_COLOUR
+
+
+@inline
+def _rounded(image: np.ndarray, y: int, x: int) -> Any:
+    return simd.astype(simd.load(image, y * image.shape[1] + x, WARP_LANES) + 0.5, np.int32)

@@ -21,20 +21,24 @@ def warp(source: np.ndarray, placement: np.ndarray, height: int, width: int) -> 
     """
     image = np.empty((height, (width + WARP_LANES - 1) // WARP_LANES * WARP_LANES), np.float32)
     cosine, sine = np.cos(placement[ANGLE]), np.sin(placement[ANGLE])
-    n_rows, n_columns = source.shape
-    corners = np.empty(2 * WARP_LANES, np.int32)
-    for row in range(height):
-        v = row + 0.5 - height / 2
-        for column in range(0, image.shape[1], WARP_LANES):
-            u = simd.arange(np.float32, WARP_LANES) + (column + 0.5 - width / 2)
-            x = (u * cosine + v * sine) * (1 / placement[ZOOM_X]) + (placement[CENTRE_X] - 0.5)
-            y = (v * cosine - u * sine) * (1 / placement[ZOOM_Y]) + (placement[CENTRE_Y] - 0.5)
-            left, across = _split(x, n_columns)
-            top, down = _split(y, n_rows)
-            simd.store(corners, 0, top * n_columns + left)
-            simd.store(corners, WARP_LANES, top * n_columns + left + n_columns)
-            upper, lower = _mix_pair(source, corners, 0, across), _mix_pair(source, corners, WARP_LANES, across)
-            simd.store(image, row * image.shape[1] + column, upper + (lower - upper) * down)
+    step_x, step_y = 1 / placement[ZOOM_X], 1 / placement[ZOOM_Y]
+    centre_x, centre_y, (n_rows, n_columns) = placement[CENTRE_X] - 0.5, placement[CENTRE_Y] - 0.5, source.shape
+    # All the places are found first, so that no read of a pixel waits for its place.
+    corners, downs = np.empty(image.size, np.uint32), np.empty(image.size, np.float32)
+    for column in range(0, image.shape[1], WARP_LANES):
+        u = simd.arange(np.float32, WARP_LANES) + (column + 0.5 - width / 2)
+        for row in range(height):
+            v, at = row + 0.5 - height / 2, row * image.shape[1] + column
+            left, across = _split((u * cosine + v * sine) * step_x + centre_x, n_columns)
+            top, down = _split((v * cosine - u * sine) * step_y + centre_y, n_rows)
+            simd.store(corners, at, simd.astype(top * n_columns + left, np.uint32))
+            simd.store(image, at, across)  # until the pixels replace it
+            simd.store(downs, at, down)
+    below = source[1:]
+    for at in range(0, image.size, WARP_LANES):
+        across = simd.load(image, at, WARP_LANES)
+        upper, lower = _mix_pair(source, corners, at, across), _mix_pair(below, corners, at, across)
+        simd.store(image, at, upper + (lower - upper) * simd.load(downs, at, WARP_LANES))
     return image
 
 
