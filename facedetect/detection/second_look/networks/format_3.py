@@ -60,7 +60,7 @@ class Format3Refiner:
             if len(rolled):
                 points = (upright[rolled].view(complex) - poses.centre[:, None]) * np.exp(1j * rolls[rolled, None])
                 new.boxes[rolled], new.details[rolled] = seen[rolled], (poses.centre[:, None] + points).view(float)
-        return Candidates(judge(new.rows, found.rows, (self.trust, self.weight, self.bias, self.threshold, 0.0, 0.0)))
+        return Candidates(judge(new.rows, found.rows, self.trust, self.weight, self.bias, self.threshold, 0.0, 0.0))
 
     @functools.cached_property
     def _program(self) -> Program:

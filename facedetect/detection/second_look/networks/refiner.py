@@ -64,7 +64,7 @@ class Refiner:
         if self.marks_only:
             return self._marked(pyramid, found)
         weights = self.trust, self.weight, self.bias, self.threshold, leniency, small_size
-        return Candidates(judge(self.run(pyramid, found).rows, found.rows, tuple(map(float, weights))))
+        return Candidates(judge(self.run(pyramid, found).rows, found.rows, *map(float, weights)))
 
     def run(self, pyramid: Pyramid, found: Candidates) -> Candidates:
         """For each candidate the network's own box and landmarks, with its score in the place of the evidence."""
@@ -153,9 +153,18 @@ def read_outputs(outputs: np.ndarray, seen: np.ndarray, mirrored: bool) -> np.nd
 
 
 @kernel
-def judge(rows: np.ndarray, before: np.ndarray, settings: tuple[float, ...]) -> np.ndarray:
+def judge(
+    rows: np.ndarray,
+    before: np.ndarray,
+    trust: float,
+    weight: float,
+    bias: float,
+    threshold: float,
+    leniency: float,
+    small_size: float,
+) -> np.ndarray:
     """Those of a network's `rows` that pass, with their odds in the place of its scores."""
-    (trust, weight, bias, threshold, leniency, small_size), n_kept = settings, 0
+    n_kept = 0
     for i in range(len(rows)):
         log_odds = min(trust * math.log(before[i, EVIDENCE]) + weight * rows[i, EVIDENCE] + bias, MOST_LOG_ODDS)
         size = (rows[i, 2] + rows[i, 3]) / 2
