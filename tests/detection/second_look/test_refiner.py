@@ -9,6 +9,7 @@ from classifiers.solvers.networks.network import Network, in_bytes
 from facedetect.detection.cascade import Window
 from facedetect.detection.grouping import Candidates
 from facedetect.detection.pyramid import Pyramid
+from facedetect.detection.second_look.networks.marking import mark
 from facedetect.detection.second_look.networks.network_patches import draw_patch, network_inputs
 from facedetect.detection.second_look.networks.refiner import GAIN, Refiner, architecture_for
 from facedetect.detection.second_look.patches import colour_of, draw_poses, grey_of, patch_shape
@@ -33,9 +34,14 @@ def answering(*outputs, **settings):
     return dataclasses.replace(refiner, **settings)
 
 
-def judged(refiner, evidence=1.0, landmarks=0.0, **settings):
-    found = Candidates.of(BOX, np.array([evidence]), np.full((1, 10), landmarks))
+def judged(refiner, evidence=1.0, **settings):
+    found = Candidates.of(BOX, np.array([evidence]), np.zeros((1, 10)))
     return refiner.refine(Pyramid(naive.planes(np.random.default_rng(0), 90, 70)), found, **settings)
+
+
+def marked(runs, evidence=1.0, landmarks=7.0):
+    found = Candidates.of(BOX, np.array([evidence]), np.full((1, 10), landmarks))
+    return mark(runs, Pyramid(naive.planes(np.random.default_rng(0), 90, 70)), found)
 
 
 def drawn(pyramid, boxes, window, mirrored=False):
@@ -94,20 +100,22 @@ def test_the_answers_in_a_mirror_are_turned_back():
 
 @pytest.mark.parametrize(("evidence", "left_eye"), [(2, 35), (0.5, 7)])
 def test_one_that_marks_only_changes_only_the_landmarks_of_the_likely(evidence, left_eye):
-    found = judged(answering(9, 1, 1, 1, 1, GAIN / 4, marks_only=True, threshold=0), evidence, landmarks=7.0)
+    found = marked([answering(9, 1, 1, 1, 1, GAIN / 4, threshold=0)], evidence)
     assert np.array_equal(found.boxes, BOX) and found.evidence == evidence
     assert found.details[0, 0] == pytest.approx(left_eye, abs=0.05)
 
 
-def test_a_second_run_averages_its_landmarks_with_the_first():
-    found = judged(answering(9, 1, 1, 1, 1, GAIN / 4, marks_only=True, looks_again=True), landmarks=7.0)
-    assert np.array_equal(found.boxes, BOX) and found.details[0, 0] == pytest.approx((35 + 7) / 2, abs=0.05)
+def test_the_landmarks_of_two_runs_are_averaged():
+    found = marked([answering(9, 1, 1, 1, 1, GAIN * left_eye) for left_eye in (0.25, -0.5)])
+    assert np.array_equal(found.boxes, BOX) and found.details[0, 0] == pytest.approx((35 + 5) / 2, abs=0.05)
 
 
-def test_a_rolled_face_is_marked_upright_and_its_landmarks_turned_back():
-    upright = np.array([-0.2 - 0.2j, 0.2 - 0.2j, 0, -0.2 + 0.2j, 0.2 + 0.2j])
-    roughly = (25 + 45j + 30 * upright * 1j).view(float)  # on its side
-    found = judged(answering(0, 0, 0, 0, 0, *GAIN * upright.view(float), marks_only=True), landmarks=roughly)
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_a_rolled_face_is_marked_upright_and_its_landmarks_turned_back(mirrored):
+    upright = np.array([-0.2 - 0.2j, 0.3 - 0.2j, 0.1, -0.2 + 0.2j, 0.2 + 0.25j])
+    shown = -upright[[1, 0, 2, 4, 3]].conj() if mirrored else upright
+    roughly = (25 + 45j + 30j * np.array([-1 - 1j, 1 - 1j, 0, -1 + 1j, 1 + 1j])).view(float)  # on its side
+    found = marked([answering(0, 0, 0, 0, 0, *GAIN * shown.view(float), mirrored=mirrored)], landmarks=roughly)
     assert found.details[0].view(complex) == pytest.approx(25 + 45j + 40 * upright * 1j, abs=0.05)
 
 

@@ -9,6 +9,7 @@ from facedetect.detection.pyramid import Pyramid
 from facedetect.detection.second_look.interface import THOROUGH_LENIENCY, Haste, SecondLook, in_batches
 
 from .format_3 import Format3Refiner
+from .marking import mark
 from .refiner import MOST_LOG_ODDS, Refiner
 
 AnyRefiner = Refiner | Format3Refiner
@@ -36,28 +37,34 @@ class Networks(SecondLook):
     ) -> Candidates:
         """Unless the chain is `finished`, the candidates are left as one more network would get them."""
         found = self._grouped(hits, _PROPOSALS)
-        judges = [refiner for refiner in self.refiners if not refiner.marks_only]
-        for refiner in self.refiners:
-            look = functools.partial(refiner.refine, pyramid, leniency=self.leniency, small_size=small_size)
-            if refiner.looks_again and not refiner.marks_only:
+        for judge in self._judges:
+            look = functools.partial(judge.refine, pyramid, leniency=self.leniency, small_size=small_size)
+            if judge.looks_again:
                 is_sure = found.evidence > math.exp(self.sure)
                 found = Candidates.joined([found.take(is_sure), in_batches(look, found.take(~is_sure), threads)])
             else:
                 found = in_batches(look, found, threads)
-            if not refiner.marks_only:
-                is_last = finished and refiner is judges[-1]
-                found = group_hits(found, refiner.last_overlaps) if is_last else self._grouped(found, refiner.overlaps)
-        return found
+            is_last = finished and judge is self._judges[-1]
+            found = group_hits(found, judge.last_overlaps) if is_last else self._grouped(found, judge.overlaps)
+        return in_batches(functools.partial(mark, self._markers, pyramid), found, threads) if self._markers else found
 
     def hasty(self) -> "Networks":
-        """With higher thresholds, and no second runs."""
-        firsts = (refiner for refiner in self.refiners if not refiner.looks_again)
+        """With higher thresholds and no second runs. The last judge's landmarks are kept."""
+        firsts = (judge for judge in self._judges if not judge.looks_again)
         refiners = tuple(replace(one, threshold=one.threshold + one.fast_rise) for one in firsts)
         return replace(self, refiners=refiners, leniency=0.0)
 
     def thorough(self) -> "Networks":
         """The scan's sums may favour a loose window, or one on an eye, far over that of a face that is hard to see."""
         return replace(self, keeps_nested=True, leniency=THOROUGH_LENIENCY * self.leniency)
+
+    @functools.cached_property
+    def _judges(self) -> list[AnyRefiner]:
+        return [one for one in self.refiners if not one.marks_only]
+
+    @functools.cached_property
+    def _markers(self) -> list[Refiner]:
+        return [one for one in self.refiners if isinstance(one, Refiner) and one.marks_only]
 
     def _grouped(self, found: Candidates, overlaps: Overlaps) -> Candidates:
         return group_hits(found, overlaps._replace(nested=math.inf) if self.keeps_nested else overlaps)

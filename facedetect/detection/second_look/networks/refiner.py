@@ -24,10 +24,9 @@ from facedetect.detection.channels import CELL
 from facedetect.detection.grouping import DETAILS, EVIDENCE, Candidates, Overlaps
 from facedetect.detection.pyramid import Pyramid
 from facedetect.detection.second_look.interface import Haste, size_prior
-from facedetect.detection.second_look.patches import draw_poses
-from facedetect.detection.second_look.pose import MIRRORED_LANDMARKS, Poses, rolls_of
+from facedetect.detection.second_look.pose import MIRRORED_LANDMARKS
 
-from .network_patches import CELL_DEPTH, LEAST_SIDE, draw_patch, network_inputs, write_inputs
+from .network_patches import CELL_DEPTH, LEAST_SIDE, draw_patch, write_inputs
 
 SCORE, CENTRE, SIDES, LANDMARKS = 0, slice(1, 3), slice(3, 5), slice(5, 15)
 """The outputs. Places are from the patch's centre, in object sizes, and sides are logarithms; all times `GAIN`."""
@@ -39,7 +38,7 @@ LEAST_ROLL = 0.3
 """The radians from which a face is drawn upright to be marked."""
 _MIRRORED = tuple(MIRRORED_LANDMARKS)
 _LENIENT_FROM, _LENIENT_TO = 24, 96  # pixels
-_REACH = 1.5  # the most that is believed of any place or side
+REACH = 1.5  # the most that is believed of any place or side
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +50,7 @@ class Refiner:
     bias: float = 0.0
     threshold: float = -100.0
     mirrored: bool = False  # it sees the mirror image, and so makes other mistakes than it just did
-    marks_only: bool = False  # it gives landmarks to those over the threshold, and changes nothing else
+    marks_only: bool = False  # it is for `marking`, and does not `refine`
     looks_again: bool = False  # it is the second run of its network
 
     haste, fast_rise = Haste(size=1.75, pruning=0.3), 2.0  # in a fast search its threshold is this much higher
@@ -61,35 +60,18 @@ class Refiner:
 
     def refine(self, pyramid: Pyramid, found: Candidates, leniency: float = 0.0, small_size: float = 0.0) -> Candidates:
         """The candidates that pass, with their new odds as evidence, new boxes, and landmarks as details."""
-        if self.marks_only:
-            return self._marked(pyramid, found)
         weights = self.trust, self.weight, self.bias, self.threshold, leniency, small_size
         return Candidates(judge(self.run(pyramid, found).rows, found.rows, *map(float, weights)))
 
     def run(self, pyramid: Pyramid, found: Candidates) -> Candidates:
         """For each candidate the network's own box and landmarks, with its score in the place of the evidence."""
-        program = self._program
+        program = self.program
         spaces, outputs = program.workspaces(len(found.rows)), np.empty((len(found.rows), program.n_outputs), "f")
         places = pyramid.pixels, pyramid.layout, found.rows, self._views, self.mirrored
         return Candidates(_run(*places, spaces, outputs, *program.arguments))
 
-    def _marked(self, pyramid: Pyramid, found: Candidates) -> Candidates:
-        """A second run's landmarks are averaged with the first's."""
-        rows, rolls = found.rows.copy(), rolls_of(found.details.copy().view(complex).T)
-        is_marked, is_rolled = found.evidence > math.exp(self.threshold), abs(rolls) > LEAST_ROLL
-        upright, rolled = (is_marked & ~is_rolled).nonzero()[0], (is_marked & is_rolled).nonzero()[0]
-        rows[upright, DETAILS:] = self.run(pyramid, found.take(upright)).details
-        if len(rolled):
-            rows[rolled, DETAILS:] = self._mark_upright(pyramid, Poses.of_boxes(rows[rolled], rolls[rolled]))
-        return Candidates((rows + found.rows) / 2 if self.looks_again else rows)
-
-    def _mark_upright(self, pyramid: Pyramid, poses: Poses) -> np.ndarray:
-        inputs = (network_inputs(draw_poses(pyramid, poses, window), window) for window in self.windows)
-        points = (self._program.run(*inputs)[:, LANDMARKS].astype(float) / GAIN).clip(-_REACH, _REACH).view(complex)
-        return np.ascontiguousarray(poses.to_image(points.T).T).view(float)
-
     @functools.cached_property
-    def _program(self) -> Program:
+    def program(self) -> Program:
         return in_bytes(self.network)
 
     @functools.cached_property
@@ -178,4 +160,4 @@ def judge(
 
 @inline
 def _believed(answer: float) -> float:
-    return min(max(answer / GAIN, -_REACH), _REACH)
+    return min(max(answer / GAIN, -REACH), REACH)
