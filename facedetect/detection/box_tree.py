@@ -41,22 +41,30 @@ def build_tree(boxes: np.ndarray) -> np.ndarray:
 def find_touching(tree: np.ndarray, left: float, top: float, right: float, bottom: float, out: np.ndarray) -> int:
     """List in `out`, which has a place for each entry, the leaves that touch a box; and return their number."""
     n_entries, first_leaf = tree.shape[1], _first_leaf(tree.shape[1])
-    count, waiting = 0, n_entries - 1  # entries whose children are still to be tried wait at the end of `out`
-    out[waiting] = -1
+    # Siblings wait at the end of `out` as one number: the first one's index, then a bit for each that touches.
+    count, waiting, box = 0, n_entries - 1, (left, top, right, bottom)
+    out[waiting] = _touching(tree, 0, box)
     while waiting < n_entries:
-        first, waiting = (out[waiting] + 1) * _FAN, waiting + 1
-        across = (simd.load(tree, first, _FAN) <= right) & (simd.load(tree, 2 * n_entries + first, _FAN) >= left)
-        tops, bottoms = simd.load(tree, n_entries + first, _FAN), simd.load(tree, 3 * n_entries + first, _FAN)
-        touching = simd.bits(across & (tops <= bottom) & (bottoms >= top))
+        first, touching, waiting = out[waiting] >> _FAN, out[waiting] & (1 << _FAN) - 1, waiting + 1
         while touching:
             entry, touching = first + simd.lowest_bit(touching), touching & touching - 1
             if entry < first_leaf:
-                waiting -= 1
-                out[waiting] = entry
+                children = _touching(tree, (entry + 1) * _FAN, box)
+                out[waiting - 1] = (entry + 1) * _FAN << _FAN | children
+                waiting -= children != 0  # with no branch, which the processor could not foresee
             else:
                 out[count] = entry - first_leaf
                 count += 1
     return count
+
+
+@inline
+def _touching(tree: np.ndarray, first: int, box: tuple[float, ...]) -> int:
+    """Which of the `_FAN` entries from `first` on touch the box, as bits."""
+    (left, top, right, bottom), n_entries = box, tree.shape[1]
+    across = (simd.load(tree, first, _FAN) <= right) & (simd.load(tree, 2 * n_entries + first, _FAN) >= left)
+    tops, bottoms = simd.load(tree, n_entries + first, _FAN), simd.load(tree, 3 * n_entries + first, _FAN)
+    return simd.bits(across & (tops <= bottom) & (bottoms >= top))
 
 
 @inline
