@@ -73,3 +73,11 @@ def test_mining_takes_no_negative_from_a_labelled_object():
     assert n_framing_the_object(np.array([[70.0, 20, 30, 30, 0]])) == 0
     assert n_framing_the_object(np.array([[0.0, 0, 120, 120, 0]])) > 10  # a part of a larger object
     assert n_framing_the_object(np.array([[0.0, 0, 120, 120, 1]])) == 0  # one of a crowd
+
+
+@pytest.mark.parametrize("tint", ["#32ff32", "#ff3232", "#3232ff", "#ffff32"])
+def test_casts_come_as_deep_as_a_tinted_print_in_every_hue(tint):
+    grey, *differences = Image.new("RGB", (1, 1), tint).convert("YCbCr").getpixel((0, 0))
+    wanted = (np.array(differences) - 128) / grey
+    casts = d.random_distortions(100_000, np.random.default_rng(0), colour=True)[:, [d.BLUER, d.REDDER]]
+    assert np.mean(np.linalg.norm(casts - wanted, axis=1) < 0.25 * np.linalg.norm(wanted)) > 0.002

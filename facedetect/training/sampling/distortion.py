@@ -15,10 +15,10 @@ from facedetect.training.data.dataset import Photo, Positive
 BLUR, BEND, GAIN, HAZE, NOISE, SATURATION, BLUER, REDDER = range(ANGLE + 1, ANGLE + 9)
 """The columns of a distortion that follow those of its placement."""
 
-GREY_SHARE = 1 / 7
+GREY_SHARE = 1 / 5
 """How often colour is taken away, so that a model that uses it can do without."""
 _HAZE_LEVEL = 235
-_CAST_SHARE = 0.1
+_CAST_SHARE = 0.12
 _LUMA = np.array([0.299, 0.587, 0.114])  # the shares of red, green and blue in grey
 _NOISE = np.random.default_rng(0).standard_normal(1 << 16).astype(np.float32)
 
@@ -47,12 +47,12 @@ def random_distortions(count: int, rng: np.random.Generator, colour: bool = Fals
         distortions[:, SATURATION] = np.exp(sometimes(0.5, -0.6, 0.3)) * (rng.random(count) > GREY_SHARE)
         # Coloured light, or a tinted print, dims red, green and blue each by its own share.
         strong = rng.random(count) < _CAST_SHARE
-        depth = np.where(strong, rng.uniform(0.4, 2.5, count), sometimes(0.3, 0, 0.4))
-        light = np.exp(-depth[:, None] * rng.random((count, 3)))
-        light /= light.max(axis=1, keepdims=True)
+        depth = np.where(strong, rng.uniform(0.2, 2.2, count), sometimes(0.3, 0, 0.25))
+        hue = rng.permuted(np.column_stack([np.zeros(count), rng.random(count), np.ones(count)]), axis=1)
+        light = np.exp(-depth[:, None] * hue)
         grey = (light * _LUMA).sum(axis=1, keepdims=True)
         distortions[:, [BLUER, REDDER]] = (light[:, [2, 0]] / grey - 1) * (0.564, 0.713)
-        distortions[:, GAIN] *= np.sqrt(grey[:, 0])
+        distortions[:, GAIN] *= grey[:, 0] ** rng.uniform(0.3, 1, count)  # a camera makes up for some of it
         distortions[:, SATURATION] *= ~strong | (rng.random(count) < 0.4)
     return distortions
 
