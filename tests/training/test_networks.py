@@ -145,11 +145,14 @@ def test_the_trial_counts_a_loose_box_as_a_miss(dataset, model_file):
 
 
 def test_small_boxes_are_doubted_by_the_square_of_their_size(model_file, tmp_path):
-    save_model(dataclasses.replace(read_model(model_file), small_size=1000), tmp_path / "doubting.npz")
-    image = coloured(np.random.default_rng(5))[0]
-    plain, doubted = (
-        facedetect.detect(image, model=m, threshold=0)[0] for m in (model_file, tmp_path / "doubting.npz")
-    )
+    model, image = read_model(model_file), coloured(np.random.default_rng(5))[0]
+    # With thresholds, the doubt would also drop some of the candidates whose evidence a face sums.
+    refiners = tuple(dataclasses.replace(one, threshold=-100) for one in model.second_look.refiners)
+    model = dataclasses.replace(model, second_look=dataclasses.replace(model.second_look, refiners=refiners))
+    paths = tmp_path / "plain.npz", tmp_path / "doubting.npz"
+    for path, small_size in zip(paths, (0, 1000), strict=True):
+        save_model(dataclasses.replace(model, small_size=small_size), path)
+    plain, doubted = (facedetect.detect(image, model=path, threshold=0)[0] for path in paths)
     odds = [face.score / (1 - face.score) for face in (plain, doubted)]
     assert odds[1] / odds[0] == pytest.approx(((plain.width + plain.height) / 2000) ** 2, rel=0.1)
 
