@@ -20,6 +20,7 @@ def checked_array(arrays: Mapping[str, np.ndarray], name: str, dtype: type, *sha
     fits = array.ndim == len(shape) and all(n in (None, m) for n, m in zip(shape, array.shape, strict=True))
     require(fits and np.issubdtype(array.dtype, dtype), f"{name} has the wrong shape or type")
     require(dtype is not np.float64 or (abs(array) < 1e6).all(), f"{name} holds a number out of range")
+    array = array.astype(array.dtype.newbyteorder("="), copy=False)  # the only order that kernels take
     array.flags.writeable = False
     return array
 
