@@ -53,7 +53,7 @@ class Refiner:
     marks_only: bool = False  # it is for `marking`, and does not `refine`
     looks_again: bool = False  # it is the second run of its network
 
-    haste, fast_rise = Haste(size=1.75, pruning=0.3), 2.0  # in a fast search its threshold is this much higher
+    haste, fast_rise = Haste(size=2.0, pruning=0.9), 0.5  # in a fast search its threshold is this much higher
     # Unless it is far behind, the weaker of two nested boxes may be the true one.
     overlaps = Overlaps(same_place=0.55, same_object=0.55, nested=0.8, lead=100.0)
     last_overlaps = Overlaps(same_place=0.55, same_object=0.35, nested=0.75, lead=1000.0)
