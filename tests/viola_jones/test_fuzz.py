@@ -141,7 +141,7 @@ def damage_array(rng, array):
 
 def test_own_model_files(arrays, save):
     rng, outcomes, whole = np.random.default_rng(0), collections.Counter(), npz(arrays)
-    for _ in range(200 * EFFORT):
+    for _ in range(300 * EFFORT):
         names = rng.choice([name for name, array in arrays.items() if array.size], rng.integers(1, 3), replace=False)
         damaged = arrays | {name: damage_array(rng, arrays[name]) for name in names}
         for content in npz(damaged), damage_bytes(rng, whole):
